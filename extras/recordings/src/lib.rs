@@ -1,0 +1,1 @@
+//! Readers for motion recordings: TUM text, CSV and BVH.

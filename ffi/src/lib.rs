@@ -1,0 +1,1 @@
+//! The C library for shared 3D worlds with no server.

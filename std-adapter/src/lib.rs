@@ -1,0 +1,1 @@
+//! Sockets, clock, entropy and keys for libdive peers.

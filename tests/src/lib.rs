@@ -1,0 +1,1 @@
+//! The simulator, the namespace lab and tests that cross crates.
