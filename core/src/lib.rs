@@ -1,1 +1,81 @@
-//! The sans-IO protocol core of libdive: shared 3D worlds with no server.
+//! The protocol core of libdive: shared 3D worlds with no server.
+//!
+//! It has no sockets, no clock and no randomness of its own, and needs only `alloc`. The same
+//! calls always give the same bytes. On a host, the `dive-std` crate supplies the rest.
+//!
+//! # The loop
+//!
+//! Give a [`Peer`] each datagram that arrives, send what it transmits, and call again by its
+//! deadline. Here two peers talk through memory, in simulated time:
+//!
+//! ```
+//! use dive_core::*;
+//!
+//! let ticket = Ticket::sealed("lobby", WorldKey::from_bytes(*b"sixteen randoms!"))?;
+//! let mut now = Instant::ZERO;
+//! let start = |device: &[u8]| Ok::<_, Box<dyn std::error::Error>>(
+//!     Peer::new(Config::new(ticket.clone()), Seed::from_device(device, 1)?, now)?
+//! );
+//! let mut peers = [start(b"left")?, start(b"right")?];
+//!
+//! let mut editor = peers[0].edit(now);
+//! let ball = editor.ensure_path("/room/ball")?;
+//! editor.set_position(ball, DVec3::new(0.0, 1.5, 0.0))?;
+//!
+//! let mut buffer = [0; MAX_DATAGRAM];
+//! while now < Instant::ZERO + Duration::from_secs(2) {
+//!     for me in 0..2 {
+//!         while let Some(Transmit { len, .. }) = peers[me].transmit(now, &mut buffer) {
+//!             peers[1 - me].receive(now, Address([me as u8; 24]), &mut buffer[..len]);
+//!         }
+//!     }
+//!     now = peers[0].deadline().min(peers[1].deadline());
+//! }
+//!
+//! assert!(matches!(peers[1].next_event(), Some(Event::Added(_))));
+//! assert_eq!(peers[1].world().find("/room/ball").unwrap().position().y, 1.5);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+// Each layer uses only those above it in this list.
+pub mod wire;
+
+mod transport;
+mod world;
+
+mod replication;
+
+mod peer;
+
+// The words that every layer uses.
+mod counters;
+mod error;
+mod id;
+mod name;
+mod pose;
+mod seed;
+mod stamp;
+mod ticket;
+mod time;
+mod value;
+
+pub use counters::{Counters, DropReason, Traffic};
+pub use error::Error;
+pub use glam::{DVec3, Quat, Vec3};
+pub use id::{Address, Destination, EntityId, GroupId, Incarnation, ParseIdError};
+pub use name::{MAX_NAME, NameError, check_name, check_type};
+pub use peer::{Config, ConfigError, Editor, Peer, Transmit};
+pub use pose::{Pose, Precision};
+pub use replication::{FlushStatus, Status};
+pub use seed::{EmptySeed, Seed};
+pub use stamp::Stamp;
+pub use ticket::{Channel, Ticket, TicketError, WorldKey};
+pub use time::{Duration, Instant, WorldTime};
+pub use value::Value;
+pub use wire::MAX_DATAGRAM;
+pub use world::{Entity, Event, PropertyKey, World};

@@ -1,0 +1,40 @@
+//! Why a write was refused.
+
+use crate::NameError;
+use crate::wire::MAX_DEPTH;
+
+/// Why a write was refused. A refused write changes nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The id is not in this peer's tree.
+    #[error("no such entity: it was destroyed, or has not arrived")]
+    NoSuchEntity,
+    /// The root cannot be moved or destroyed, and `/lost+found` cannot be written at all.
+    #[error("the root cannot be moved or destroyed, and /lost+found cannot be written to")]
+    BuiltIn,
+    /// The new parent is the entity itself or one of its descendants.
+    #[error("an entity cannot be moved into itself")]
+    Cycle,
+    /// A name, key or type is not allowed.
+    #[error(transparent)]
+    Name(#[from] NameError),
+    /// A number is NaN or infinite.
+    #[error("numbers must be finite")]
+    NotFinite,
+    /// A rotation is all zeros.
+    #[error("a zero quaternion is not a rotation")]
+    ZeroQuaternion,
+    /// A value is larger than 64 MiB.
+    #[error("a value cannot be larger than 64 MiB")]
+    ValueTooLarge,
+    /// Lists and maps are nested too deeply.
+    #[error("lists and maps cannot be nested more than {MAX_DEPTH} deep")]
+    TooDeep,
+    /// The write would take its transaction past 1 MiB.
+    #[error("a transaction cannot be larger than 1 MiB")]
+    TransactionTooLarge,
+    /// The write would take the peer past its memory budget.
+    #[error("the peer's memory budget is used up")]
+    OverBudget,
+}

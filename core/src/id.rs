@@ -1,0 +1,160 @@
+//! The names of things: entities, groups, running peers and places on the network.
+
+use core::fmt;
+use core::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+/// An entity's identity, the same at every peer and never used twice: a creator and a counter.
+///
+/// Its text form is 24 hexadecimal digits.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(C, packed(4))]
+pub struct EntityId {
+    creator: u64,
+    counter: u32,
+}
+
+/// The top two bits of a creator tell how its ids were made. Zero is built in, and three is kept
+/// for ids that bind an owner's public key.
+const KIND_SHIFT: u32 = 62;
+const FRESH: u64 = 1 << KIND_SHIFT;
+const ENSURED: u64 = 2 << KIND_SHIFT;
+const BELOW_KIND: u64 = FRESH - 1;
+
+impl EntityId {
+    /// The top of every world's tree, `/`.
+    pub const ROOT: Self = Self::new(0, 0);
+    /// `/lost+found`, which shows entities that have lost their place. It is never written.
+    pub const LOST_AND_FOUND: Self = Self::new(0, 1);
+
+    /// Puts an id together from its parts.
+    pub const fn new(creator: u64, counter: u32) -> Self {
+        Self { creator, counter }
+    }
+
+    /// The peer that made the entity, or the hash of the name that it was ensured under.
+    pub const fn creator(self) -> u64 {
+        self.creator
+    }
+
+    /// The entity's number among those of its creator.
+    pub const fn counter(self) -> u32 {
+        self.counter
+    }
+
+    pub(crate) const fn first_fresh(peer: Incarnation) -> Self {
+        Self::new(FRESH | peer.0 & BELOW_KIND, 0)
+    }
+
+    /// The first generation of the id that every peer derives for `name` under `parent`.
+    pub(crate) fn first_ensured(parent: Self, name: &str) -> Self {
+        let seed = xxh3_64_with_seed(&parent.to_bytes(), 0);
+        Self::new(ENSURED | xxh3_64_with_seed(name.as_bytes(), seed) & BELOW_KIND, 0)
+    }
+
+    pub(crate) const fn is_built_in(self) -> bool {
+        self.creator >> KIND_SHIFT == 0
+    }
+
+    /// Ids as 96-bit numbers, so that neighbours form ranges.
+    pub(crate) const fn to_number(self) -> u128 {
+        (self.creator as u128) << 32 | self.counter as u128
+    }
+
+    pub(crate) const fn from_number(number: u128) -> Self {
+        Self::new((number >> 32) as u64, number as u32)
+    }
+
+    pub(crate) const fn next(self) -> Self {
+        Self::from_number(self.to_number() + 1)
+    }
+
+    pub(crate) fn to_bytes(self) -> [u8; 12] {
+        let [bytes @ .., _, _, _, _] = self.to_number().to_le_bytes();
+        bytes
+    }
+}
+
+impl fmt::Display for EntityId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:024x}", self.to_number())
+    }
+}
+
+impl fmt::Debug for EntityId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// The text was not an [`EntityId`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("an entity id is 24 hexadecimal digits")]
+pub struct ParseIdError;
+
+impl FromStr for EntityId {
+    type Err = ParseIdError;
+
+    fn from_str(text: &str) -> Result<Self, ParseIdError> {
+        parse_hex(text, 24).map(Self::from_number).ok_or(ParseIdError)
+    }
+}
+
+/// Reads exactly `digits` hexadecimal digits.
+pub(crate) fn parse_hex(text: &str, digits: usize) -> Option<u128> {
+    let unsigned = text.len() == digits && !text.starts_with('+');
+    unsigned.then(|| u128::from_str_radix(text, 16).ok())?
+}
+
+/// One run of one peer. It is new at every start, which is what keeps nonces unique.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Incarnation(#[serde(with = "postcard::fixint::le")] pub u64);
+
+impl fmt::Display for Incarnation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+impl fmt::Debug for Incarnation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// A group of peers that hear the same datagrams: 40 bits, of which zero is the whole world.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct GroupId(u64);
+
+impl GroupId {
+    /// The top group, which every peer of a world hears.
+    pub const WORLD: Self = Self(0);
+
+    /// The group with this number, of which the low 40 bits count.
+    pub const fn from_number(number: u64) -> Self {
+        Self(number & ((1 << 40) - 1))
+    }
+
+    /// The group's number.
+    pub const fn to_number(self) -> u64 {
+        self.0
+    }
+}
+
+/// Where a datagram came from, in whatever form suits the caller's network.
+///
+/// The core only compares addresses and hands them back. There is room for an IPv6 address with
+/// its port and scope.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Address(pub [u8; 24]);
+
+/// Where a datagram should go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Destination {
+    /// To every member of a group: see [`Ticket::channel`](crate::Ticket::channel).
+    Group(GroupId),
+    /// To one peer, at an address that a datagram came from.
+    Peer(Address),
+}

@@ -1,0 +1,83 @@
+//! Which texts can name an entity, a property or a type. The API and the wire share these rules.
+
+use crate::EntityId;
+
+/// The most bytes in the name of a world, an entity, a property or a type.
+pub const MAX_NAME: usize = 255;
+
+pub(crate) const LOST_AND_FOUND: &str = "lost+found";
+
+/// Why a text cannot be a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum NameError {
+    /// It is empty.
+    #[error("a name cannot be empty")]
+    Empty,
+    /// It is longer than [`MAX_NAME`].
+    #[error("a name cannot be longer than {MAX_NAME} bytes")]
+    TooLong,
+    /// It holds a control character.
+    #[error("a name cannot hold a control character")]
+    Control,
+    /// It would read as more than one step of a path.
+    #[error("a name cannot hold '/'")]
+    Slash,
+    /// It means something else in a path.
+    #[error("the names '.', '..', '/lost+found' and NAME~ID mean something else in a path")]
+    ReservedInPath,
+    /// It is a key that tools use for the transform.
+    #[error("position, rotation and scale are an entity's transform, not properties")]
+    ReservedKey,
+}
+
+/// The rule for every name, and the only one for types.
+pub(crate) fn check_label(text: &str) -> Result<(), NameError> {
+    if text.is_empty() {
+        Err(NameError::Empty)
+    } else if text.len() > MAX_NAME {
+        Err(NameError::TooLong)
+    } else if text.chars().any(char::is_control) {
+        Err(NameError::Control)
+    } else {
+        Ok(())
+    }
+}
+
+/// Whether `name` can be one step of a path. This lets a caller check a whole path before it
+/// changes anything.
+pub fn check_name(name: &str) -> Result<(), NameError> {
+    check_label(name)?;
+    if name.contains('/') {
+        Err(NameError::Slash)
+    } else if matches!(name, "." | "..") || split_namesake(name).is_some() {
+        Err(NameError::ReservedInPath)
+    } else {
+        Ok(())
+    }
+}
+
+/// Whether `name` can be a type.
+pub fn check_type(name: &str) -> Result<(), NameError> {
+    check_label(name)
+}
+
+pub(crate) fn check_child(parent: EntityId, name: &str) -> Result<(), NameError> {
+    if parent == EntityId::ROOT && name == LOST_AND_FOUND {
+        return Err(NameError::ReservedInPath);
+    }
+    check_name(name)
+}
+
+pub(crate) fn check_property(key: &str) -> Result<(), NameError> {
+    if matches!(key, "position" | "rotation" | "scale") {
+        return Err(NameError::ReservedKey);
+    }
+    check_label(key)
+}
+
+/// Takes apart `name~id`, the form that tells siblings of one name apart.
+pub(crate) fn split_namesake(step: &str) -> Option<(&str, EntityId)> {
+    let (name, id) = step.split_at_checked(step.len().checked_sub(25)?)?;
+    Some((name, id.strip_prefix('~')?.parse().ok()?))
+}

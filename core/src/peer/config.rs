@@ -1,0 +1,64 @@
+//! What can be chosen about a peer.
+
+use crate::wire::MAX_DATAGRAM;
+use crate::{Duration, Ticket};
+
+/// The settings of a [`Peer`](crate::Peer). Start from [`Config::new`] and change fields.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Config {
+    /// The world to enter.
+    pub ticket: Ticket,
+    /// Whether the peer is only passing through, as a one-shot command is. A visitor reads and
+    /// writes like any peer, but nobody catches up from it or takes its word for a flush.
+    pub visitor: bool,
+    /// The most memory that the peer may take, in bytes: 1 GiB by default, and at least 1 MiB.
+    pub memory_budget: usize,
+    /// The most that the peer sends, in bytes a second: 25 MB by default, and at least 10 kB.
+    pub max_rate: u64,
+    /// The size of the largest datagram, from 640 bytes to the default of 1,200.
+    pub max_datagram: usize,
+    /// How long to look for other peers before starting the world: 750 ms by default.
+    pub patience: Duration,
+}
+
+impl Config {
+    /// The defaults, for the world of `ticket`.
+    pub fn new(ticket: Ticket) -> Self {
+        Self {
+            ticket,
+            visitor: false,
+            memory_budget: 1 << 30,
+            max_rate: 25_000_000,
+            max_datagram: MAX_DATAGRAM,
+            patience: Duration::from_millis(750),
+        }
+    }
+
+    pub(super) fn check(&self) -> Result<(), ConfigError> {
+        if self.memory_budget < 1 << 20 {
+            Err(ConfigError::MemoryBudget)
+        } else if self.max_rate < 10_000 {
+            Err(ConfigError::Rate)
+        } else if !(640..=MAX_DATAGRAM).contains(&self.max_datagram) {
+            Err(ConfigError::DatagramSize)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// A setting is out of range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConfigError {
+    /// See [`Config::memory_budget`].
+    #[error("the memory budget must be at least 1 MiB")]
+    MemoryBudget,
+    /// See [`Config::max_rate`].
+    #[error("the rate must be at least 10,000 bytes a second")]
+    Rate,
+    /// See [`Config::max_datagram`].
+    #[error("the largest datagram must be from 640 to 1,200 bytes")]
+    DatagramSize,
+}

@@ -1,0 +1,73 @@
+//! Merging received records into the replica.
+
+use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
+
+use crate::DropReason;
+use crate::wire::{MAX_INFLATED, Origin, Record, read_records};
+use crate::world::{OverBudget, World};
+
+/// What came of some records.
+#[derive(Default)]
+pub(super) struct Applied {
+    /// How many changed the replica.
+    pub(super) news: u64,
+    /// The parcels that they announced, with their sizes.
+    pub(super) parcels: heapless::Vec<(u64, u32), 2>,
+    /// Why some could not be merged. The others were, since each stands alone.
+    pub(super) fault: Option<DropReason>,
+}
+
+pub(super) fn apply(world: &mut World, records: &[u8], origin: Origin) -> Applied {
+    let mut applied = Applied::default();
+    // One compressed run bounds the work that a datagram can cause.
+    if let Some(deflated) = applied.merge(world, records, origin) {
+        let inflated = decompress_to_vec_zlib_with_limit(deflated, MAX_INFLATED);
+        if !inflated.is_ok_and(|records| applied.merge(world, &records, origin).is_none()) {
+            applied.fault = Some(DropReason::Malformed);
+        }
+    }
+    applied
+}
+
+impl Applied {
+    /// Merges all but a compressed run, which it returns.
+    fn merge<'a>(
+        &mut self,
+        world: &mut World,
+        records: &'a [u8],
+        origin: Origin,
+    ) -> Option<&'a [u8]> {
+        let mut deflated = None;
+        let mut surplus = false;
+        let read = read_records(
+            records,
+            origin,
+            #[inline(always)]
+            |record| {
+                let merged = match record {
+                    Record::Write(write) => world.merge(&write).map(|slot| slot.is_some()),
+                    Record::Death { first, more } => {
+                        let first = first.to_number();
+                        world.merge_deaths(first..first + u128::from(more) + 1)
+                    }
+                    Record::Parcel { number, len } => {
+                        surplus |= self.parcels.push((number, len)).is_err();
+                        Ok(false)
+                    }
+                    Record::Deflated(bytes) => {
+                        surplus |= deflated.replace(bytes).is_some();
+                        Ok(false)
+                    }
+                };
+                match merged {
+                    Ok(news) => self.news += u64::from(news),
+                    Err(OverBudget) => self.fault = Some(DropReason::OverBudget),
+                }
+            },
+        );
+        if read.is_err() || surplus {
+            self.fault.get_or_insert(DropReason::Malformed);
+        }
+        deflated
+    }
+}

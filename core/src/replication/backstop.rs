@@ -1,0 +1,95 @@
+//! Digests: the slow, sure way to notice that two replicas differ.
+
+use heapless::HistoryBuf;
+
+use crate::transport::{Envelope, Transport, Trickle};
+use crate::wire::{Class, Digest};
+use crate::world::{EVERYTHING, Survey, World};
+use crate::{Duration, GroupId, Instant, Stamp, WorldTime};
+
+/// Writes younger than this are left out of a digest, since updates and repair are still at work
+/// on them. That is what lets a world that never stops compare equal.
+const SETTLING: Duration = Duration::from_secs(1);
+/// A digest that leaves out writes as old as this does not speak for a peer that has them.
+const LONG_SETTLED: Duration = Duration::from_millis(2_500);
+const SAMPLE_EVERY: Duration = Duration::from_millis(450);
+
+/// The latest stamp that the replica had seen at each of the last few moments.
+///
+/// Cut-offs come from here and not from world time, so they hold however far stamps are from it.
+#[derive(Default)]
+pub(crate) struct Settled(HistoryBuf<(Instant, WorldTime), 8>);
+
+impl Settled {
+    #[inline]
+    pub(crate) fn sample(&mut self, now: Instant, world: &World) {
+        if self.0.recent().is_none_or(|&(at, _)| now - at >= SAMPLE_EVERY) {
+            self.0.write((now, world.latest()));
+        }
+    }
+
+    pub(super) fn cutoff(&self, now: Instant) -> WorldTime {
+        self.as_of(now, SETTLING)
+    }
+
+    fn as_of(&self, now: Instant, age: Duration) -> WorldTime {
+        let old_enough = self.0.iter().filter(|&&(at, _)| now - at >= age);
+        old_enough.map(|&(_, latest)| latest).max().unwrap_or(Stamp::INITIAL.time())
+    }
+}
+
+pub(super) struct Backstop {
+    pub(super) trickle: Trickle,
+}
+
+impl Backstop {
+    pub(super) fn new() -> Self {
+        Self { trickle: Trickle::new() }
+    }
+
+    /// Announces a digest if it is due and this peer is fit to be compared with.
+    pub(super) fn tick(
+        &mut self,
+        (world, settled): (&mut World, &Settled),
+        net: &mut Transport,
+        group: GroupId,
+        fit: bool,
+    ) {
+        let crowd = self.trickle.crowd;
+        let Some(doublings) = self.trickle.fire(net.now, &mut net.dice) else {
+            return;
+        };
+        let cutoff = settled.cutoff(net.now);
+        // While a parcel is slow in coming, this peer knows that it differs, and why.
+        if !fit || net.incoming.horizon() < cutoff {
+            self.trickle.crowd = crowd;
+            return;
+        }
+        let digest = Digest {
+            cutoff,
+            fingerprint: Survey::new(world, cutoff).summarise(&EVERYTHING).fingerprint,
+            doublings,
+            crowd: self.trickle.crowd,
+        };
+        net.post.send(Envelope::to_group(Class::Digest, group), &digest);
+    }
+
+    /// Returns whether the replica agrees with a digest.
+    pub(super) fn on_digest(
+        &mut self,
+        (world, settled): (&mut World, &Settled),
+        net: &mut Transport,
+        digest: &Digest,
+    ) -> bool {
+        let ours = Survey::new(world, digest.cutoff).summarise(&EVERYTHING);
+        if ours.fingerprint != digest.fingerprint {
+            return false;
+        }
+        // The latest stamp may have died with its entity before this peer saw it.
+        world.observe(digest.cutoff.min(WorldTime::LIMIT));
+        if digest.cutoff >= settled.as_of(net.now, LONG_SETTLED) {
+            self.trickle.on_agreement(net.now, &mut net.dice, digest.doublings, digest.crowd);
+        }
+        true
+    }
+}

@@ -1,0 +1,256 @@
+//! Deciding whom to pull from: the nearest peer when joining, and later whoever seems to differ.
+
+use alloc::collections::BTreeMap;
+
+use super::pull::{Donor, Errand, Pull};
+use crate::transport::{Envelope, Source, Transport, probe};
+use crate::wire::{Class, Crowd};
+use crate::world::World;
+use crate::{Address, Duration, GroupId, Incarnation, Instant, WorldTime};
+
+const SEEK_EVERY: Duration = Duration::from_millis(50);
+/// Hellos make a joiner wait longer, but anyone can replay one, so not beyond this.
+const LONGEST_SEARCH: Duration = Duration::from_secs(6);
+const MAX_SUSPECTS: usize = 32;
+const MAX_PROBES: u8 = 12;
+/// How long a peer that is over its budget leaves the others alone.
+const REST: Duration = Duration::from_secs(30);
+
+/// How much of the world a peer holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Status {
+    /// It is looking for other peers.
+    Joining,
+    /// It is fetching the world from one of them.
+    CatchingUp,
+    /// It has fetched the whole world, and follows its changes.
+    CaughtUp,
+    /// Nobody answered, so it started the world.
+    First,
+    /// Everyone who had the whole world left before it was fetched.
+    Incomplete,
+    /// The world does not fit the memory budget, so some of it is missing.
+    OverBudget,
+}
+
+impl Status {
+    /// Whether joining has come to an end, good or bad.
+    pub fn is_settled(self) -> bool {
+        !matches!(self, Self::Joining | Self::CatchingUp)
+    }
+}
+
+/// What a tick brought to an end.
+pub(super) enum Outcome {
+    /// Nobody answered.
+    Alone,
+    /// A pull is complete. It was the one that joining takes if `joined`.
+    Pulled { pull: Pull, joined: bool },
+}
+
+struct Search {
+    seek_at: Instant,
+    give_up_at: Instant,
+    latest: Instant,
+}
+
+struct Suspect {
+    address: Address,
+    distance: Duration,
+    errand: Errand,
+    due: Instant,
+    probes: u8,
+}
+
+pub(super) struct CatchUp {
+    status: Status,
+    patience: Duration,
+    search: Option<Search>,
+    /// Waits during a search, if its donor was lost.
+    pull: Option<Pull>,
+    suspects: BTreeMap<Incarnation, Suspect>,
+    rest_until: Instant,
+}
+
+impl CatchUp {
+    pub(super) fn new(now: Instant, patience: Duration) -> Self {
+        Self {
+            status: Status::Joining,
+            patience,
+            search: Some(Search::new(now, patience)),
+            pull: None,
+            suspects: BTreeMap::new(),
+            rest_until: now,
+        }
+    }
+
+    pub(super) fn status(&self) -> Status {
+        self.status
+    }
+
+    /// Joins again, after meeting a part of the world that this peer did not know.
+    pub(super) fn start_over(&mut self, now: Instant) {
+        *self = Self::new(now, self.patience);
+        self.status = Status::CatchingUp;
+    }
+
+    /// Returns whether a peer that says it is serving is worth a probe.
+    pub(super) fn on_offer(&mut self, now: Instant) -> bool {
+        let extend = |search: &mut Search| {
+            search.give_up_at = search.give_up_at.max(search.latest.min(now + self.patience * 3));
+        };
+        self.search.as_mut().map(extend).is_some()
+    }
+
+    pub(super) fn on_answer(&mut self, now: Instant, donor: Donor, serving: bool) {
+        if self.search.is_some() && serving {
+            // A peer that has been apart from the others may hold what they lack.
+            let (cutoff, mutual) = (WorldTime::LIMIT, self.status != Status::Joining);
+            let errand = Errand { cutoff, mutual, flush: None };
+            self.pull.get_or_insert_with(|| Pull::new(now, donor, errand)).resume(now, donor);
+            (self.search, self.status) = (None, Status::CatchingUp);
+        } else if self.is_idle()
+            && let Some(suspect) = self.suspects.remove(&donor.peer)
+        {
+            self.pull = Some(Pull::new(now, donor, suspect.errand));
+        }
+    }
+
+    /// Plans a pull from `source`. Peers take turns, in case the whole crowd suspects it at once.
+    pub(super) fn suspect(
+        &mut self,
+        net: &mut Transport,
+        source: &Source,
+        errand: Errand,
+        crowd: Crowd,
+    ) {
+        let pulling = |pull: &Pull| {
+            pull.donor.peer == source.peer
+                && (errand.flush.is_none() || errand.flush == pull.errand.flush)
+        };
+        let full = self.suspects.len() == MAX_SUSPECTS;
+        if full || net.now < self.rest_until || self.pull.as_ref().is_some_and(pulling) {
+            return;
+        }
+        let suspect = self.suspects.entry(source.peer).or_insert_with(|| Suspect {
+            address: source.address,
+            distance: source.distance,
+            errand,
+            due: net.now + net.dice.up_to(crowd.turns(Duration::from_millis(2))),
+            probes: 0,
+        });
+        if errand.flush.is_some() || suspect.errand.flush.is_none() {
+            suspect.errand = errand;
+        }
+    }
+
+    /// `peer` agrees with this replica after all.
+    pub(super) fn on_agreement(&mut self, now: Instant, peer: Incarnation) {
+        self.acquit(peer, None);
+        self.recover(now);
+    }
+
+    /// Drops the plan to pull from `peer`, if it was for this flush or for none.
+    pub(super) fn acquit(&mut self, peer: Incarnation, flush: Option<u64>) {
+        if self.suspects.get(&peer).is_some_and(|suspect| suspect.errand.flush == flush) {
+            self.suspects.remove(&peer);
+        }
+    }
+
+    /// Fetching what cannot be kept would only slow the others down.
+    pub(super) fn on_over_budget(&mut self, now: Instant) {
+        (self.search, self.pull) = (None, None);
+        self.suspects.clear();
+        (self.status, self.rest_until) = (Status::OverBudget, now + REST);
+    }
+
+    pub(super) fn pull(&mut self) -> Option<&mut Pull> {
+        self.pull.as_mut().filter(|_| self.search.is_none())
+    }
+
+    /// Ends a pull whose donor breaks the protocol.
+    pub(super) fn drop_donor(&mut self, now: Instant) {
+        self.pull = None;
+        if !self.status.is_settled() {
+            self.search = Some(Search::new(now, self.patience));
+        }
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.search.is_none() && self.pull.is_none()
+    }
+
+    pub(super) fn tick(
+        &mut self,
+        world: &mut World,
+        net: &mut Transport,
+        group: GroupId,
+    ) -> Option<Outcome> {
+        if let Some(search) = &mut self.search {
+            if net.now >= search.give_up_at {
+                let first = self.status == Status::Joining;
+                self.status = if first { Status::First } else { Status::Incomplete };
+                (self.search, self.pull) = (None, None);
+                return Some(Outcome::Alone);
+            }
+            if net.now >= search.seek_at {
+                net.post.send(Envelope::to_group(Class::Seek, group), &());
+                search.seek_at = net.now + SEEK_EVERY;
+            }
+        } else if let Some(pull) = self.pull.take_if(|pull| pull.is_done()) {
+            let joined = !self.status.is_settled();
+            if joined {
+                self.status = Status::CaughtUp;
+            }
+            self.recover(net.now);
+            return Some(Outcome::Pulled { pull, joined });
+        } else if let Some(pull) = &mut self.pull {
+            if !pull.has_lost_donor(net.now) {
+                pull.tick(world, net, group);
+            } else if self.status.is_settled() {
+                self.pull = None;
+            } else {
+                self.search = Some(Search::new(net.now, self.patience * 3));
+            }
+        } else {
+            self.probe_suspects(net, group);
+        }
+        None
+    }
+
+    pub(super) fn deadline(&self) -> Instant {
+        match (&self.search, &self.pull) {
+            (Some(search), _) => search.seek_at.min(search.give_up_at),
+            (None, Some(pull)) => pull.deadline(),
+            (None, None) => {
+                self.suspects.values().map(|s| s.due).fold(Instant::NEVER, Instant::min)
+            }
+        }
+    }
+
+    fn probe_suspects(&mut self, net: &mut Transport, group: GroupId) {
+        self.suspects.retain(|_, suspect| {
+            if suspect.due <= net.now && suspect.probes < MAX_PROBES {
+                probe(net, group, suspect.address);
+                suspect.probes += 1;
+                suspect.due = net.now + suspect.distance * 3 + Duration::from_millis(20);
+            }
+            suspect.due > net.now
+        });
+    }
+
+    /// A replica that was known to lack something has been found to lack nothing.
+    fn recover(&mut self, now: Instant) {
+        if matches!(self.status, Status::Incomplete | Status::OverBudget) && now >= self.rest_until
+        {
+            self.status = Status::CaughtUp;
+        }
+    }
+}
+
+impl Search {
+    fn new(now: Instant, patience: Duration) -> Self {
+        Self { seek_at: now, give_up_at: now + patience, latest: now + patience + LONGEST_SEARCH }
+    }
+}

@@ -1,0 +1,368 @@
+//! What this peer has written and not yet sent.
+//!
+//! It is a set of registers and not a queue of datagrams: values are read from the replica at the
+//! moment of sending. So overload costs intermediate values, and never memory or freshness.
+
+use alloc::collections::{BTreeSet, VecDeque};
+use alloc::vec::Vec;
+use core::ops::{Bound, Range};
+
+use rangemap::RangeSet;
+
+use crate::GroupId;
+use crate::transport::Transport;
+use crate::wire::{Change, Full, MAX_PARCEL, Origin, Record, RecordWriter};
+use crate::world::{Parts, Place, Slot, World, deaths};
+
+type Writer<'a> = RecordWriter<'a, Vec<u8>>;
+
+// A row's marks are its unsent `Parts`, and which of these lists it is on.
+const IN_STRUCTURE: u8 = 0x10;
+const IN_MOTION: u8 = 0x20;
+const IN_BATCH: u8 = 0x40;
+
+/// The most that a keyed register's record adds to its name and value.
+const KEYED_OVERHEAD: usize = 40;
+/// Small values that do not fit a datagram share a parcel, up to about this size.
+const SHARED_PARCEL: usize = 256 << 10;
+
+/// The kinds of unsent writes, most urgent first.
+#[derive(Clone, Copy)]
+enum Lane {
+    Structure,
+    Batch,
+    Keyed,
+    Large,
+    Motion,
+}
+
+const LANES: [Lane; 5] = [Lane::Structure, Lane::Batch, Lane::Keyed, Lane::Large, Lane::Motion];
+
+/// Writes that must arrive together: all unsent transactions and deaths. Transactions can overlap,
+/// and only current values are sent, so none can go without the rest.
+#[derive(Default)]
+struct Batch {
+    slots: Vec<Slot>,
+    keyed: BTreeSet<Place>,
+    deaths: RangeSet<u128>,
+    /// It is known not to fit a datagram.
+    oversize: bool,
+}
+
+/// Rows to send in the table's order, which makes ids cheap and gives every entity its turn.
+#[derive(Default)]
+struct Sweep {
+    /// Last first.
+    current: Vec<Slot>,
+    next: Vec<Slot>,
+}
+
+#[derive(Default)]
+pub(crate) struct Outbox {
+    /// Rows with an unsent home, in the order of writing, so that parents go before children.
+    structure: VecDeque<Slot>,
+    batch: Batch,
+    keyed: BTreeSet<Place>,
+    /// Where the last update left off in `keyed`.
+    keyed_cursor: Option<Place>,
+    /// Keyed registers too large for a datagram.
+    large: BTreeSet<Place>,
+    motion: Sweep,
+    /// The latest parcels of the batch and of large values. The next waits until each is sent, and
+    /// its writes coalesce meanwhile.
+    parcels: [u64; 2],
+    /// How many updates in a row have left something behind.
+    backlog: usize,
+}
+
+impl Outbox {
+    /// Notes a write to a row.
+    #[inline(always)]
+    pub(crate) fn mark(
+        &mut self,
+        world: &mut World,
+        slot: Slot,
+        change: &Change<'_>,
+        atomic: bool,
+    ) {
+        let parts = match *change {
+            Change::Pose(Some(_), Some(_)) => Parts::POSE,
+            Change::Pose(Some(_), None) => Parts::POSITION,
+            Change::Pose(None, _) => Parts::ROTATION,
+            Change::Home(_) => Parts::HOME,
+            Change::Keyed(key, _) => return self.mark_keyed(Place::new(slot, key), atomic),
+        };
+        let list = match parts {
+            _ if atomic => IN_BATCH,
+            Parts::HOME => IN_STRUCTURE,
+            _ => IN_MOTION,
+        };
+        let marks = world.marks(slot);
+        // A pose rides with an unsent home, and everything rides with the batch.
+        let covered =
+            *marks & (list | IN_BATCH) != 0 || list == IN_MOTION && *marks & IN_STRUCTURE != 0;
+        *marks |= parts.bits();
+        if !covered {
+            *marks |= list;
+            match list {
+                IN_MOTION => self.motion.next.push(slot),
+                IN_STRUCTURE => self.structure.push_back(slot),
+                _ => self.batch.slots.push(slot),
+            }
+        }
+    }
+
+    fn mark_keyed(&mut self, place: Place, atomic: bool) {
+        if atomic {
+            self.keyed.remove(&place);
+            self.large.remove(&place);
+            self.batch.keyed.insert(place);
+        } else {
+            self.keyed.insert(place);
+        }
+    }
+
+    pub(crate) fn mark_dead(&mut self, ids: Range<u128>) {
+        self.batch.deaths.insert(ids);
+    }
+
+    /// Whether every write has been sent once.
+    pub(crate) fn is_drained(&self, net: &Transport) -> bool {
+        let sending = |&parcel: &u64| net.outgoing.is_in_first_pass(parcel);
+        !self.is_ready(net) && !self.parcels.iter().any(sending)
+    }
+
+    /// Whether there is anything to put in an update now.
+    pub(crate) fn is_ready(&self, net: &Transport) -> bool {
+        LANES.iter().any(|&lane| self.has(lane, net))
+    }
+
+    fn has(&self, lane: Lane, net: &Transport) -> bool {
+        let free = |which: usize| !net.outgoing.is_in_first_pass(self.parcels[which]);
+        match lane {
+            Lane::Structure => !self.structure.is_empty(),
+            Lane::Batch => !self.batch.is_empty() && (!self.batch.oversize || free(0)),
+            Lane::Keyed => !self.keyed.is_empty(),
+            Lane::Large => !self.large.is_empty() && free(1),
+            Lane::Motion => !self.motion.current.is_empty() || !self.motion.next.is_empty(),
+        }
+    }
+
+    /// Writes as much as fits an update.
+    pub(crate) fn fill(
+        &mut self,
+        world: &mut World,
+        net: &mut Transport,
+        group: GroupId,
+        writer: &mut Writer<'_>,
+    ) {
+        // Under a backlog every fourth update starts with another lane, so that none starves.
+        let first = if self.backlog % 4 == 3 { self.backlog / 4 % 4 + 1 } else { 0 };
+        let filled =
+            (first..first + LANES.len()).try_for_each(|turn| match LANES[turn % LANES.len()] {
+                lane if !self.has(lane, net) => Ok(()),
+                Lane::Structure => self.fill_structure(world, writer),
+                Lane::Batch => self.fill_batch(world, net, group, writer),
+                Lane::Keyed => self.fill_keyed(world, writer),
+                Lane::Large => self.fill_large(world, net, group, writer),
+                Lane::Motion => self.fill_motion(world, writer),
+            });
+        self.backlog = if filled.is_ok() { 0 } else { self.backlog.wrapping_add(1) };
+    }
+
+    fn fill_structure(&mut self, world: &mut World, writer: &mut Writer<'_>) -> Result<(), Full> {
+        while let Some(&slot) = self.structure.front() {
+            // A newcomer should appear with its pose and types, so leave room for those.
+            if writer.room() < 128 {
+                return Err(Full);
+            }
+            if *world.marks(slot) & IN_BATCH == 0 {
+                send_parts(world, slot, writer)?;
+                while let Some(place) = self.keyed.range(Place::all(slot)).next().cloned() {
+                    self.send_keyed(world, place, writer)?;
+                }
+            }
+            *world.marks(slot) &= !IN_STRUCTURE;
+            self.structure.pop_front();
+        }
+        Ok(())
+    }
+
+    fn fill_motion(&mut self, world: &mut World, writer: &mut Writer<'_>) -> Result<(), Full> {
+        while let Some(slot) = self.motion.peek() {
+            if *world.marks(slot) & (IN_BATCH | IN_STRUCTURE) == 0 {
+                send_parts(world, slot, writer)?;
+            }
+            *world.marks(slot) &= !IN_MOTION;
+            self.motion.current.pop();
+        }
+        Ok(())
+    }
+
+    fn fill_keyed(&mut self, world: &World, writer: &mut Writer<'_>) -> Result<(), Full> {
+        loop {
+            let after = self.keyed_cursor.as_ref().map_or(Bound::Unbounded, Bound::Excluded);
+            let next = self.keyed.range((after, Bound::Unbounded)).next();
+            let Some(place) = next.or(self.keyed.first()).cloned() else {
+                return Ok(());
+            };
+            self.send_keyed(world, place.clone(), writer)?;
+            self.keyed_cursor = Some(place);
+        }
+    }
+
+    fn send_keyed(
+        &mut self,
+        world: &World,
+        place: Place,
+        writer: &mut Writer<'_>,
+    ) -> Result<(), Full> {
+        let mut large = false;
+        if let Some(write) = world.keyed_write(&place)
+            && let Change::Keyed(key, value) = write.change
+        {
+            large = KEYED_OVERHEAD + key.name.len() + value.len() > writer.limit();
+            if !large {
+                writer.write(&write)?;
+            }
+        }
+        self.keyed.remove(&place);
+        self.large.extend(large.then_some(place));
+        Ok(())
+    }
+
+    fn fill_large(
+        &mut self,
+        world: &World,
+        net: &mut Transport,
+        group: GroupId,
+        writer: &mut Writer<'_>,
+    ) -> Result<(), Full> {
+        self.parcels[1] = send_parcel(net, group, writer, |parcel| {
+            while parcel.len() < SHARED_PARCEL
+                && let Some(place) = self.large.first()
+                && world.keyed_write(place).is_none_or(|write| parcel.write(&write).is_ok())
+            {
+                self.large.pop_first();
+            }
+        })?;
+        Ok(())
+    }
+
+    fn fill_batch(
+        &mut self,
+        world: &mut World,
+        net: &mut Transport,
+        group: GroupId,
+        writer: &mut Writer<'_>,
+    ) -> Result<(), Full> {
+        let batch = &mut self.batch;
+        let mut written = 0;
+        if batch.oversize {
+            self.parcels[0] = send_parcel(net, group, writer, |parcel| {
+                // Whatever passes even a parcel's limit goes in the next.
+                let _ = batch.write(world, parcel, &mut written);
+            })?;
+        } else if writer.all_or_none(|writer| batch.write(world, writer, &mut written)).is_err() {
+            batch.oversize = writer.is_empty();
+            return Err(Full);
+        }
+        batch.remove_first(world, written);
+        Ok(())
+    }
+}
+
+impl Batch {
+    fn is_empty(&self) -> bool {
+        self.slots.is_empty() && self.keyed.is_empty() && self.deaths.is_empty()
+    }
+
+    /// Writes rows, keyed registers and then deaths, counting each that fits.
+    fn write(
+        &self,
+        world: &mut World,
+        writer: &mut Writer<'_>,
+        count: &mut usize,
+    ) -> Result<(), Full> {
+        for &slot in &self.slots {
+            write_parts(world, slot, writer)?;
+            *count += 1;
+        }
+        for place in &self.keyed {
+            world.keyed_write(place).map_or(Ok(()), |write| writer.write(&write))?;
+            *count += 1;
+        }
+        for ids in self.deaths.iter() {
+            deaths(ids.clone()).try_for_each(|death| writer.record(&death))?;
+            *count += 1;
+        }
+        Ok(())
+    }
+
+    fn remove_first(&mut self, world: &mut World, count: usize) {
+        let rows = count.min(self.slots.len());
+        for slot in self.slots.drain(..rows) {
+            *world.marks(slot) &= !(IN_BATCH | Parts::all().bits());
+        }
+        for _ in rows..count {
+            if self.keyed.pop_first().is_none()
+                && let Some(ids) = self.deaths.first().cloned()
+            {
+                self.deaths.remove(ids);
+            }
+        }
+        self.oversize = false;
+    }
+}
+
+impl Sweep {
+    #[inline]
+    fn peek(&mut self) -> Option<Slot> {
+        if self.current.is_empty() {
+            core::mem::swap(&mut self.current, &mut self.next);
+            self.current.sort_unstable_by(|a, b| b.cmp(a));
+        }
+        self.current.last().copied()
+    }
+}
+
+#[inline(always)]
+fn write_parts(world: &mut World, slot: Slot, writer: &mut Writer<'_>) -> Result<(), Full> {
+    let parts = Parts::from_bits_truncate(*world.marks(slot));
+    let mut fits = Ok(());
+    world.writes(
+        slot,
+        parts,
+        #[inline(always)]
+        |write| fits = fits.and_then(|()| writer.write(&write)),
+    );
+    fits
+}
+
+#[inline(always)]
+fn send_parts(world: &mut World, slot: Slot, writer: &mut Writer<'_>) -> Result<(), Full> {
+    write_parts(world, slot, writer)?;
+    *world.marks(slot) &= !Parts::all().bits();
+    Ok(())
+}
+
+/// Fills a parcel, starts it on its way and announces it. Returns its number, or zero if it was
+/// left empty because its entities have died.
+fn send_parcel(
+    net: &mut Transport,
+    group: GroupId,
+    writer: &mut Writer<'_>,
+    fill: impl FnOnce(&mut Writer<'_>),
+) -> Result<u64, Full> {
+    if writer.room() < 32 {
+        return Err(Full);
+    }
+    let mut bytes = Vec::new();
+    fill(&mut RecordWriter::new(&mut bytes, MAX_PARCEL, Origin::of_parcel(net.me)));
+    let len = bytes.len() as u32;
+    if len == 0 {
+        return Ok(0);
+    }
+    let number = net.outgoing.announce(net.now, group, bytes);
+    writer.record(&Record::Parcel { number, len }).map(|()| number)
+}

@@ -1,0 +1,175 @@
+//! Fetching whatever one other peer holds and this one lacks, by narrowing ranges that differ.
+//!
+//! A late joiner is the extreme case, in which everything differs.
+
+use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
+
+use super::donor::CHUNK;
+use crate::transport::{Envelope, Source, Transport};
+use crate::wire::{Buffer, Class, Cookie, Malformed, ParcelId, Query, Reader, Section, Summary};
+use crate::world::{EVERYTHING, Survey, World};
+use crate::{Address, Duration, GroupId, Incarnation, Instant, WorldTime};
+
+/// How many queries may be unanswered at once.
+const WINDOW: usize = 8;
+/// As many as are sure to fit the smallest datagram.
+pub(super) const SECTIONS_PER_QUERY: usize = 8;
+/// Honest narrowing goes depth first and never nears this.
+const MAX_PENDING: usize = 4_096;
+const DONOR_SILENCE: Duration = Duration::from_secs(2);
+
+/// A peer that has answered a probe.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Donor {
+    pub(super) peer: Incarnation,
+    pub(super) address: Address,
+    pub(super) cookie: Cookie,
+    pub(super) round_trip: Duration,
+}
+
+/// What a pull is for.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Errand {
+    pub(super) cutoff: WorldTime,
+    /// Whether the donor should pull in turn if the replicas differ.
+    pub(super) mutual: bool,
+    /// The donor's flush that the pull will answer.
+    pub(super) flush: Option<u64>,
+}
+
+struct Asked {
+    number: u64,
+    sections: Vec<Section>,
+    due: Instant,
+    tries: u8,
+}
+
+pub(super) struct Pull {
+    pub(super) donor: Donor,
+    pub(super) errand: Errand,
+    /// Whether it has changed the replica.
+    pub(super) brought_news: bool,
+    /// The donor's sections that differ from ours and have not been asked about, by their start.
+    pending: BTreeMap<u128, Section>,
+    asked: Vec<Asked>,
+    heard: Instant,
+}
+
+impl Pull {
+    pub(super) fn new(now: Instant, donor: Donor, errand: Errand) -> Self {
+        let (range, summary) = (EVERYTHING, Summary::default());
+        Self {
+            donor,
+            errand,
+            brought_news: false,
+            pending: [(0, Section { range, summary })].into(),
+            asked: Vec::new(),
+            heard: now,
+        }
+    }
+
+    /// Carries on from another donor, keeping all that has arrived.
+    pub(super) fn resume(&mut self, now: Instant, donor: Donor) {
+        let unanswered = self.asked.drain(..).flat_map(|asked| asked.sections);
+        self.pending.extend(unanswered.map(|section| (section.range.start, section)));
+        (self.donor, self.heard) = (donor, now);
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        self.pending.is_empty() && self.asked.is_empty()
+    }
+
+    pub(super) fn has_lost_donor(&self, now: Instant) -> bool {
+        now >= self.give_up_at()
+    }
+
+    /// Whether a fragment belongs to a reply that is awaited. If so the donor is alive.
+    pub(super) fn claims(&mut self, now: Instant, source: &Source, number: u64) -> bool {
+        let from_donor = (source.peer, source.address) == (self.donor.peer, self.donor.address);
+        let awaited = from_donor && self.asked.iter().any(|asked| asked.number == number);
+        if awaited {
+            self.heard = now;
+        }
+        awaited
+    }
+
+    /// Takes the sections from the start of a reply. Its records follow in `reader`.
+    pub(super) fn on_reply(
+        &mut self,
+        world: &mut World,
+        number: u64,
+        reader: &mut Reader<'_>,
+    ) -> Result<(), Malformed> {
+        let at = self.asked.iter().position(|asked| asked.number == number);
+        let asked = self.asked.swap_remove(at.ok_or(Malformed::Limit)?);
+        let mut survey = Survey::new(world, self.errand.cutoff);
+        let mut stray = false;
+        Section::read_all(reader, |theirs| {
+            let within = |ours: &Section| {
+                ours.range.start <= theirs.range.start && theirs.range.end <= ours.range.end
+            };
+            if self.pending.len() == MAX_PENDING || !asked.sections.iter().any(within) {
+                stray = true;
+            } else if survey.summarise(&theirs.range).fingerprint != theirs.summary.fingerprint {
+                self.pending.insert(theirs.range.start, theirs);
+            }
+        })?;
+        if stray { Err(Malformed::Limit) } else { Ok(()) }
+    }
+
+    /// Sends new queries, and repeats those of which nothing has been heard.
+    pub(super) fn tick(&mut self, world: &mut World, net: &mut Transport, group: GroupId) {
+        while self.asked.len() < WINDOW && !self.pending.is_empty() {
+            let sections = self.next_sections();
+            let (number, due) = (net.dice.number() >> 32, net.now);
+            self.asked.push(Asked { number, sections, due, tries: 0 });
+        }
+        let Donor { peer, address, cookie, round_trip } = self.donor;
+        let Errand { cutoff, mutual, .. } = self.errand;
+        let mut survey = Survey::new(world, cutoff);
+        for asked in self.asked.iter_mut().filter(|asked| asked.due <= net.now) {
+            asked.due = net.now + round_trip * 2 + Duration::from_millis(10 << asked.tries.min(3));
+            asked.tries = asked.tries.saturating_add(1);
+            if net.incoming.expects(peer, ParcelId::Reply(asked.number)) {
+                continue;
+            }
+            let ours = asked.sections.iter().map(|Section { range, .. }| Section {
+                range: range.clone(),
+                summary: survey.summarise(range),
+            });
+            let ours: Vec<_> = ours.collect();
+            let (number, mutual) = (asked.number, mutual && ours[0].range == EVERYTHING);
+            net.post.send_with(Envelope::to_peer(Class::Query, group, address), |out| {
+                out.put(&Query { number, cookie, cutoff, mutual });
+                Section::write_all(&ours, out);
+            });
+        }
+    }
+
+    pub(super) fn deadline(&self) -> Instant {
+        if self.is_done() || self.asked.len() < WINDOW && !self.pending.is_empty() {
+            return Instant::ZERO;
+        }
+        self.asked.iter().map(|asked| asked.due).fold(self.give_up_at(), Instant::min)
+    }
+
+    fn give_up_at(&self) -> Instant {
+        self.heard + DONOR_SILENCE + self.donor.round_trip * 10
+    }
+
+    /// The first pending sections, as many as one reply can carry.
+    fn next_sections(&mut self) -> Vec<Section> {
+        let (mut sections, mut weight) = (Vec::<Section>::new(), 0u64);
+        while sections.len() < SECTIONS_PER_QUERY
+            && let Some(next) = self.pending.first_entry()
+        {
+            weight = weight.saturating_add(next.get().summary.weight.min(CHUNK / 2));
+            if weight > CHUNK {
+                break;
+            }
+            sections.push(next.remove());
+        }
+        sections
+    }
+}

@@ -1,0 +1,137 @@
+//! Answering requests with whatever the lost updates still win.
+
+use alloc::vec::Vec;
+
+use crate::transport::{Entry, Envelope, Journal, Reach, Source, Transport};
+use crate::wire::{
+    Buffer, Class, Crowd, Full, Origin, Record, RecordWriter, Repair, Request, read_records,
+};
+use crate::world::World;
+use crate::{Duration, GroupId, Instant};
+
+/// Bounds the work of one repair when everything in it has been overwritten.
+const MAX_MERGED: usize = 64;
+
+/// Plans a repair. The origin waits one distance, which lets a holder much nearer to the asker go
+/// first. Other holders wait until the origin's repair would have reached them, then back off.
+pub(super) fn on_request(
+    net: &mut Transport,
+    (group, next_number): (GroupId, u64),
+    (source, crowd): (&Source, Crowd),
+    request: &Request,
+) {
+    let (stream, distance) = ((group, request.origin), source.distance);
+    if request.origin != net.me {
+        let due = net.now + distance.scaled(2.5) + net.dice.backoff(Reach { distance, crowd });
+        return net.heard.on_request(net.now, stream, &request.missing, due);
+    }
+    let alone_with_asker = crowd <= Crowd::of(2);
+    let due = if alone_with_asker { net.now } else { net.now + distance };
+    net.sent.on_request(net.now, stream, &request.missing, due);
+
+    let oldest = net.sent.oldest(group).unwrap_or(next_number);
+    if let Some(first) = request.missing.first().filter(|first| first.start < oldest) {
+        let (origin, covers) = (net.me, (first.start..oldest).into());
+        let forgotten = Repair { origin, covers, time: None };
+        net.post.send(Envelope::to_group(Class::Repair, group), &forgotten);
+    }
+}
+
+/// Drops plans to repair what another peer just has.
+pub(super) fn on_repair(net: &mut Transport, group: GroupId, source: &Source, repair: &Repair) {
+    let journal = if repair.origin == net.me { &mut net.sent } else { &mut net.heard };
+    let quiet_until = net.now + source.distance;
+    journal.on_repair((group, repair.origin), &repair.covers.range(), quiet_until);
+}
+
+pub(crate) fn deadline(net: &Transport) -> Instant {
+    net.sent.deadline().min(net.heard.deadline())
+}
+
+/// Writes the body of the next repair that is due.
+pub(crate) fn next_repair(
+    world: &World,
+    net: &mut Transport,
+    (room, distance): (impl Fn(GroupId) -> usize, Duration),
+    body: &mut Vec<u8>,
+) -> Option<Envelope> {
+    let journal = if net.sent.deadline() <= net.now { &mut net.sent } else { &mut net.heard };
+    let (mut original, mut records) = (Vec::new(), Vec::new());
+    let Entry { group, origin, mut numbers } = journal.peek_due(net.now, &mut original)?;
+    let limit = room(group) - Repair::MAX_LEN;
+    let times = (net.now, net.now + distance * 2);
+    journal.pop_due(times.1);
+
+    let mut writer = RecordWriter::new(&mut records, limit, origin);
+    let filtered = write_winners(world, &original, origin, &mut writer);
+    if filtered == Ok(Stands::WithOthers) {
+        numbers.end =
+            merge_following(world, journal, (group, origin, numbers.end), times, &mut writer);
+    }
+    drop(writer);
+    // Leaving records out can, rarely, make the rest longer. The original is a repair too.
+    let records = if filtered.is_ok() { &records } else { &original };
+    let (covers, time) = (numbers.into(), Some(origin.time));
+    body.put(&Repair { origin: origin.sender, covers, time });
+    body.extend_from_slice(records);
+    (body.len() <= room(group)).then(|| Envelope::to_group(Class::Repair, group))
+}
+
+/// Adds the due entries that continue from `end` for as long as they fit, and returns the new end.
+fn merge_following(
+    world: &World,
+    journal: &mut Journal,
+    (group, origin, mut end): (GroupId, Origin, u64),
+    (now, quiet_until): (Instant, Instant),
+    writer: &mut RecordWriter<'_, Vec<u8>>,
+) -> u64 {
+    let mut original = Vec::new();
+    for _ in 0..MAX_MERGED {
+        let Some(next) = journal.peek_due(now, &mut original) else {
+            break;
+        };
+        let continues =
+            (next.group, next.origin.sender, next.numbers.start) == (group, origin.sender, end);
+        let add = |writer: &mut RecordWriter<'_, _>| match write_winners(
+            world,
+            &original,
+            next.origin,
+            writer,
+        ) {
+            Ok(Stands::WithOthers) => Ok(()),
+            _ => Err(Full),
+        };
+        if !continues || writer.all_or_none(add).is_err() {
+            break;
+        }
+        journal.pop_due(quiet_until);
+        end = next.numbers.end;
+    }
+    end
+}
+
+/// An update that announces a parcel is repaired alone, so that nobody hears of the parcel twice.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stands {
+    Alone,
+    WithOthers,
+}
+
+fn write_winners(
+    world: &World,
+    records: &[u8],
+    origin: Origin,
+    writer: &mut RecordWriter<'_, Vec<u8>>,
+) -> Result<Stands, Full> {
+    let mut result = Ok(Stands::WithOthers);
+    let read = read_records(records, origin, |record| {
+        result = result.and_then(|stands| match record {
+            Record::Write(write) if !world.still_wins(&write) => Ok(stands),
+            Record::Parcel { .. } => writer.record(&record).map(|()| Stands::Alone),
+            // Its contents are coded against this origin, so only the original will do.
+            Record::Deflated(_) => Err(Full),
+            _ => writer.record(&record).map(|()| stands),
+        });
+    });
+    read.map_err(|_| Full).and(result)
+}

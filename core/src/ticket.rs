@@ -1,0 +1,182 @@
+//! What a machine needs to enter a world, and where on the network that world is.
+
+use core::fmt;
+use core::net::{Ipv4Addr, Ipv6Addr};
+use core::str::FromStr;
+
+use xxhash_rust::xxh64::xxh64;
+
+use crate::id::parse_hex;
+use crate::name::{MAX_NAME, NameError, check_label};
+use crate::{GroupId, wire::WorldTag};
+
+/// The secret that a sealed world's members share.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct WorldKey(pub(crate) [u8; 16]);
+
+impl WorldKey {
+    /// A key made of these bytes, which must be random or derived from a random secret.
+    pub const fn from_bytes(bytes: [u8; 16]) -> Self {
+        Self(bytes)
+    }
+}
+
+impl fmt::Debug for WorldKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("WorldKey(..)")
+    }
+}
+
+/// A world's name and, unless the world is open, its key.
+///
+/// The text form is `dive:KEY@NAME`, where `KEY` is 32 hexadecimal digits or `open`. It shows the
+/// key; the `Debug` form does not.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ticket {
+    name: heapless::String<MAX_NAME, u8>,
+    key: Option<WorldKey>,
+}
+
+/// Why a ticket could not be made or read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum TicketError {
+    /// The text is not shaped like a ticket.
+    #[error("a ticket looks like dive:KEY@NAME")]
+    Shape,
+    /// The key is cut short or damaged.
+    #[error("a ticket's key is 32 hexadecimal digits, or the word 'open'")]
+    Key,
+    /// The world's name is not allowed.
+    #[error("bad world name: {0}")]
+    Name(#[from] NameError),
+    /// The world's name holds a character that tickets and URLs use.
+    #[error("a world's name cannot hold any of : / @ ? # or begin or end with a space")]
+    Punctuation,
+}
+
+impl Ticket {
+    /// What every ticket's text starts with.
+    pub const PREFIX: &str = "dive:";
+
+    /// The ticket of a world that only holders of `key` can read or write.
+    pub fn sealed(name: &str, key: WorldKey) -> Result<Self, TicketError> {
+        Self::new(name, Some(key))
+    }
+
+    /// The ticket of a world that anyone on the network can read and write.
+    pub fn open(name: &str) -> Result<Self, TicketError> {
+        Self::new(name, None)
+    }
+
+    fn new(name: &str, key: Option<WorldKey>) -> Result<Self, TicketError> {
+        check_label(name)?;
+        if name.contains([':', '/', '@', '?', '#']) || name.trim_ascii() != name {
+            return Err(TicketError::Punctuation);
+        }
+        let name = name.try_into().map_err(|_| NameError::TooLong)?;
+        Ok(Self { name, key })
+    }
+
+    /// The world's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The world's key, or `None` if it is open.
+    pub fn key(&self) -> Option<WorldKey> {
+        self.key
+    }
+
+    /// Where the members of `group` listen. It follows from the world's name and not from its key,
+    /// so that a peer with the wrong key hears the others and can say so.
+    pub fn channel(&self, group: GroupId) -> Channel {
+        let hash = xxh64(self.name.as_bytes(), group.to_number());
+        let half = (hash >> 32) as u16 % 0x4000;
+        // Worlds and groups never share an address, so a busy group cannot flood a whole world.
+        Channel(half | u16::from(group != GroupId::WORLD) << 14)
+    }
+
+    pub(crate) fn tag(&self) -> WorldTag {
+        WorldTag(xxh64(self.name.as_bytes(), 0) as u32)
+    }
+}
+
+impl fmt::Display for Ticket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (prefix, name) = (Self::PREFIX, self.name());
+        match self.key {
+            Some(key) => write!(f, "{prefix}{:032x}@{name}", u128::from_be_bytes(key.0)),
+            None => write!(f, "{prefix}open@{name}"),
+        }
+    }
+}
+
+impl FromStr for Ticket {
+    type Err = TicketError;
+
+    fn from_str(text: &str) -> Result<Self, TicketError> {
+        let rest = text.trim_ascii().strip_prefix(Self::PREFIX);
+        match rest.and_then(|rest| rest.split_once('@')) {
+            None => Err(TicketError::Shape),
+            Some(("open", name)) => Self::open(name),
+            Some((key, name)) => {
+                let key = parse_hex(key, 32).ok_or(TicketError::Key)?;
+                Self::sealed(name, WorldKey(key.to_be_bytes()))
+            }
+        }
+    }
+}
+
+/// A multicast address, in both families.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Channel(u16);
+
+impl Channel {
+    /// The UDP port of every channel.
+    pub const PORT: u16 = 23_398;
+
+    /// The address in 239.255.0.0/17, part of the local scope of RFC 2365.
+    pub const fn ipv4(self) -> Ipv4Addr {
+        let [high, low] = self.0.to_be_bytes();
+        Ipv4Addr::new(239, 255, high, low)
+    }
+
+    /// The transient address with this scope of RFC 4291: 2 is the link, 5 the site.
+    pub const fn ipv6(self, scope: u8) -> Ipv6Addr {
+        Ipv6Addr::new(0xff10 | scope as u16 & 0xf, 0, 0, 0, 0, 0, 0xd17e, self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use alloc::{format, string::ToString};
+
+    use super::*;
+
+    #[test]
+    fn text_round_trips_and_debug_hides_the_key() {
+        let ticket = Ticket::sealed("big room", WorldKey([0xab; 16])).unwrap();
+        assert_eq!(format!("{ticket}\r\n").parse(), Ok(ticket.clone()));
+        assert!(!format!("{ticket:?}").contains("171"));
+        let open = Ticket::open("lobby").unwrap();
+        assert_eq!(open.to_string(), "dive:open@lobby");
+        assert_eq!("dive:open@lobby".parse(), Ok(open));
+    }
+
+    #[test]
+    fn damaged_tickets_name_the_fault() {
+        assert_eq!("lobby".parse::<Ticket>(), Err(TicketError::Shape));
+        assert_eq!("dive:abcd@lobby".parse::<Ticket>(), Err(TicketError::Key));
+        assert_eq!("dive:open@".parse::<Ticket>(), Err(NameError::Empty.into()));
+        assert_eq!(Ticket::open("a/b"), Err(TicketError::Punctuation));
+    }
+
+    #[test]
+    fn the_channel_ignores_the_key() {
+        let sealed = Ticket::sealed("lobby", WorldKey([1; 16])).unwrap();
+        let open = Ticket::open("lobby").unwrap();
+        assert_eq!(sealed.channel(GroupId::WORLD), open.channel(GroupId::WORLD));
+        assert_eq!(sealed.tag(), open.tag());
+    }
+}

@@ -1,0 +1,230 @@
+//! Which of each sender's updates have arrived, and asking for those that have not.
+
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::vec::Vec;
+use core::ops::Range;
+
+use super::link::FORGET_AFTER;
+use super::{Dice, Envelope, Reach, Source, Transport};
+use crate::wire::{Class, Crowd, Extents, Flush, Request};
+use crate::{Duration, GroupId, Incarnation, Instant};
+
+/// No journal reaches further back, so older updates are left to the digests.
+const LONGEST_GAP: u64 = 4_096;
+/// How many updates to ask for from before the first that is heard from a sender.
+const LOOK_BACK: u64 = 16;
+const MAX_GAPS: usize = 4_096;
+const MAX_TRIES: u8 = 14;
+
+#[derive(Clone)]
+struct Gap {
+    numbers: Range<u64>,
+    due: Instant,
+    tries: u8,
+}
+
+struct Stream {
+    next: u64,
+    /// In order.
+    gaps: Vec<Gap>,
+    /// Every update from this number on has been applied, or is in a gap.
+    whole_from: u64,
+    /// The sender's flush that a pull from it has answered.
+    pulled: Option<u64>,
+    reach: Reach,
+    heard: Instant,
+}
+
+/// Whether this peer holds what another has flushed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Holding {
+    All,
+    /// It will, once the gaps are repaired.
+    Soon,
+    /// Only comparing replicas can tell.
+    Unknown,
+}
+
+/// The streams of updates in one group.
+#[derive(Default)]
+pub(crate) struct Inbound {
+    streams: BTreeMap<Incarnation, Stream>,
+    with_gaps: BTreeSet<Incarnation>,
+    gaps: usize,
+    /// No request is due before this.
+    due: Option<Instant>,
+    /// Whether this peer has been listening, so that a new sender's earlier updates were lost and
+    /// not merely sent before its time.
+    pub(crate) listening: bool,
+}
+
+impl Inbound {
+    /// Notes that `source` has sent all of `..next`, of which `arrived` is in hand. Returns
+    /// whether that is news.
+    pub(crate) fn on_sent(
+        &mut self,
+        net: &mut Transport,
+        (source, crowd): (&Source, Crowd),
+        next: u64,
+        arrived: bool,
+    ) -> bool {
+        let first_unheard = next - u64::from(arrived);
+        let reach = Reach { distance: source.distance, crowd };
+        let look_back = if self.listening { LOOK_BACK } else { 0 };
+        let stream = self.streams.entry(source.peer).or_insert_with(|| {
+            let next = first_unheard.saturating_sub(look_back);
+            let (gaps, pulled, heard) = (Vec::new(), None, net.now);
+            Stream { next, gaps, whole_from: next, pulled, reach, heard }
+        });
+        (stream.reach, stream.heard) = (reach, net.now);
+        if next <= stream.next {
+            return self.fill(source.peer, first_unheard..next);
+        }
+        let start = stream.next.max(first_unheard.saturating_sub(LONGEST_GAP));
+        let kept = if self.gaps < MAX_GAPS { start } else { first_unheard };
+        if kept > stream.next {
+            stream.whole_from = kept;
+        }
+        stream.next = next;
+        if kept < first_unheard {
+            // The fixed part lets a datagram that was only overtaken arrive.
+            let due = net.now + reach.distance / 4 + net.dice.backoff(reach);
+            stream.gaps.push(Gap { numbers: kept..first_unheard, due, tries: 0 });
+            self.with_gaps.insert(source.peer);
+            self.gaps += 1;
+            self.due = Some(self.deadline().min(due));
+        }
+        true
+    }
+
+    /// Closes the gaps in `numbers`, and returns whether there were any.
+    pub(crate) fn fill(&mut self, origin: Incarnation, numbers: Range<u64>) -> bool {
+        let Some(stream) = self.streams.get_mut(&origin) else {
+            return false;
+        };
+        let gaps = &mut stream.gaps;
+        let first = gaps.partition_point(|gap| gap.numbers.end <= numbers.start);
+        let end = gaps.partition_point(|gap| gap.numbers.start < numbers.end);
+        if numbers.is_empty() || first == end {
+            return false;
+        }
+        let (mut before, mut after) = (gaps[first].clone(), gaps[end - 1].clone());
+        (before.numbers.end, after.numbers.start) = (numbers.start, numbers.end);
+        self.gaps -= gaps.len();
+        gaps.splice(first..end, [before, after].into_iter().filter(|gap| !gap.numbers.is_empty()));
+        self.gaps += gaps.len();
+        if gaps.is_empty() {
+            *gaps = Vec::new();
+            self.with_gaps.remove(&origin);
+        }
+        true
+    }
+
+    /// Stops asking for `numbers`, which leaves them to the digests.
+    pub(crate) fn give_up(&mut self, origin: Incarnation, numbers: Range<u64>) {
+        if self.fill(origin, numbers.clone()) {
+            self.spoil(origin, numbers.end);
+        }
+    }
+
+    /// Notes that something from before update `number` was lost for good.
+    pub(crate) fn spoil(&mut self, origin: Incarnation, number: u64) {
+        if let Some(stream) = self.streams.get_mut(&origin) {
+            stream.whole_from = stream.whole_from.max(number.min(stream.next));
+        }
+    }
+
+    /// Another peer has asked, so the repair is coming without this one asking too.
+    pub(crate) fn on_request(&mut self, net: &mut Transport, request: &Request) {
+        let Some(stream) = self.streams.get_mut(&request.origin) else {
+            return;
+        };
+        for asked in request.missing.iter().map(|extent| extent.range()) {
+            let first = stream.gaps.partition_point(|gap| gap.numbers.start < asked.start);
+            let covered = stream.gaps[first..].iter_mut();
+            for gap in covered.take_while(|gap| gap.numbers.end <= asked.end) {
+                gap.tries = gap.tries.max(1);
+                gap.due = net.now + patience(&mut net.dice, stream.reach, gap.tries);
+            }
+        }
+    }
+
+    /// Sends the requests that are due.
+    pub(crate) fn tick(&mut self, net: &mut Transport, group: GroupId) {
+        if self.deadline() > net.now {
+            return;
+        }
+        let mut hopeless = Vec::new();
+        for &origin in &self.with_gaps {
+            let Some(Stream { gaps, reach, .. }) = self.streams.get_mut(&origin) else {
+                continue;
+            };
+            if gaps.iter().all(|gap| gap.due > net.now) {
+                continue;
+            }
+            let mut missing = Extents::new();
+            let wait = net.dice.backoff(*reach);
+            // Gaps not yet asked for ride along, since the datagram is going anyway.
+            for gap in gaps.iter_mut().filter(|gap| gap.due <= net.now || gap.tries == 0) {
+                if gap.tries == MAX_TRIES {
+                    hopeless.push((origin, gap.numbers.clone()));
+                } else if missing.push(gap.numbers.clone().into()).is_ok() {
+                    gap.tries += 1;
+                    gap.due = net.now + repair_time(*reach, gap.tries) + wait;
+                }
+            }
+            if !missing.is_empty() {
+                let envelope = Envelope::to_group(Class::Request, group);
+                net.post.send(envelope, &Request { origin, missing });
+            }
+        }
+        for (origin, numbers) in hopeless {
+            self.give_up(origin, numbers);
+        }
+        let gaps = self.with_gaps.iter().flat_map(|origin| &self.streams[origin].gaps);
+        self.due = gaps.map(|gap| gap.due).min();
+    }
+
+    pub(crate) fn deadline(&self) -> Instant {
+        self.due.filter(|_| self.gaps > 0).unwrap_or(Instant::NEVER)
+    }
+
+    pub(crate) fn holding(&self, origin: Incarnation, flush: &Flush) -> Holding {
+        match (self.streams.get(&origin), flush.first) {
+            (Some(stream), _) if stream.pulled == Some(flush.number) => Holding::All,
+            (Some(stream), Some(first)) if stream.whole_from <= first => {
+                let lacks = |gap: &Gap| gap.numbers.start < flush.next && gap.numbers.end > first;
+                if stream.gaps.iter().any(lacks) { Holding::Soon } else { Holding::All }
+            }
+            _ => Holding::Unknown,
+        }
+    }
+
+    /// Notes that everything `origin` held when it flushed has been pulled from it.
+    pub(crate) fn on_pulled(&mut self, origin: Incarnation, flush: u64) {
+        if let Some(stream) = self.streams.get_mut(&origin) {
+            stream.pulled = Some(flush);
+        }
+    }
+
+    /// How many peers have sent updates lately.
+    pub(crate) fn senders(&self) -> usize {
+        self.streams.len()
+    }
+
+    pub(crate) fn forget_silent(&mut self, now: Instant) {
+        let wanted = |stream: &Stream| now - stream.heard < FORGET_AFTER || !stream.gaps.is_empty();
+        self.streams.retain(|_, stream| wanted(stream));
+    }
+}
+
+/// How long a repair can take: there, the origin's wait and back. The part that doubles allows for
+/// an origin that is slow to poll.
+fn repair_time(reach: Reach, tries: u8) -> Duration {
+    let slack = Duration::from_micros(125 << tries).min(Duration::from_millis(500));
+    reach.distance.scaled(3.5) + slack
+}
+
+fn patience(dice: &mut Dice, reach: Reach, tries: u8) -> Duration {
+    repair_time(reach, tries) + dice.backoff(reach)
+}

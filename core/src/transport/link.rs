@@ -1,0 +1,270 @@
+//! The door: datagrams are sealed on the way out, and checked and opened on the way in.
+//!
+//! Nothing is allocated for a datagram until it has proved to be authentic and recent.
+
+use alloc::boxed::Box;
+use core::hash::{Hash, Hasher};
+
+use foldhash::fast::FixedState;
+use hashbrown::HashMap;
+use siphasher::sip::SipHasher24;
+
+use crate::wire::{Cipher, Class, Cookie, ENVELOPE_ROOM, Epoch, Header, Keyring, WorldTag};
+use crate::{
+    Address, Destination, DropReason, Duration, GroupId, Incarnation, Instant, Seed, Ticket,
+    WorldTime,
+};
+
+/// How far a datagram's time may be from world time.
+const WINDOW: Duration = Duration::from_secs(30);
+
+/// Records of a silent sender are kept until nothing that it sent can still be in the window.
+pub(super) const FORGET_AFTER: Duration = Duration::from_secs(65);
+
+/// What a datagram is and where it goes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Envelope {
+    pub(crate) class: Class,
+    pub(crate) group: GroupId,
+    pub(crate) to: Destination,
+}
+
+impl Envelope {
+    pub(crate) fn to_group(class: Class, group: GroupId) -> Self {
+        let to = Destination::Group(group);
+        Self { class, group, to }
+    }
+
+    pub(crate) fn to_peer(class: Class, group: GroupId, address: Address) -> Self {
+        let to = Destination::Peer(address);
+        Self { class, group, to }
+    }
+}
+
+/// Who sent an opened datagram, and when.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Source {
+    pub(crate) peer: Incarnation,
+    pub(crate) address: Address,
+    pub(crate) sent: WorldTime,
+    /// The smoothed one-way delay from that peer, which shared time gives without any probing.
+    pub(crate) distance: Duration,
+    /// Whether it was sent on our clock, recently, and is no replay. Only handshakes can be stale.
+    pub(crate) fresh: bool,
+}
+
+struct Sender {
+    cipher: Cipher,
+    seen: ReplayWindow,
+    distance: Duration,
+    heard: Instant,
+}
+
+pub(crate) struct Link {
+    me: Incarnation,
+    world: WorldTag,
+    keyring: Keyring,
+    cipher: Cipher,
+    secret: SipHasher24,
+    max_datagram: usize,
+    /// The next number for any class but updates.
+    sequence: u64,
+    senders: HashMap<Incarnation, Box<Sender>, FixedState>,
+    max_senders: usize,
+    typical_distance: Duration,
+}
+
+impl Link {
+    /// What a sender costs here, with its stream of updates and the gaps in that.
+    const SENDER_COST: usize = size_of::<Sender>() + 512;
+    /// Clocks agree no better than this, so a smaller distance means nothing.
+    const NEAREST: Duration = Duration::from_micros(100);
+    const FARTHEST: Duration = Duration::from_secs(2);
+
+    pub(crate) fn new(ticket: &Ticket, seed: &Seed, max_datagram: usize, memory: usize) -> Self {
+        let keyring = Keyring::new(ticket.key());
+        let secret = SipHasher24::new_with_key(&keyring.harden(seed.secret));
+        Self {
+            me: seed.incarnation,
+            world: ticket.tag(),
+            cipher: keyring.cipher_of(seed.incarnation),
+            keyring,
+            secret,
+            max_datagram,
+            sequence: 0,
+            senders: HashMap::with_hasher(FixedState::with_seed(secret.hash(b"senders"))),
+            max_senders: memory / Self::SENDER_COST,
+            typical_distance: Self::NEAREST,
+        }
+    }
+
+    /// A number that only this machine can compute, and that tells nothing of any other.
+    pub(crate) fn secret(&self, purpose: &str) -> u64 {
+        self.secret.hash(purpose.as_bytes())
+    }
+
+    /// The proof that `source` can receive at its address. It needs no record to check.
+    pub(crate) fn cookie(&self, source: &Source) -> Cookie {
+        let mut hasher = self.secret;
+        hasher.write(&source.peer.0.to_le_bytes());
+        source.address.0.iter().for_each(|byte| byte.hash(&mut hasher));
+        Cookie(hasher.finish())
+    }
+
+    /// The most that a body can hold.
+    pub(crate) fn room(&self, group: GroupId) -> usize {
+        self.max_datagram - ENVELOPE_ROOM - Header::len_in(group) - self.keyring.tag_len()
+    }
+
+    /// About how far away other peers are.
+    pub(crate) fn typical_distance(&self) -> Duration {
+        self.typical_distance
+    }
+
+    /// Writes a datagram to `out` and returns its length. Only updates bring their own number.
+    pub(crate) fn seal(
+        &mut self,
+        (envelope, number): (Envelope, Option<u64>),
+        (epoch, time): (Epoch, WorldTime),
+        body: &[u8],
+        out: &mut [u8],
+    ) -> usize {
+        debug_assert_eq!(number.is_some(), envelope.class == Class::Update);
+        let header = Header {
+            class: envelope.class,
+            world: self.world,
+            key_id: self.keyring.id(),
+            group: envelope.group,
+            sender: self.me,
+            sequence: number.unwrap_or(self.sequence),
+            epoch_tag: epoch.tag(),
+            time,
+        };
+        self.sequence += u64::from(number.is_none());
+        self.cipher.seal(&header, epoch, body, out)
+    }
+
+    /// Reads the header, and refuses whatever it alone shows to be of no use.
+    pub(crate) fn screen(&self, datagram: &[u8]) -> Result<Header, DropReason> {
+        let ours = Header::world_of(datagram) == Some(self.world);
+        let header = match Header::read(datagram) {
+            Ok(header) if ours => header,
+            Ok(_) => return Err(DropReason::OtherWorld),
+            Err(reason) if ours => return Err(reason),
+            Err(_) => return Err(DropReason::Foreign),
+        };
+        if header.sender == self.me {
+            return Err(DropReason::Own);
+        }
+        self.keyring.check_id(header.key_id).map(|()| header)
+    }
+
+    /// Authenticates and decrypts a screened datagram.
+    pub(crate) fn open<'a>(
+        &mut self,
+        (now, epoch, time): (Instant, Epoch, WorldTime),
+        (header, address): (&Header, Address),
+        datagram: &'a mut [u8],
+    ) -> Result<(Source, &'a [u8]), DropReason> {
+        let sent = header.time_near(time);
+        let on_time = sent - time <= WINDOW && time - sent <= WINDOW;
+        let mut source = Source {
+            peer: header.sender,
+            address,
+            sent,
+            distance: self.typical_distance,
+            fresh: on_time && header.epoch_tag == epoch.tag() && epoch != Epoch::default(),
+        };
+        if !source.fresh && !header.class.is_handshake() {
+            return Err(DropReason::OutOfTime);
+        }
+        let delay = (time - sent).clamp(Self::NEAREST, Self::FARTHEST);
+        let (sender, body) = match self.senders.get_mut(&header.sender) {
+            Some(sender) => {
+                let body = sender.cipher.open(header, epoch, datagram)?;
+                (source.fresh.then_some(sender), body)
+            }
+            None => {
+                let cipher = self.keyring.cipher_of(header.sender);
+                let body = cipher.open(header, epoch, datagram)?;
+                if source.fresh && self.senders.len() >= self.max_senders {
+                    return Err(DropReason::OverBudget);
+                }
+                let sender = source.fresh.then(|| {
+                    let (seen, distance, heard) = (ReplayWindow::default(), delay, now);
+                    let sender = Box::new(Sender { cipher, seen, distance, heard });
+                    self.senders.entry(header.sender).or_insert(sender)
+                });
+                (sender, body)
+            }
+        };
+        if let Some(sender) = sender {
+            // Updates have a record of their own, which also knows what is missing.
+            if header.class != Class::Update {
+                sender.seen.admit(header.sequence)?;
+            }
+            sender.heard = now;
+            sender.distance = smooth(sender.distance, delay);
+            source.distance = sender.distance;
+            self.typical_distance = (self.typical_distance * 7 + sender.distance) / 8;
+        }
+        Ok((source, body))
+    }
+
+    pub(crate) fn forget_silent(&mut self, now: Instant) {
+        self.senders.retain(|_, sender| now - sender.heard < FORGET_AFTER);
+    }
+
+    pub(crate) fn memory(&self) -> usize {
+        self.senders.len() * Self::SENDER_COST
+    }
+}
+
+/// Falls fast and rises slowly, because a datagram can be held up but never hurried.
+fn smooth(distance: Duration, sample: Duration) -> Duration {
+    if sample < distance {
+        (distance + sample) / 2
+    } else {
+        (distance * 7 + sample.min(distance * 4)) / 8
+    }
+}
+
+/// Which of a sender's latest numbers have been seen, as in RFC 4303, section 3.4.3.
+#[derive(Default)]
+struct ReplayWindow {
+    next: u64,
+    /// Indexed by number, modulo its size.
+    bits: [u64; 16],
+}
+
+impl ReplayWindow {
+    const SIZE: u64 = 16 * 64;
+
+    fn admit(&mut self, number: u64) -> Result<(), DropReason> {
+        let place = |number: u64| ((number % Self::SIZE / 64) as usize, 1 << (number % 64));
+        let (word, bit) = place(number);
+        if number >= self.next {
+            let skipped = self.next.max(number.saturating_sub(Self::SIZE))..number;
+            skipped.map(place).for_each(|(word, bit)| self.bits[word] &= !bit);
+            self.next = number + 1;
+        } else if self.next - number > Self::SIZE || self.bits[word] & bit != 0 {
+            return Err(DropReason::Duplicate);
+        }
+        self.bits[word] |= bit;
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_window_admits_each_recent_number_once() {
+        let mut window = ReplayWindow::default();
+        let mut admit = |number| window.admit(number).is_ok();
+        assert_eq!([5, 3, 5, 3, 4].map(&mut admit), [true, true, false, false, true]);
+        assert_eq!([1030, 1027, 1027, 6].map(&mut admit), [true, true, false, false]);
+        assert_eq!([7, 1 << 40, 1031].map(&mut admit), [true, true, false]);
+    }
+}

@@ -1,0 +1,247 @@
+//! World time.
+//!
+//! The first peer founds an *epoch* and keeps its clock, ticking twice a second. The others follow
+//! the ticks, so a follower's clock, however wrong, moves nobody else's. When the keeper falls
+//! silent a follower takes over, and when two epochs meet the later clock wins.
+
+use super::{Reach, Source, Transport, probe};
+use crate::wire::{Answer, Crowd, Epoch, Standing};
+use crate::{Address, Duration, GroupId, Incarnation, Instant, WorldTime};
+
+const TICK: Duration = Duration::from_millis(500);
+/// Six lost ticks in a row are rare enough even among thousands of followers.
+const TAKE_OVER_AFTER: Duration = Duration::from_millis(3_200);
+/// A tick can be held up but not hurried. So a clock steps forward to meet one at once, and back
+/// by no more than this, which outruns 400 ppm of drift.
+const SLEW: Duration = Duration::from_micros(200);
+/// A peer that was not called for this long may have had its clock set.
+const SUSPICIOUS_PAUSE: Duration = Duration::from_secs(10);
+/// A new keeper is probed this many times in quick succession, to find the shortest round trip.
+const FIRST_PROBES: u8 = 4;
+/// Later clocks are refused, which leaves room for stamps above them.
+const LATEST: WorldTime = WorldTime::from_micros(1 << 60);
+
+/// What an answer to a probe did to the clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Synced {
+    /// It gave this peer its first epoch, this far ahead of the provisional time.
+    First(Duration),
+    /// It brought this peer over to another part of the world.
+    Merged,
+    /// It came from a peer on our clock.
+    Same,
+    /// It came from a peer that has yet to come over to ours.
+    Apart,
+}
+
+struct Keeper {
+    peer: Incarnation,
+    address: Address,
+    /// Half of the shortest round trip.
+    distance: Option<Duration>,
+    heard: Instant,
+    probe_at: Instant,
+    probes: u8,
+}
+
+enum Role {
+    Keeping,
+    Following(Option<Keeper>),
+}
+
+pub(crate) struct Timekeeper {
+    epoch: Epoch,
+    /// World time at some instant.
+    anchor: (Instant, WorldTime),
+    role: Role,
+    /// When to tick or to take over.
+    due: Instant,
+    /// A visitor never keeps the time, and follows any clock that it meets.
+    visitor: bool,
+}
+
+impl Timekeeper {
+    pub(crate) fn new(visitor: bool) -> Self {
+        Self {
+            epoch: Epoch::default(),
+            anchor: (Instant::ZERO, WorldTime::ZERO),
+            role: Role::Following(None),
+            due: Instant::NEVER,
+            visitor,
+        }
+    }
+
+    pub(crate) fn epoch(&self) -> Epoch {
+        self.epoch
+    }
+
+    pub(crate) fn has_epoch(&self) -> bool {
+        self.epoch != Epoch::default()
+    }
+
+    /// World time, which until there is an epoch counts from the peer's start.
+    #[inline]
+    pub(crate) fn time(&self, now: Instant) -> WorldTime {
+        self.anchor.1 + (now - self.anchor.0)
+    }
+
+    pub(crate) fn standing(&self, serving: bool) -> Standing {
+        let (epoch, keeper) = (self.epoch, matches!(self.role, Role::Keeping));
+        Standing { epoch, keeper, serving }
+    }
+
+    /// Makes the provisional time the world's.
+    pub(crate) fn found(&mut self, net: &mut Transport) {
+        // The low bit keeps the tag apart from that of a peer with no epoch.
+        self.epoch = Epoch(net.dice.number() | 1);
+        self.due = net.now;
+    }
+
+    /// Notes how long the peer went without a call.
+    #[inline]
+    pub(crate) fn on_pause(&mut self, now: Instant, pause: Duration) {
+        if pause > SUSPICIOUS_PAUSE && self.has_epoch() {
+            self.role = Role::Following(None);
+            self.due = now + SUSPICIOUS_PAUSE;
+        }
+    }
+
+    /// Returns whether it is time to send a tick.
+    pub(crate) fn tick(&mut self, net: &mut Transport, crowd: Crowd) -> bool {
+        if let Role::Following(Some(keeper)) = &mut self.role
+            && keeper.probe_at <= net.now
+        {
+            probe(net, GroupId::WORLD, keeper.address);
+            keeper.probes = keeper.probes.saturating_add(1);
+            keeper.probe_at = net.now + probe_wait(net, crowd, keeper.probes);
+        }
+        let due = self.due <= net.now && !self.visitor;
+        if due {
+            (self.role, self.due) = (Role::Keeping, net.now + TICK);
+        }
+        due
+    }
+
+    pub(crate) fn deadline(&self) -> Instant {
+        let own = if self.visitor { Instant::NEVER } else { self.due };
+        match &self.role {
+            Role::Following(Some(keeper)) => own.min(keeper.probe_at),
+            _ => own,
+        }
+    }
+
+    /// Follows a tick on our clock. Returns whether a hello on another is worth a probe.
+    pub(crate) fn on_hello(
+        &mut self,
+        net: &mut Transport,
+        source: &Source,
+        hello: Standing,
+        crowd: Crowd,
+    ) -> bool {
+        let ours = self.time(net.now);
+        if hello.epoch != self.epoch {
+            let far_behind = ours - source.sent > Duration::from_secs(5);
+            return !self.has_epoch() || self.visitor || !far_behind;
+        }
+        if hello.keeper && source.fresh && self.follow(net, source, source.sent, crowd) {
+            let distance = self.keeper().and_then(|keeper| keeper.distance);
+            let theirs = source.sent + distance.unwrap_or_default();
+            let slew = distance.map_or(Duration::ZERO, |_| SLEW);
+            self.anchor = (net.now, theirs.max(ours - slew));
+        }
+        hello.keeper && !source.fresh
+    }
+
+    /// Only an answer proves a time to be fresh, so only an answer can move the clock far.
+    pub(crate) fn on_answer(
+        &mut self,
+        net: &mut Transport,
+        source: &Source,
+        (answer, sent, round_trip): (&Answer, WorldTime, Duration),
+    ) -> Synced {
+        let Standing { epoch, keeper, .. } = answer.standing;
+        let ours = self.time(net.now);
+        // Their clock now reads between `sent` and `sent + round_trip`.
+        let estimate = sent + round_trip / 2;
+        let wins = sent > ours || sent + round_trip >= ours && epoch < self.epoch;
+        let synced = match () {
+            _ if epoch == Epoch::default() || sent > LATEST => return Synced::Apart,
+            _ if epoch == self.epoch => Synced::Same,
+            _ if !self.has_epoch() => Synced::First(estimate - ours),
+            _ if wins || self.visitor => Synced::Merged,
+            _ => return Synced::Apart,
+        };
+        if synced != Synced::Same {
+            (self.epoch, self.anchor) = (epoch, (net.now, estimate));
+            self.role = Role::Following(None);
+            self.due = net.now + TAKE_OVER_AFTER;
+        }
+        if keeper && self.follow(net, source, sent, answer.crowd) {
+            let now = net.now;
+            let ours = self.time(now);
+            let distance = self.keeper().map_or(Duration::ZERO, |keeper| {
+                let distance = keeper.distance.map_or(round_trip / 2, |d| d.min(round_trip / 2));
+                *keeper.distance.insert(distance)
+            });
+            self.anchor = (now, ours.clamp(sent + distance, sent + (round_trip - distance)));
+        }
+        if self.time(net.now) - ours > SUSPICIOUS_PAUSE && synced == Synced::Same {
+            return Synced::Merged;
+        }
+        synced
+    }
+
+    fn keeper(&mut self) -> Option<&mut Keeper> {
+        match &mut self.role {
+            Role::Following(keeper) => keeper.as_mut(),
+            Role::Keeping => None,
+        }
+    }
+
+    /// Decides whether to follow a peer that keeps our epoch's time, and notes that it is alive.
+    fn follow(
+        &mut self,
+        net: &mut Transport,
+        source: &Source,
+        theirs: WorldTime,
+        crowd: Crowd,
+    ) -> bool {
+        let ours = self.time(net.now);
+        // The two conditions overlap, so that no latency can leave two keepers both standing.
+        let outranks = |keeper: Incarnation| {
+            let clearly_ahead = theirs - ours > Duration::from_millis(100);
+            clearly_ahead || source.peer < keeper && ours - theirs < Duration::from_secs(2)
+        };
+        let switch = match &mut self.role {
+            Role::Following(Some(keeper)) if keeper.peer == source.peer => {
+                (keeper.heard, keeper.address) = (net.now, source.address);
+                false
+            }
+            Role::Following(None) => true,
+            Role::Following(Some(keeper)) if net.now - keeper.heard > TICK * 3 => true,
+            Role::Following(Some(keeper)) if outranks(keeper.peer) => true,
+            Role::Keeping if outranks(net.me) => true,
+            _ => return false,
+        };
+        if switch {
+            self.role = Role::Following(Some(Keeper {
+                peer: source.peer,
+                address: source.address,
+                distance: None,
+                heard: net.now,
+                probe_at: net.now + probe_wait(net, crowd, 0),
+                probes: 0,
+            }));
+        }
+        let distance = source.distance.max(Duration::from_millis(10));
+        self.due = net.now + TAKE_OVER_AFTER + net.dice.backoff(Reach { distance, crowd });
+        true
+    }
+}
+
+/// Followers space their probes by the size of the crowd, so the keeper's load does not grow.
+fn probe_wait(net: &mut Transport, crowd: Crowd, probes: u8) -> Duration {
+    let each = Duration::from_millis(if probes < FIRST_PROBES { 20 } else { 2_000 });
+    let turns = crowd.turns(each);
+    turns / 2 + net.dice.up_to(turns)
+}

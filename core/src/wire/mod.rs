@@ -1,0 +1,42 @@
+//! Bytes and sealing: the format that `docs/protocol.md` specifies.
+//!
+//! Applications need none of this. It is public for tools that look at traffic. Nothing here
+//! allocates, and whatever a reader returns has been validated.
+
+mod bytes;
+mod control;
+mod header;
+mod pose;
+mod record;
+mod record_reader;
+mod record_writer;
+mod seal;
+mod value;
+
+pub use bytes::{Buffer, Malformed, Reader};
+pub use control::*;
+pub use header::{Class, Header, WorldTag};
+pub use pose::{Position, PositionFormat, Rotation, RotationFormat};
+pub use record::{Change, Home, Key, Origin, Record, RegisterKind, Write};
+pub use record_reader::read_records;
+pub use record_writer::{Full, RecordWriter};
+pub(crate) use seal::{Cipher, Keyring};
+pub(crate) use value::{Item, check_value};
+
+/// The size that no datagram exceeds by default, so that none is fragmented on any IPv6 path.
+pub const MAX_DATAGRAM: usize = 1200;
+
+/// Bytes that senders leave unused, for a proxy to wrap the datagram in.
+pub const ENVELOPE_ROOM: usize = 16;
+
+/// The most bytes in an encoded value: 64 MiB of content and its length.
+pub const MAX_VALUE: usize = (64 << 20) + 8;
+
+/// How deeply lists and maps may nest.
+pub const MAX_DEPTH: usize = 32;
+
+/// The most bytes in a parcel: the largest value, and room for what travels with it.
+pub const MAX_PARCEL: usize = MAX_VALUE + (2 << 20);
+
+/// The most bytes that a compressed run may expand to.
+pub const MAX_INFLATED: usize = 256 << 10;

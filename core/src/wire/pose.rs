@@ -1,0 +1,300 @@
+//! Positions and rotations as they travel.
+//!
+//! Replicas keep these bits and not the numbers that they stand for, so every holder passes on,
+//! compares and hashes exactly what the writer sent.
+
+use core::f32::consts::FRAC_1_SQRT_2;
+
+use glam::{DVec3, Quat, Vec4};
+
+use super::{Buffer, Malformed, Reader};
+use crate::{Error, Precision};
+
+/// How a position is coded: 32-bit floats, 64-bit floats, or steps of a decimal grid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PositionFormat(pub(crate) u8);
+
+/// Grid steps in a metre, from metres to micrometres.
+const STEPS: [f64; 7] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6];
+/// Beyond this a count of steps is no longer exact as a float.
+const MAX_STEPS: i64 = 1 << 53;
+
+impl PositionFormat {
+    pub(crate) const F32: Self = Self(1);
+    pub(crate) const F64: Self = Self(2);
+
+    pub(crate) const fn grid(decimals: u8) -> Self {
+        Self(3 + decimals)
+    }
+
+    pub(crate) fn from_number(number: u8) -> Option<Self> {
+        (1..3 + STEPS.len() as u8).contains(&number).then_some(Self(number))
+    }
+
+    pub(crate) fn coarsest_within(metres: f64) -> Option<Self> {
+        let decimals = STEPS.iter().position(|steps| 1.0 / steps <= metres)?;
+        Some(Self::grid(decimals as u8))
+    }
+
+    #[inline]
+    fn steps_per_metre(self) -> Option<f64> {
+        STEPS.get(usize::from(self.0.checked_sub(3)?)).copied()
+    }
+}
+
+/// A position: the bits of three `f64`, or three counts of grid steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    pub(crate) format: PositionFormat,
+    pub(crate) words: [u64; 3],
+}
+
+impl Position {
+    pub(crate) const ORIGIN: Self = Self { format: PositionFormat::F32, words: [0; 3] };
+
+    /// Codes `metres` in the smallest form that `precision` allows.
+    #[inline]
+    pub fn new(metres: DVec3, precision: Precision) -> Result<Self, Error> {
+        if !metres.is_finite() {
+            return Err(Error::NotFinite);
+        }
+        if let Some(format) = precision.grid
+            && let Some(steps) = format.steps_per_metre().map(|steps| metres * steps)
+            && steps.abs().max_element() < MAX_STEPS as f64
+        {
+            let nearest = |steps: f64| (steps + 0.5f64.copysign(steps)) as i64;
+            let words = steps.to_array().map(|n| nearest(n).cast_unsigned());
+            return Ok(Self { format, words });
+        }
+        let narrow = metres.as_vec3().as_dvec3() == metres;
+        Ok(Self {
+            format: [PositionFormat::F64, PositionFormat::F32][usize::from(narrow)],
+            words: metres.to_array().map(f64::to_bits),
+        })
+    }
+
+    /// The position in metres.
+    #[inline]
+    pub fn metres(&self) -> DVec3 {
+        DVec3::from_array(match self.format.steps_per_metre() {
+            Some(steps) => self.words.map(|word| word.cast_signed() as f64 / steps),
+            None => self.words.map(f64::from_bits),
+        })
+    }
+
+    #[inline]
+    pub(super) fn write(&self, out: &mut impl Buffer) {
+        match self.format {
+            PositionFormat::F32 => {
+                let floats = self.words.map(|word| f64::from_bits(word) as f32);
+                out.append(floats.map(f32::to_le_bytes).as_flattened());
+            }
+            PositionFormat::F64 => out.append(self.words.map(u64::to_le_bytes).as_flattened()),
+            _ => out.put(&self.words.map(u64::cast_signed)),
+        }
+    }
+
+    #[inline]
+    pub(super) fn read(reader: &mut Reader<'_>, format: PositionFormat) -> Result<Self, Malformed> {
+        let floats =
+            |numbers: [f64; 3]| (DVec3::from(numbers).is_finite(), numbers.map(f64::to_bits));
+        let (valid, words) = match format {
+            PositionFormat::F32 => {
+                floats(words(reader)?.map(|word| f32::from_le_bytes(word).into()))
+            }
+            PositionFormat::F64 => floats(words(reader)?.map(f64::from_le_bytes)),
+            _ => {
+                let steps: [i64; 3] = [reader.take()?, reader.take()?, reader.take()?];
+                let valid = steps.iter().all(|n| (-MAX_STEPS..=MAX_STEPS).contains(n));
+                (valid, steps.map(i64::cast_unsigned))
+            }
+        };
+        valid.then_some(Self { format, words }).ok_or(Malformed::Number)
+    }
+}
+
+/// Takes `N` words of `W` bytes with one bounds check.
+#[inline]
+fn words<const W: usize, const N: usize>(
+    reader: &mut Reader<'_>,
+) -> Result<[[u8; W]; N], Malformed> {
+    let words = *reader.0.as_chunks().0.first_chunk().ok_or(Malformed::Encoding)?;
+    reader.0 = &reader.0[W * N..];
+    Ok(words)
+}
+
+/// How a rotation is coded: four 32-bit floats, or its three smallest components packed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RotationFormat(pub(crate) u8);
+
+impl RotationFormat {
+    pub(crate) const F32: Self = Self(1);
+    const PACKED_32: Self = Self(2);
+    pub(crate) const PACKED_48: Self = Self(3);
+    const PACKED_64: Self = Self(4);
+
+    pub(crate) fn from_number(number: u8) -> Option<Self> {
+        (1..=4).contains(&number).then_some(Self(number))
+    }
+
+    pub(crate) fn coarsest_within(degrees: f64) -> Option<Self> {
+        [(Self::PACKED_32, 0.6), (Self::PACKED_48, 0.01), (Self::PACKED_64, 0.001)]
+            .into_iter()
+            .find_map(|(format, worst_error)| (worst_error <= degrees).then_some(format))
+    }
+
+    fn packed_len(self) -> usize {
+        usize::from(self.0) * 2
+    }
+
+    /// The bits for each of three components, after the largest one's index and sign.
+    fn component_bits(self) -> u32 {
+        (self.packed_len() as u32 * 8 - 3) / 3
+    }
+}
+
+/// A rotation: the bits of four `f32`, or a packed number in the first two words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rotation {
+    pub(crate) format: RotationFormat,
+    pub(crate) words: [u32; 4],
+}
+
+impl Rotation {
+    pub(crate) const IDENTITY: Self =
+        Self { format: RotationFormat::F32, words: [0, 0, 0, 1f32.to_bits()] };
+
+    /// Codes `quaternion` in the smallest form that `precision` allows.
+    #[inline]
+    pub fn new(quaternion: Quat, precision: Precision) -> Result<Self, Error> {
+        let components = Vec4::from(quaternion);
+        if !components.is_finite() {
+            return Err(Error::NotFinite);
+        }
+        if components == Vec4::ZERO {
+            return Err(Error::ZeroQuaternion);
+        }
+        Ok(match precision.packing {
+            Some(format) => Self::from_packed(format, pack(components, format.component_bits())),
+            None => {
+                Self { format: RotationFormat::F32, words: components.to_array().map(f32::to_bits) }
+            }
+        })
+    }
+
+    /// The rotation as a quaternion.
+    #[inline]
+    pub fn quaternion(&self) -> Quat {
+        Quat::from_array(match self.format {
+            RotationFormat::F32 => self.words.map(f32::from_bits),
+            format => unpack(self.packed(), format.component_bits()),
+        })
+    }
+
+    fn from_packed(format: RotationFormat, packed: u64) -> Self {
+        let words = [packed as u32, (packed >> 32) as u32, 0, 0];
+        Self { format, words }
+    }
+
+    fn packed(&self) -> u64 {
+        u64::from(self.words[1]) << 32 | u64::from(self.words[0])
+    }
+
+    #[inline]
+    pub(super) fn write(&self, out: &mut impl Buffer) {
+        match self.format {
+            RotationFormat::F32 => out.append(self.words.map(u32::to_le_bytes).as_flattened()),
+            format => out.put_big_endian(self.packed(), format.packed_len()),
+        }
+    }
+
+    #[inline]
+    pub(super) fn read(reader: &mut Reader<'_>, format: RotationFormat) -> Result<Self, Malformed> {
+        if format != RotationFormat::F32 {
+            // Any bits unpack to a finite quaternion that is not zero.
+            let packed = reader.big_endian(format.packed_len())?;
+            return Ok(Self::from_packed(format, packed));
+        }
+        let quaternion = Quat::from_array(words(reader)?.map(f32::from_le_bytes));
+        Self::new(quaternion, Precision::EXACT).map_err(|_| Malformed::Number)
+    }
+}
+
+/// Steps on each side of zero. They are symmetric, so that the identity packs exactly.
+fn steps(bits: u32) -> f32 {
+    ((1u32 << (bits - 1)) - 1) as f32
+}
+
+/// A unit quaternion's largest component follows from the others, which lie within ±√½. Its sign
+/// is kept, so that a reader who interpolates sees no flips that the writer did not make.
+fn pack(components: Vec4, bits: u32) -> u64 {
+    let largest = components.abs().max_position();
+    // Dividing first keeps the squares of tiny and huge components in range.
+    let unit = (components / components[largest].abs()).normalize();
+    let scaled = unit * (steps(bits) / FRAC_1_SQRT_2) + (steps(bits) + 0.5);
+    let head = (largest as u64) << 1 | u64::from(unit[largest] < 0.0);
+    (1..4).fold(head, |packed, i| packed << bits | scaled[(largest + i) % 4] as u64)
+}
+
+fn unpack(packed: u64, bits: u32) -> [f32; 4] {
+    let head = packed >> (3 * bits);
+    let largest = (head >> 1) as usize % 4;
+    let mut components = [0.0; 4];
+    for i in 1..4 {
+        let count = packed >> ((3 - i as u32) * bits) & ((1 << bits) - 1);
+        components[(largest + i) % 4] =
+            (count as f32 - steps(bits)) * (FRAC_1_SQRT_2 / steps(bits));
+    }
+    let rest: f32 = components.iter().map(|c| c * c).sum();
+    let sign = if head & 1 == 1 { -1.0 } else { 1.0 };
+    components[largest] = sign * libm::sqrtf((1.0 - rest).max(0.0));
+    components
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_stays_within_the_precision_asked_for() {
+        let mut random = oorandom::Rand32::new(1);
+        let mut draw = || random.rand_float() * 2.0 - 1.0;
+        for (metres, degrees) in [(0.005, 0.6), (0.0001, 0.01), (1e-6, 0.001)] {
+            let precision = Precision::new(metres, degrees).unwrap();
+            for round in 0..20_000 {
+                let position = DVec3::new(draw().into(), draw().into(), draw().into()) * 100.0;
+                let read = Position::new(position, precision).unwrap().metres();
+                assert!((read - position).abs().max_element() <= metres * 0.500_001);
+
+                // Four equal components are the worst case.
+                let noise = Vec4::new(draw(), draw(), draw(), draw());
+                let written = if round % 2 == 0 { noise } else { noise * 0.01 + 0.5 };
+                let rotation = Rotation::new(Quat::from_vec4(written), precision).unwrap();
+                let chord =
+                    Vec4::from(rotation.quaternion()).as_dvec4() - written.as_dvec4().normalize();
+                assert!((2.0 * chord.length()).to_degrees() <= degrees);
+            }
+        }
+    }
+
+    #[test]
+    fn decimal_inputs_and_the_identity_survive_rounding() {
+        let position = DVec3::new(1.3563, -0.6305, 1e300);
+        for position in [position, position.with_z(0.0)] {
+            let read = Position::new(position, Precision::TRACKER).unwrap().metres();
+            assert_eq!(read, position);
+        }
+        for quaternion in [Quat::IDENTITY, Quat::IDENTITY * 1e-40, Quat::IDENTITY * 1e38] {
+            let rotation = Rotation::new(quaternion, Precision::TRACKER).unwrap();
+            assert_eq!(rotation.quaternion(), Quat::IDENTITY);
+        }
+        assert_eq!(Precision::new(0.0001, 0.01), Some(Precision::TRACKER));
+    }
+
+    #[test]
+    fn thirty_two_bits_are_spent_only_where_they_are_exact() {
+        let format = |x| Position::new(DVec3::splat(x), Precision::EXACT).unwrap().format;
+        assert_eq!(format(1.5), PositionFormat::F32);
+        assert_eq!(format(0.1), PositionFormat::F64);
+    }
+}

@@ -1,0 +1,200 @@
+//! Records: the one form in which state travels, live, in repairs and in catching up.
+//!
+//! Records of one kind form a *run*, which has a length so that a reader can skip kinds that it
+//! does not know. Inside a run, records with consecutive ids and one stamp form a *span* with a
+//! one-byte head. Each span is coded against the one before, so a batch of poses costs the poses
+//! and almost nothing else.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Malformed, Position, Rotation, check_value};
+use crate::name::{check_label, check_property};
+use crate::{EntityId, Incarnation, Stamp, WorldTime};
+
+/// The kinds of run. 6 is kept for signatures.
+pub(super) mod run {
+    pub(crate) const HOMES: u8 = 1;
+    pub(crate) const KEYED: u8 = 2;
+    pub(crate) const DEATHS: u8 = 3;
+    pub(crate) const PARCEL: u8 = 4;
+    pub(crate) const DEFLATED: u8 = 5;
+    /// With the position's format in bits 3 to 6 and the rotation's in bits 0 to 2.
+    pub(crate) const POSES: u8 = 0x80;
+}
+
+/// The bits of a span's head. Each flag says that a field follows, in this order.
+pub(super) mod head {
+    pub(crate) const CREATOR: u8 = 0x80;
+    pub(crate) const COUNTER: u8 = 0x40;
+    pub(crate) const TIME: u8 = 0x20;
+    pub(crate) const WRITER: u8 = 0x10;
+    /// How many records follow the first.
+    pub(crate) const MORE: u8 = 0x0f;
+}
+
+/// One thing that a run says.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Record<'a> {
+    /// A register was written.
+    Write(Write<'a>),
+    /// Entities were destroyed.
+    Death {
+        /// The first id.
+        first: EntityId,
+        /// How many ids follow it, all of the same creator.
+        more: u32,
+    },
+    /// Records too large for a datagram are on their way as a parcel.
+    Parcel {
+        /// The parcel's number among those of its sender.
+        number: u64,
+        /// Its size in bytes.
+        len: u32,
+    },
+    /// More runs, in zlib's format.
+    Deflated(&'a [u8]),
+}
+
+/// A stamped value for a register of an entity.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Write<'a> {
+    /// The entity.
+    pub id: EntityId,
+    /// The order of the write.
+    pub stamp: Stamp,
+    /// The register and its value.
+    pub change: Change<'a>,
+}
+
+/// A register and its value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Change<'a> {
+    /// The position, the rotation, or both under one stamp.
+    Pose(Option<Position>, Option<Rotation>),
+    /// The place in the tree.
+    Home(Home<'a>),
+    /// Any other register. An empty value means that it was removed.
+    Keyed(Key<'a>, &'a [u8]),
+}
+
+/// An entity's place in the tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Home<'a> {
+    /// The entity above.
+    pub parent: EntityId,
+    /// Siblings are sorted by this, then by id.
+    pub order: i64,
+    /// Its name among them.
+    pub name: &'a str,
+}
+
+/// What a keyed register holds. Kinds that a peer does not know are stored, hashed and passed on
+/// like any other, so that peers of different ages still converge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct RegisterKind(pub u8);
+
+impl RegisterKind {
+    /// Three `f32`, under an empty name.
+    pub const SCALE: Self = Self(0);
+    /// The byte 1, under the type's name.
+    pub const TYPE: Self = Self(1);
+    /// A value, under the property's key.
+    pub const PROPERTY: Self = Self(2);
+}
+
+/// Which keyed register of an entity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Key<'a> {
+    /// What it holds.
+    pub kind: RegisterKind,
+    /// Which one of that kind.
+    pub name: &'a str,
+}
+
+impl Key<'_> {
+    pub(super) fn check(&self, value: &[u8]) -> Result<(), Malformed> {
+        let require = |valid: bool, otherwise| valid.then_some(()).ok_or(otherwise);
+        let named = match self.kind {
+            RegisterKind::SCALE => self.name.is_empty(),
+            RegisterKind::TYPE => check_label(self.name).is_ok(),
+            RegisterKind::PROPERTY => check_property(self.name).is_ok(),
+            _ => self.name.len() <= crate::MAX_NAME,
+        };
+        require(named, Malformed::Name)?;
+        match self.kind {
+            _ if value.is_empty() => Ok(()),
+            RegisterKind::SCALE => {
+                let finite = |bytes: &[u8; 4]| f32::from_le_bytes(*bytes).is_finite();
+                let valid = value.len() == 12 && value.as_chunks().0.iter().all(finite);
+                require(valid, Malformed::Number)
+            }
+            RegisterKind::TYPE => require(value == [1], Malformed::Encoding),
+            RegisterKind::PROPERTY => check_value(value),
+            _ => require(value.len() <= super::MAX_VALUE, Malformed::Limit),
+        }
+    }
+}
+
+/// What the first span is coded against: who sent the records, and when.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Origin {
+    /// The peer whose ids and stamps are the likeliest.
+    pub sender: Incarnation,
+    /// The time that stamps are near.
+    pub time: WorldTime,
+}
+
+impl Origin {
+    /// The origin of the records in a parcel, which outlives any one datagram's time.
+    pub fn of_parcel(sender: Incarnation) -> Self {
+        let time = WorldTime::ZERO;
+        Self { sender, time }
+    }
+}
+
+/// What the reader and the writer both expect next.
+#[derive(Clone, Copy)]
+pub(super) struct Context {
+    pub(super) id: EntityId,
+    pub(super) stamp: Stamp,
+    pub(super) parent: EntityId,
+    pub(super) order: i64,
+}
+
+impl Context {
+    pub(super) fn new(origin: Origin) -> Self {
+        Self {
+            id: EntityId::first_fresh(origin.sender),
+            stamp: Stamp::by(origin.sender, origin.time),
+            parent: EntityId::ROOT,
+            order: origin.time.as_micros().cast_signed(),
+        }
+    }
+
+    /// The counter expected of an id by `creator`.
+    pub(super) fn counter_of(&self, creator: u64) -> u32 {
+        if creator == self.id.creator() { self.id.counter() } else { 0 }
+    }
+
+    #[inline]
+    pub(super) fn step(&mut self) {
+        self.id = EntityId::new(self.id.creator(), self.id.counter().wrapping_add(1));
+    }
+}
+
+/// A home as it travels, coded against the home before it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct CodedHome<'a> {
+    pub(super) parent: CodedParent,
+    pub(super) order_step: i64,
+    pub(super) name: &'a str,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum CodedParent {
+    /// The same creator as the last parent, and this much added to its counter.
+    Near(i32),
+    /// The entity's own creator, and this counter.
+    Kin(u32),
+    Far(#[serde(with = "postcard::fixint::le")] u64, u32),
+}

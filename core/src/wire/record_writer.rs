@@ -1,0 +1,228 @@
+//! Writing records.
+
+use super::record::{CodedHome, CodedParent, Context, head, run};
+use super::{Buffer, Change, Home, Origin, Record, Write};
+use crate::{EntityId, Stamp};
+
+/// The record would take the bytes past their limit. Nothing of it was written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Full;
+
+/// Appends runs of records to a buffer, up to a limit.
+pub struct RecordWriter<'a, B: Buffer> {
+    out: &'a mut B,
+    limit: usize,
+    state: State,
+}
+
+#[derive(Clone, Copy)]
+struct State {
+    context: Context,
+    /// The open run's kind, or zero before the first.
+    kind: u8,
+    /// Where its body starts, just after the one byte set aside for its length.
+    body: usize,
+    /// Where the open span's head is.
+    span: usize,
+}
+
+impl<'a, B: Buffer> RecordWriter<'a, B> {
+    /// Starts appending to `out`, which will not grow past `limit` bytes. The last run is closed
+    /// when the writer is dropped.
+    pub fn new(out: &'a mut B, limit: usize, origin: Origin) -> Self {
+        let state = State { context: Context::new(origin), kind: 0, body: 0, span: 0 };
+        Self { out, limit, state }
+    }
+
+    /// About how many bytes the buffer holds.
+    pub fn len(&self) -> usize {
+        self.out.len()
+    }
+
+    /// The most bytes that the buffer may hold.
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
+    /// About how many more bytes fit.
+    pub fn room(&self) -> usize {
+        self.limit.saturating_sub(self.out.len())
+    }
+
+    /// Whether no record has been written.
+    pub fn is_empty(&self) -> bool {
+        self.state.kind == 0
+    }
+
+    /// Appends a record, or nothing.
+    pub fn record(&mut self, record: &Record<'_>) -> Result<(), Full> {
+        let stamp = self.state.context.stamp;
+        match *record {
+            Record::Write(ref write) => self.write(write),
+            Record::Death { first, more } => {
+                self.spanned(run::DEATHS, first, stamp, |out, _| out.put(&more))
+            }
+            Record::Parcel { number, len } => {
+                self.alone(run::PARCEL, |out| out.put(&(number, len)))
+            }
+            Record::Deflated(bytes) => self.alone(run::DEFLATED, |out| out.append(bytes)),
+        }
+    }
+
+    /// Appends a write, or nothing.
+    #[inline(always)]
+    pub fn write(&mut self, write: &Write<'_>) -> Result<(), Full> {
+        let Write { id, stamp, change } = *write;
+        match change {
+            Change::Pose(position, rotation) => {
+                let kind = run::POSES
+                    | position.map_or(0, |position| position.format.0 << 3)
+                    | rotation.map_or(0, |rotation| rotation.format.0);
+                self.spanned(kind, id, stamp, |out, _| {
+                    position.inspect(|position| position.write(out));
+                    rotation.inspect(|rotation| rotation.write(out));
+                })
+            }
+            Change::Home(home) => self.spanned(run::HOMES, id, stamp, |out, context| {
+                out.put(&code_home(id, home, context));
+            }),
+            Change::Keyed(_, value) if self.out.len() + value.len() > self.limit => Err(Full),
+            Change::Keyed(key, value) => self.spanned(run::KEYED, id, stamp, |out, _| {
+                out.put(&(key, value.len()));
+                out.append(value);
+            }),
+        }
+    }
+
+    /// Runs `records`, and takes back all that they wrote if any of them does not fit.
+    pub fn all_or_none(
+        &mut self,
+        records: impl FnOnce(&mut Self) -> Result<(), Full>,
+    ) -> Result<(), Full> {
+        self.close_run();
+        let (len, before) = (self.out.len(), self.state);
+        records(self).inspect_err(|_| {
+            self.out.cut(len);
+            self.state = before;
+        })
+    }
+
+    #[inline(always)]
+    fn spanned(
+        &mut self,
+        kind: u8,
+        id: EntityId,
+        stamp: Stamp,
+        value: impl FnOnce(&mut B, &mut Context),
+    ) -> Result<(), Full> {
+        let open = self.state.kind == kind && self.state.body != 0;
+        if !open {
+            self.close_run();
+        }
+        let (len, before) = (self.out.len(), self.state);
+        let continues = open
+            && (id, stamp) == (before.context.id, before.context.stamp)
+            && self.out[before.span] & head::MORE != head::MORE;
+        if !open {
+            self.open_run(kind);
+        }
+        if !continues {
+            self.open_span(id, stamp);
+        }
+        value(self.out, &mut self.state.context);
+        self.state.context.step();
+        self.keep_if_fits(len, before)?;
+        self.out[self.state.span] += u8::from(continues);
+        Ok(())
+    }
+
+    fn alone(&mut self, kind: u8, body: impl FnOnce(&mut B)) -> Result<(), Full> {
+        self.close_run();
+        let (len, before) = (self.out.len(), self.state);
+        self.open_run(kind);
+        body(self.out);
+        self.keep_if_fits(len, before)
+    }
+
+    #[inline(always)]
+    fn keep_if_fits(&mut self, len: usize, before: State) -> Result<(), Full> {
+        let body = self.out.len() - self.state.body;
+        let longer_length = (body | 1).ilog2() as usize / 7;
+        if self.out.len() + longer_length <= self.limit {
+            return Ok(());
+        }
+        self.out.cut(len);
+        self.state = before;
+        Err(Full)
+    }
+
+    fn open_run(&mut self, kind: u8) {
+        self.out.append(&[kind, 0]);
+        self.state.kind = kind;
+        self.state.body = self.out.len();
+    }
+
+    fn open_span(&mut self, id: EntityId, stamp: Stamp) {
+        let context = &mut self.state.context;
+        let skipped = id.counter().wrapping_sub(context.counter_of(id.creator()));
+        let (time, expected_time) = (stamp.time().as_micros(), context.stamp.time().as_micros());
+        self.state.span = self.out.len();
+        self.out.append(&[0]);
+        let mut flags = 0;
+        if id.creator() != context.id.creator() {
+            flags |= head::CREATOR;
+            self.out.append(&id.creator().to_le_bytes());
+        }
+        if skipped != 0 {
+            flags |= head::COUNTER;
+            self.out.put(&skipped.cast_signed());
+        }
+        if time != expected_time {
+            flags |= head::TIME;
+            self.out.put(&time.wrapping_sub(expected_time).cast_signed());
+        }
+        if stamp.writer() != context.stamp.writer() {
+            flags |= head::WRITER;
+            self.out.append(&stamp.writer().to_le_bytes());
+        }
+        self.out[self.state.span] = flags;
+        (context.id, context.stamp) = (id, stamp);
+    }
+
+    /// Fills in the open run's length, moving its body up if that takes more than one byte.
+    fn close_run(&mut self) {
+        let (body, end) = (core::mem::take(&mut self.state.body), self.out.len());
+        if body == 0 {
+            return;
+        }
+        let mut length = heapless::Vec::<u8, 10>::new();
+        length.put(&(end - body));
+        if let [_, more @ ..] = &*length
+            && !more.is_empty()
+        {
+            self.out.append(more);
+            self.out.copy_within(body..end, body + more.len());
+        }
+        self.out[body - 1..][..length.len()].copy_from_slice(&length);
+    }
+}
+
+impl<B: Buffer> Drop for RecordWriter<'_, B> {
+    fn drop(&mut self) {
+        self.close_run();
+    }
+}
+
+fn code_home<'a>(id: EntityId, home: Home<'a>, context: &mut Context) -> CodedHome<'a> {
+    let (creator, counter) = (home.parent.creator(), home.parent.counter());
+    let parent = if creator == context.parent.creator() {
+        CodedParent::Near(counter.wrapping_sub(context.parent.counter()).cast_signed())
+    } else if creator == id.creator() {
+        CodedParent::Kin(counter)
+    } else {
+        CodedParent::Far(creator, counter)
+    };
+    let order_step = home.order.wrapping_sub(context.order);
+    (context.parent, context.order) = (home.parent, home.order);
+    CodedHome { parent, order_step, name: home.name }
+}

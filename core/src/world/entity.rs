@@ -1,0 +1,192 @@
+//! Reading an entity.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt::{self, Write as _};
+use core::iter::{from_fn, successors};
+
+use glam::{DVec3, Quat, Vec3};
+
+use super::keyed::Place;
+use super::table::{Flags, Row, Slot};
+use super::{World, tree};
+use crate::name::split_namesake;
+use crate::wire::{Key, Reader, RegisterKind};
+use crate::{EntityId, Pose, Value};
+
+/// A view of one entity in a [`World`].
+#[derive(Clone, Copy)]
+pub struct Entity<'a> {
+    world: &'a World,
+    slot: Slot,
+}
+
+impl<'a> Entity<'a> {
+    #[inline]
+    pub(crate) fn new(world: &'a World, slot: Slot) -> Self {
+        Self { world, slot }
+    }
+
+    /// Its identity.
+    pub fn id(self) -> EntityId {
+        self.row().id
+    }
+
+    /// Its name, which siblings may share. The root's is empty.
+    pub fn name(self) -> &'a str {
+        &self.row().name
+    }
+
+    /// The number that sorts it among its siblings, before their ids do.
+    pub fn order(self) -> i64 {
+        self.row().order
+    }
+
+    /// Its position relative to its parent, in metres.
+    #[inline]
+    pub fn position(self) -> DVec3 {
+        self.row().position().metres()
+    }
+
+    /// Its rotation relative to its parent.
+    #[inline]
+    pub fn rotation(self) -> Quat {
+        self.row().rotation().quaternion()
+    }
+
+    /// Its position and rotation.
+    #[inline]
+    pub fn pose(self) -> Pose {
+        Pose::new(self.position(), self.rotation())
+    }
+
+    /// Its scale along its own axes.
+    pub fn scale(self) -> Vec3 {
+        let bytes = self.register(RegisterKind::SCALE, "");
+        let scale = bytes.and_then(|bytes| Reader(bytes).take().ok());
+        scale.map_or(Vec3::ONE, Vec3::from_array)
+    }
+
+    /// Its types, sorted.
+    pub fn types(self) -> impl Iterator<Item = &'a str> {
+        self.registers(RegisterKind::TYPE).map(|(name, _)| name)
+    }
+
+    /// Whether it has exactly this type.
+    pub fn has_type(self, name: &str) -> bool {
+        self.register(RegisterKind::TYPE, name).is_some()
+    }
+
+    /// A copy of the property with this key.
+    pub fn property(self, key: &str) -> Option<Value> {
+        Value::decode(&mut Reader(self.register(RegisterKind::PROPERTY, key)?)).ok()
+    }
+
+    /// The keys of its properties, sorted.
+    pub fn keys(self) -> impl Iterator<Item = &'a str> {
+        self.registers(RegisterKind::PROPERTY).map(|(key, _)| key)
+    }
+
+    /// Copies of its properties, sorted by key.
+    pub fn properties(self) -> impl Iterator<Item = (&'a str, Value)> {
+        self.registers(RegisterKind::PROPERTY)
+            .filter_map(|(key, bytes)| Some((key, Value::decode(&mut Reader(bytes)).ok()?)))
+    }
+
+    /// The entity above it. Only the root has none.
+    pub fn parent(self) -> Option<Self> {
+        tree::shown_parent(&self.world.table, self.slot).map(|slot| self.at(slot))
+    }
+
+    /// The entity, its parent, and so on up to the root.
+    pub fn lineage(self) -> impl Iterator<Item = Self> {
+        successors(Some(self), |entity| entity.parent())
+    }
+
+    /// Its children, in the order that every peer sees.
+    pub fn children(self) -> impl ExactSizeIterator<Item = Self> + DoubleEndedIterator {
+        let children = self.world.tree.children(&self.world.table, self.slot);
+        children.into_iter().map(move |slot| self.at(slot))
+    }
+
+    /// The entity and everything under it, each before its children.
+    pub fn subtree(self) -> impl Iterator<Item = Self> {
+        let mut stack = Vec::from([self]);
+        from_fn(move || stack.pop().inspect(|entity| stack.extend(entity.children().rev())))
+    }
+
+    /// The first child with this name, or the child that `name~id` means.
+    pub fn child(self, name: &str) -> Option<Self> {
+        if let Some((name, id)) = split_namesake(name) {
+            let child = self.world.entity(id)?;
+            return (child.name() == name && child.parent()?.slot == self.slot).then_some(child);
+        }
+        let child = self.world.tree.child(&self.world.table, self.slot, name);
+        child.map(|slot| self.at(slot))
+    }
+
+    /// Follows a path from here, or from the root if it starts with `/`. Steps are
+    /// [children](Self::child), `.` and `..`.
+    pub fn find(self, path: &str) -> Option<Self> {
+        let start = if path.starts_with('/') { self.world.root() } else { self };
+        path.split('/').try_fold(start, |entity, step| match step {
+            "" | "." => Some(entity),
+            ".." => Some(entity.parent().unwrap_or(entity)),
+            name => entity.child(name),
+        })
+    }
+
+    /// Its path from the root. A step is `name~id` where an earlier sibling has the same name.
+    pub fn path(self) -> String {
+        let lineage: Vec<_> = self.lineage().collect();
+        let mut path = String::new();
+        for pair in lineage.windows(2).rev() {
+            let (entity, parent) = (pair[0], pair[1]);
+            path.push('/');
+            path.push_str(entity.name());
+            if parent.child(entity.name()).is_some_and(|first| first.slot != entity.slot) {
+                write!(path, "~{}", entity.id()).expect("a string takes any text");
+            }
+        }
+        if path.is_empty() { "/".into() } else { path }
+    }
+
+    pub(crate) fn slot(self) -> Slot {
+        self.slot
+    }
+
+    /// Its parent as written, which differs from the one shown while it is lost.
+    pub(crate) fn written_parent(self) -> EntityId {
+        self.world.table[self.row().parent].id
+    }
+
+    fn at(self, slot: Slot) -> Self {
+        Self::new(self.world, slot)
+    }
+
+    #[inline]
+    fn row(self) -> &'a Row {
+        &self.world.table[self.slot]
+    }
+
+    pub(crate) fn register(self, kind: RegisterKind, name: &str) -> Option<&'a [u8]> {
+        let place =
+            self.row().is(Flags::KEYED).then(|| Place::new(self.slot, Key { kind, name }))?;
+        let value = &self.world.keyed.get(&place)?.value;
+        (!value.is_empty()).then_some(value)
+    }
+
+    fn registers(self, kind: RegisterKind) -> impl Iterator<Item = (&'a str, &'a [u8])> {
+        let all = || self.world.keyed.range(Place::all_of_kind(self.slot, kind));
+        let registers = self.row().is(Flags::KEYED).then(all).into_iter().flatten();
+        registers
+            .filter(|(_, register)| !register.value.is_empty())
+            .map(|(place, register)| (place.key().name, &register.value[..]))
+    }
+}
+
+impl fmt::Debug for Entity<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Entity({:?}, {})", self.path(), self.id())
+    }
+}

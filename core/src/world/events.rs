@@ -1,0 +1,220 @@
+//! What the application has yet to be told.
+//!
+//! An entity is queued once however often it changes, and flags in its row say what changed. So a
+//! reader that falls behind misses intermediate values and nothing else, and one that never reads
+//! costs a few bytes an entity.
+
+use alloc::collections::{BTreeSet, VecDeque};
+use alloc::vec::Vec;
+use core::iter::successors;
+use core::ops::Deref;
+
+use compact_str::CompactString;
+
+use super::keyed::Place;
+use super::table::{Flags, Slot, Table};
+use super::tree::shown_parent;
+use crate::EntityId;
+
+/// A change to the world, by this peer or another. Read the new state from the world.
+///
+/// A reader that applies each event to its own copy of the tree always holds a tree: an entity's
+/// parent is added before it, and no move makes a cycle.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event {
+    /// The entity appeared, with whatever pose, types and properties it now has.
+    Added(EntityId),
+    /// Its parent, name or order among its siblings changed.
+    Moved(EntityId),
+    /// It was destroyed. Children that were not have already moved; those that were have events of
+    /// their own, before or after this one.
+    Removed(EntityId),
+    /// Its position, rotation or scale changed.
+    Posed(EntityId),
+    /// Its set of types changed.
+    Typed(EntityId),
+    /// One of its properties was set or removed.
+    Property(EntityId, PropertyKey),
+}
+
+impl Event {
+    /// The entity that changed.
+    pub fn id(&self) -> EntityId {
+        match *self {
+            Self::Added(id)
+            | Self::Moved(id)
+            | Self::Removed(id)
+            | Self::Posed(id)
+            | Self::Typed(id)
+            | Self::Property(id, _) => id,
+        }
+    }
+}
+
+/// The key in an [`Event::Property`], which reads as a `str`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PropertyKey(CompactString);
+
+impl Deref for PropertyKey {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// A turn in the queue. The tag tells whether the slot still holds the same entity.
+#[derive(Clone, Copy)]
+struct Turn {
+    slot: Slot,
+    tag: u32,
+}
+
+/// The turn of the next removed id.
+const REMOVAL: Slot = Slot::LAST;
+const CHANGES: Flags =
+    Flags::MOVED.union(Flags::POSED).union(Flags::TYPED).union(Flags::PROPERTIES);
+
+impl Turn {
+    fn tag(id: EntityId) -> u32 {
+        id.creator() as u32 ^ id.counter()
+    }
+
+    #[inline]
+    fn is_stale(self, table: &Table) -> bool {
+        let row = &table[self.slot];
+        !row.is(Flags::QUEUED) || Self::tag(row.id) != self.tag
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Events {
+    queue: VecDeque<Turn>,
+    removed: VecDeque<EntityId>,
+    properties: BTreeSet<Place>,
+    stale: usize,
+}
+
+impl Events {
+    #[inline]
+    pub(super) fn added(&mut self, table: &mut Table, slot: Slot) {
+        let row = &mut table[slot];
+        if !row.is(Flags::QUEUED) {
+            row.flags.insert(Flags::QUEUED);
+            let tag = Turn::tag(row.id);
+            self.queue.push_back(Turn { slot, tag });
+        }
+    }
+
+    /// Notes a change, unless the entity's own announcement will cover it.
+    #[inline]
+    pub(super) fn note(&mut self, table: &mut Table, slot: Slot, change: Flags) {
+        if table[slot].is(Flags::ANNOUNCED) {
+            table[slot].flags.insert(change);
+            self.added(table, slot);
+        }
+    }
+
+    pub(super) fn note_property(&mut self, table: &mut Table, place: &Place) {
+        if table[place.slot].is(Flags::ANNOUNCED) {
+            self.properties.insert(place.clone());
+            self.note(table, place.slot, Flags::PROPERTIES);
+        }
+    }
+
+    /// Drops what was to be told of a dying row. Returns its id if the reader knows of it.
+    pub(super) fn forget(&mut self, table: &mut Table, slot: Slot) -> Option<EntityId> {
+        while self.take_property(table, slot).is_some() {}
+        self.stale += usize::from(table[slot].is(Flags::QUEUED));
+        table[slot].flags.remove(Flags::QUEUED);
+        if self.stale > self.queue.len() / 2 + 16 {
+            self.queue.retain(|turn| turn.slot == REMOVAL || !turn.is_stale(table));
+            self.stale = 0;
+        }
+        table[slot].is(Flags::ANNOUNCED).then(|| table[slot].id)
+    }
+
+    pub(super) fn removed(&mut self, ids: Vec<EntityId>) {
+        let turn = Turn { slot: REMOVAL, tag: 0 };
+        self.queue.extend(ids.iter().map(|_| turn));
+        self.removed.extend(ids);
+    }
+
+    #[inline]
+    pub(super) fn next(&mut self, table: &mut Table, has_lost: bool) -> Option<Event> {
+        while let Some(&turn) = self.queue.front() {
+            if turn.slot == REMOVAL {
+                self.queue.pop_front();
+                return self.removed.pop_front().map(Event::Removed);
+            }
+            if turn.is_stale(table) {
+                self.queue.pop_front();
+                continue;
+            }
+            let event = self.take(table, turn.slot);
+            let flags = &mut table[turn.slot].flags;
+            if *flags & (CHANGES | Flags::ANNOUNCED) == Flags::ANNOUNCED {
+                flags.remove(Flags::QUEUED);
+                self.queue.pop_front();
+            }
+            if event.is_some() {
+                return event;
+            }
+        }
+        // Only with nothing else to tell is the reader's /lost+found sure to be empty too.
+        let lost_and_found = &mut table[Slot::LOST_AND_FOUND];
+        (lost_and_found.is(Flags::ANNOUNCED) && !has_lost).then(|| {
+            lost_and_found.flags.remove(Flags::ANNOUNCED);
+            Event::Removed(EntityId::LOST_AND_FOUND)
+        })
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.queue.is_empty()
+    }
+
+    #[inline]
+    fn take(&mut self, table: &mut Table, slot: Slot) -> Option<Event> {
+        let row = &mut table[slot];
+        if row.is(Flags::MOVED) || !row.is(Flags::ANNOUNCED) {
+            Some(take_placement(table, slot))
+        } else if row.is(Flags::POSED) {
+            row.flags.remove(Flags::POSED);
+            Some(Event::Posed(row.id))
+        } else if row.is(Flags::TYPED) {
+            row.flags.remove(Flags::TYPED);
+            Some(Event::Typed(row.id))
+        } else {
+            let key = self.take_property(table, slot)?;
+            Some(Event::Property(table[slot].id, key))
+        }
+    }
+
+    fn take_property(&mut self, table: &mut Table, slot: Slot) -> Option<PropertyKey> {
+        if table[slot].is(Flags::PROPERTIES)
+            && let Some(place) = self.properties.range(Place::all(slot)).next().cloned()
+        {
+            self.properties.remove(&place);
+            return Some(PropertyKey(place.name));
+        }
+        table[slot].flags.remove(Flags::PROPERTIES);
+        None
+    }
+}
+
+/// Tells where `slot` is, or first where the highest ancestor is that the reader has wrong.
+fn take_placement(table: &mut Table, slot: Slot) -> Event {
+    let lineage = successors(Some(slot), |&slot| shown_parent(table, slot));
+    let unknown = |slot: &Slot| !table[*slot].is(Flags::ANNOUNCED);
+    // A newcomer needs only its parent. A move could close a cycle through any ancestor.
+    let first = if unknown(&slot) {
+        lineage.take_while(unknown).last()
+    } else {
+        lineage.filter(|slot| unknown(slot) || table[*slot].is(Flags::MOVED)).last()
+    };
+    let row = &mut table[first.unwrap_or(slot)];
+    let known = row.is(Flags::ANNOUNCED);
+    row.flags = (row.flags | Flags::ANNOUNCED) - Flags::MOVED;
+    if known { Event::Moved(row.id) } else { Event::Added(row.id) }
+}

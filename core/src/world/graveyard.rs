@@ -1,0 +1,72 @@
+//! The ids of destroyed entities, kept for ever so that nothing comes back.
+
+use core::ops::Range;
+
+use rangemap::RangeSet;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::EntityId;
+use crate::wire::Summary;
+
+/// Dead ids, as runs of [numbers](EntityId::to_number).
+#[derive(Default)]
+pub(super) struct Graveyard {
+    runs: RangeSet<u128>,
+    fingerprint: u64,
+}
+
+impl Graveyard {
+    pub(super) const RUN_COST: usize = 96;
+    const RUN_WEIGHT: u64 = 12;
+
+    pub(super) fn contains(&self, id: EntityId) -> bool {
+        self.runs.contains(&id.to_number())
+    }
+
+    /// The first id from `id` on that is not dead.
+    pub(super) fn first_alive_from(&self, id: EntityId) -> EntityId {
+        let run = self.runs.get(&id.to_number());
+        run.map_or(id, |run| EntityId::from_number(run.end))
+    }
+
+    /// Whether burying `ids` would take no more memory.
+    pub(super) fn adjoins(&self, ids: &Range<u128>) -> bool {
+        self.runs.overlaps(&(ids.start - 1..ids.end + 1))
+    }
+
+    /// Returns whether any of them was alive.
+    pub(super) fn bury(&mut self, ids: Range<u128>) -> bool {
+        let mut news = false;
+        for gap in self.runs.gaps(&ids) {
+            self.fingerprint = self.fingerprint.wrapping_add(Self::summarise(&gap).fingerprint);
+            news = true;
+        }
+        self.runs.insert(ids);
+        news
+    }
+
+    /// The parts of runs that lie within `ids`.
+    pub(super) fn runs_in(&self, ids: Range<u128>) -> impl Iterator<Item = Range<u128>> {
+        let Range { start, end } = ids;
+        let clipped = move |run: &Range<u128>| run.start.max(start)..run.end.min(end);
+        self.runs.overlapping(ids).map(clipped).filter(|run| !run.is_empty())
+    }
+
+    /// A run's fingerprint is a difference of its ends' hashes, so it is the same however the run
+    /// was pieced together.
+    pub(super) fn summarise(run: &Range<u128>) -> Summary {
+        let hash = |end: u128| xxh3_64(&end.to_le_bytes());
+        Summary {
+            fingerprint: hash(run.end).wrapping_sub(hash(run.start)),
+            weight: Self::RUN_WEIGHT,
+        }
+    }
+
+    pub(super) fn summary(&self) -> Summary {
+        Summary { fingerprint: self.fingerprint, weight: self.runs.len() as u64 * Self::RUN_WEIGHT }
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        self.runs.len() * Self::RUN_COST
+    }
+}

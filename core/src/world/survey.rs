@@ -1,0 +1,290 @@
+//! Summaries of ranges of the replica, by which two peers find where they differ.
+//!
+//! All state is laid out in a space of 128-bit *points*: first the dead ids, then the registers by
+//! id and by a hash of their key. So a range can hold a million entities, or one property of one.
+
+use alloc::vec::Vec;
+use core::ops::Range;
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::graveyard::Graveyard;
+use super::keyed::{Keyed, Place, Register};
+use super::table::{Flags, Row, Slot, Table};
+use super::{Parts, World, fixed_writes};
+use crate::wire::{Buffer, Change, Key, Record, Section, Summary, Write};
+use crate::{EntityId, Stamp, WorldTime};
+
+const KEY_BITS: u32 = 31;
+const REGISTERS: u128 = 1 << 127;
+const ALL_IDS: Range<u128> = 0..1 << 96;
+
+/// Every point.
+pub(crate) const EVERYTHING: Range<u128> = 0..u128::MAX;
+
+fn point(id: EntityId) -> u128 {
+    REGISTERS | id.to_number() << KEY_BITS
+}
+
+/// Even, which keeps the last possible register below the end of [`EVERYTHING`].
+fn key_point(id: EntityId, key: Key<'_>) -> u128 {
+    let hash = xxh3_64_with_seed(key.name.as_bytes(), key.kind.0.into());
+    point(id) | u128::from(hash) & ((1 << KEY_BITS) - 2)
+}
+
+/// The dead ids whose points are in `range`.
+fn dead_ids(range: &Range<u128>) -> Range<u128> {
+    let id = |point: u128| point.min(REGISTERS).div_ceil(1 << KEY_BITS);
+    id(range.start)..id(range.end)
+}
+
+/// The ids that may have registers in `range`.
+fn live_ids(range: &Range<u128>) -> Range<u128> {
+    let offset = |point: u128| point.saturating_sub(REGISTERS);
+    offset(range.start) >> KEY_BITS..offset(range.end).div_ceil(1 << KEY_BITS)
+}
+
+/// How finely a range is cut into blocks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Grain {
+    /// As coarsely as is cheapest, for when only the total matters.
+    Total,
+    Page,
+    Entity,
+    Register,
+}
+
+/// A view of the replica that leaves out registers stamped after a cut-off.
+pub(crate) struct Survey<'a> {
+    world: &'a mut World,
+    cutoff: WorldTime,
+}
+
+impl<'a> Survey<'a> {
+    pub(crate) fn new(world: &'a mut World, cutoff: WorldTime) -> Self {
+        Self { world, cutoff }
+    }
+
+    pub(crate) fn summarise(&mut self, range: &Range<u128>) -> Summary {
+        let mut total = Summary::default();
+        self.blocks(range, Grain::Total, |_, summary| total += summary);
+        total
+    }
+
+    /// Cuts a section into about `parts` of equal weight, or into one if it is a single register.
+    pub(crate) fn split(&mut self, whole: &Section, parts: u64) -> Vec<Section> {
+        let share = whole.summary.weight.div_ceil(parts);
+        let mut sections: Vec<Section> = Vec::new();
+        for grain in [Grain::Page, Grain::Entity, Grain::Register] {
+            sections.clear();
+            self.blocks(&whole.range, grain, |start, summary| match sections.last_mut() {
+                Some(last) if start <= last.range.start || fits(last, summary, share) => {
+                    last.summary += summary;
+                }
+                last => {
+                    let start = last.map_or(whole.range.start, |last| {
+                        last.range.end = start;
+                        start
+                    });
+                    let range = start..whole.range.end;
+                    sections.push(Section { range, summary });
+                }
+            });
+            if sections.len() as u64 * 2 > parts {
+                break;
+            }
+        }
+        sections
+    }
+
+    /// Hands over everything in `range`: first the deaths, homes and keyed registers, and on a
+    /// second call the poses, which do not compress.
+    pub(crate) fn records(
+        &mut self,
+        range: &Range<u128>,
+        poses: bool,
+        mut visit: impl FnMut(&Record<'_>),
+    ) {
+        let World { table, keyed, index, graveyard, .. } = &mut *self.world;
+        if !poses {
+            let runs = graveyard.runs_in(dead_ids(range));
+            runs.flat_map(super::deaths).for_each(|death| visit(&death));
+        }
+        let mut offer = |write: Write<'_>| {
+            if write.stamp.time() <= self.cutoff {
+                visit(&Record::Write(write));
+            }
+        };
+        let parts = if poses { Parts::POSE } else { Parts::HOME };
+        for slot in index.slots(table, live_ids(range)) {
+            if range.contains(&point(table[slot].id)) {
+                fixed_writes(table, slot, parts, &mut offer);
+            }
+        }
+        for slot in index.slots(table, live_ids(range)).filter(|_| !poses) {
+            for (_, place, register) in keyed_in(keyed, table, slot, range) {
+                offer(super::keyed_write(table, place, register));
+            }
+        }
+    }
+
+    /// Visits the start and summary of each block in `range` that holds anything, in order.
+    fn blocks(&mut self, range: &Range<u128>, grain: Grain, mut visit: impl FnMut(u128, Summary)) {
+        let World { table, keyed, index, graveyard, .. } = &mut *self.world;
+        let mut visit = |start: u128, summary: Summary| {
+            if summary.weight > 0 {
+                visit(start.max(range.start), summary);
+            }
+        };
+        match dead_ids(range) {
+            ids if ids == ALL_IDS && grain == Grain::Total => visit(0, graveyard.summary()),
+            ids => graveyard
+                .runs_in(ids)
+                .for_each(|run| visit(run.start << KEY_BITS, Graveyard::summarise(&run))),
+        }
+        let ids = live_ids(range);
+        for page in index.pages(ids.clone()) {
+            let (first, last) = (page.slots[0], page.slots[page.slots.len() - 1]);
+            let start = point(table[first].id);
+            let whole =
+                range.start <= start && point(table[last].id) | ((1 << KEY_BITS) - 1) < range.end;
+            let mut tally = Tally::new(self.cutoff);
+            if whole && matches!(grain, Grain::Total | Grain::Page) {
+                if let Some((summary, _)) = page.cached.filter(|&(_, latest)| latest <= self.cutoff)
+                {
+                    visit(start, summary);
+                    continue;
+                }
+                page.slots.iter().for_each(|&slot| tally.row(table, keyed, slot, range));
+                if tally.latest <= self.cutoff {
+                    page.cached = Some((tally.summary, tally.latest));
+                    page.slots.iter().for_each(|&slot| table[slot].flags.insert(Flags::SURVEYED));
+                }
+                visit(start, tally.summary);
+                continue;
+            }
+            for &slot in page.within(table, &ids) {
+                let start = point(table[slot].id);
+                if grain != Grain::Register {
+                    tally.row(table, keyed, slot, range);
+                    visit(start, tally.take());
+                    continue;
+                }
+                tally.fixed(table, slot, range);
+                visit(start, tally.take());
+                let mut registers: Vec<_> = keyed_in(keyed, table, slot, range).collect();
+                registers.sort_unstable_by_key(|&(point, ..)| point);
+                for (point, place, register) in registers {
+                    tally.keyed(&table[slot], place, register);
+                    visit(point, tally.take());
+                }
+            }
+        }
+    }
+}
+
+/// A block joins a section unless that would leave the section further from its share.
+fn fits(section: &Section, block: Summary, share: u64) -> bool {
+    section.summary.weight + block.weight / 2 < share
+}
+
+fn keyed_in<'a>(
+    keyed: &'a Keyed,
+    table: &Table,
+    slot: Slot,
+    range: &Range<u128>,
+) -> impl Iterator<Item = (u128, &'a Place, &'a Register)> {
+    let row = &table[slot];
+    let registers = row.is(Flags::KEYED).then(|| keyed.range(Place::all(slot)));
+    let located =
+        |(place, register): (&'a Place, _)| (key_point(row.id, place.key()), place, register);
+    let registers = registers.into_iter().flatten().map(located);
+    registers.filter(|(point, ..)| range.contains(point))
+}
+
+/// Adds up registers. Those after the cut-off weigh, but leave no fingerprint.
+struct Tally {
+    cutoff: WorldTime,
+    summary: Summary,
+    latest: WorldTime,
+}
+
+/// What one register's hash covers. The largest is a home.
+type Hashed = heapless::Vec<u8, { 25 + 20 + crate::MAX_NAME }>;
+
+impl Tally {
+    fn new(cutoff: WorldTime) -> Self {
+        Self { cutoff, summary: Summary::default(), latest: WorldTime::ZERO }
+    }
+
+    fn take(&mut self) -> Summary {
+        core::mem::take(&mut self.summary)
+    }
+
+    fn row(&mut self, table: &Table, keyed: &Keyed, slot: Slot, range: &Range<u128>) {
+        self.fixed(table, slot, range);
+        for (_, place, register) in keyed_in(keyed, table, slot, range) {
+            self.keyed(&table[slot], place, register);
+        }
+    }
+
+    fn fixed(&mut self, table: &Table, slot: Slot, range: &Range<u128>) {
+        let id = table[slot].id;
+        if !range.contains(&point(id)) {
+            return;
+        }
+        fixed_writes(table, slot, Parts::all(), |write| match write.change {
+            Change::Home(home) => self.add(id, write.stamp, 0, 24 + home.name.len(), |out| {
+                out.append(&home.parent.to_bytes());
+                out.append(&home.order.to_le_bytes());
+                out.append(home.name.as_bytes());
+            }),
+            Change::Pose(position, rotation) => {
+                if let Some(position) = position {
+                    self.add(id, write.stamp, 0x10 | position.format.0, 12, |out| {
+                        out.append(position.words.map(u64::to_le_bytes).as_flattened());
+                    });
+                }
+                if let Some(rotation) = rotation {
+                    self.add(id, write.stamp, 0x20 | rotation.format.0, 12, |out| {
+                        out.append(rotation.words.map(u32::to_le_bytes).as_flattened());
+                    });
+                }
+            }
+            Change::Keyed(..) => {}
+        });
+    }
+
+    fn keyed(&mut self, row: &Row, place: &Place, register: &Register) {
+        let key = place.key();
+        let weight = 8 + key.name.len() + register.value.len();
+        self.add(row.id, register.stamp, 0x30, weight, |out| {
+            out.append(&[key.kind.0]);
+            out.append(&register.hash.to_le_bytes());
+            out.append(key.name.as_bytes());
+        });
+    }
+
+    #[inline]
+    fn add(
+        &mut self,
+        id: EntityId,
+        stamp: Stamp,
+        what: u8,
+        weight: usize,
+        value: impl FnOnce(&mut Hashed),
+    ) {
+        self.latest = self.latest.max(stamp.time());
+        self.summary.weight += weight as u64;
+        if stamp.time() > self.cutoff {
+            return;
+        }
+        let mut hashed = Hashed::new();
+        hashed.append(&id.to_bytes());
+        hashed.append(&stamp.time().as_micros().to_le_bytes());
+        hashed.append(&stamp.writer().to_le_bytes());
+        hashed.append(&[what]);
+        value(&mut hashed);
+        self.summary.fingerprint = self.summary.fingerprint.wrapping_add(xxh3_64(&hashed));
+    }
+}

@@ -1,0 +1,253 @@
+//! The table of entities: a dense array, and an index by id.
+
+use alloc::vec::Vec;
+use core::hash::BuildHasher;
+use core::ops::{Index, IndexMut};
+
+use compact_str::CompactString;
+use foldhash::fast::FixedState;
+use hashbrown::HashTable;
+
+use crate::wire::{Position, PositionFormat, Rotation, RotationFormat};
+use crate::{EntityId, Stamp};
+
+/// A row's place in the table. It means nothing to other peers, and is reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Slot(u32);
+
+impl Slot {
+    pub(crate) const ROOT: Self = Self(0);
+    pub(crate) const LOST_AND_FOUND: Self = Self(1);
+    pub(crate) const LAST: Self = Self(u32::MAX);
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(super) struct Flags: u16 {
+        /// Part of the tree that the application sees.
+        const VISIBLE = 1 << 0;
+        /// The newest move of a cycle, so not shown under its parent.
+        const CUT = 1 << 1;
+        /// Destroyed, and kept only because a home still names it as parent.
+        const DEAD = 1 << 2;
+        /// Has keyed registers.
+        const KEYED = 1 << 3;
+        /// Counted in a cached summary, which a change must discard.
+        const SURVEYED = 1 << 4;
+        /// In the queue of events.
+        const QUEUED = 1 << 5;
+        /// The application has been told that it exists.
+        const ANNOUNCED = 1 << 6;
+        // What the application has yet to be told.
+        const MOVED = 1 << 7;
+        const POSED = 1 << 8;
+        const TYPED = 1 << 9;
+        const PROPERTIES = 1 << 10;
+    }
+}
+
+/// The registers that every entity has, in 128 bytes. A row exists for each id that has a written
+/// register or is named as a parent.
+#[repr(C)]
+pub(crate) struct Row {
+    // What a pose update touches comes first.
+    pub(crate) id: EntityId,
+    pub(super) flags: Flags,
+    formats: u8,
+    /// Belongs to whoever sends the world's changes, and stays with the slot when a row is freed.
+    pub(crate) marks: u8,
+    position: [u64; 3],
+    rotation: [u32; 4],
+    pub(crate) position_stamp: Stamp,
+    pub(crate) rotation_stamp: Stamp,
+    pub(crate) home_stamp: Stamp,
+    pub(super) parent: Slot,
+    pub(super) order: i64,
+    pub(super) name: CompactString,
+}
+
+/// The id in a free row, which no write can name.
+const VACANT: EntityId = EntityId::new(0, u32::MAX);
+
+impl Row {
+    fn new(id: EntityId, marks: u8) -> Self {
+        Self {
+            id,
+            flags: Flags::empty(),
+            formats: Position::ORIGIN.format.0 << 4 | Rotation::IDENTITY.format.0,
+            marks,
+            position: Position::ORIGIN.words,
+            rotation: Rotation::IDENTITY.words,
+            position_stamp: Stamp::UNWRITTEN,
+            rotation_stamp: Stamp::UNWRITTEN,
+            home_stamp: Stamp::UNWRITTEN,
+            parent: Slot::ROOT,
+            order: 0,
+            name: CompactString::const_new(""),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn position(&self) -> Position {
+        Position { format: PositionFormat(self.formats >> 4), words: self.position }
+    }
+
+    #[inline]
+    pub(crate) fn rotation(&self) -> Rotation {
+        Rotation { format: RotationFormat(self.formats & 0xf), words: self.rotation }
+    }
+
+    #[inline]
+    pub(super) fn set_position(&mut self, stamp: Stamp, position: Position) {
+        self.formats = position.format.0 << 4 | self.formats & 0xf;
+        (self.position_stamp, self.position) = (stamp, position.words);
+    }
+
+    #[inline]
+    pub(super) fn set_rotation(&mut self, stamp: Stamp, rotation: Rotation) {
+        self.formats = self.formats & 0xf0 | rotation.format.0;
+        (self.rotation_stamp, self.rotation) = (stamp, rotation.words);
+    }
+
+    #[inline]
+    pub(super) fn is(&self, flags: Flags) -> bool {
+        self.flags.intersects(flags)
+    }
+
+    /// Whether it has a place in the tree for children to hang from.
+    pub(super) fn is_placed(&self) -> bool {
+        self.home_stamp.is_written() || self.id == EntityId::ROOT
+    }
+
+    pub(super) fn is_blank(&self) -> bool {
+        let posed = self.position_stamp.is_written() || self.rotation_stamp.is_written();
+        !self.is_placed() && !posed && !self.is(Flags::KEYED)
+    }
+
+    fn name_on_heap(&self) -> usize {
+        if self.name.is_heap_allocated() { self.name.capacity() } else { 0 }
+    }
+}
+
+pub(super) struct Table {
+    rows: Vec<Row>,
+    free: Vec<Slot>,
+    by_id: HashTable<Slot>,
+    hasher: FixedState,
+    /// Batches tend to come in the order in which rows were made.
+    next_guess: Slot,
+    name_bytes: usize,
+}
+
+impl Table {
+    /// The most that a row costs, with its share of every index over the table.
+    pub(super) const ROW_COST: usize = 224;
+
+    pub(super) fn new(hash_seed: u64) -> Self {
+        let mut table = Self {
+            rows: Vec::new(),
+            free: Vec::new(),
+            by_id: HashTable::new(),
+            hasher: FixedState::with_seed(hash_seed),
+            next_guess: Slot::ROOT,
+            name_bytes: 0,
+        };
+        table.insert(EntityId::ROOT);
+        table.insert(EntityId::LOST_AND_FOUND);
+        table.rename(Slot::LOST_AND_FOUND, crate::name::LOST_AND_FOUND);
+        table[Slot::ROOT].flags = Flags::VISIBLE | Flags::ANNOUNCED;
+        table[Slot::LOST_AND_FOUND].order = i64::MAX;
+        table
+    }
+
+    #[inline]
+    pub(super) fn find(&self, id: EntityId) -> Option<Slot> {
+        let hash = self.hasher.hash_one(id.to_number());
+        self.by_id.find(hash, |&slot| self[slot].id == id).copied()
+    }
+
+    /// Like [`Self::find`], but skips the hashing when ids come in the table's order.
+    #[inline]
+    pub(super) fn find_in_batch(&mut self, id: EntityId) -> Option<Slot> {
+        let slot = match self.rows.get(self.next_guess.0 as usize) {
+            Some(row) if row.id == id => self.next_guess,
+            _ => self.find(id)?,
+        };
+        self.next_guess = Slot(slot.0 + 1);
+        Some(slot)
+    }
+
+    pub(super) fn insert(&mut self, id: EntityId) -> Slot {
+        let slot = self.free.pop().unwrap_or_else(|| {
+            // Doubling would leave up to half of a large world's memory idle.
+            if self.rows.len() == self.rows.capacity() {
+                self.rows.reserve_exact(self.rows.len() / 8 + 8);
+            }
+            self.rows.push(Row::new(VACANT, 0));
+            Slot(self.rows.len() as u32 - 1)
+        });
+        self[slot].id = id;
+        let hash = |slot: &Slot| {
+            let id = self.rows[slot.0 as usize].id;
+            self.hasher.hash_one(id.to_number())
+        };
+        self.by_id.insert_unique(hash(&slot), slot, hash);
+        self.next_guess = Slot(slot.0 + 1);
+        slot
+    }
+
+    /// Forgets the row's registers and flags, and keeps its id.
+    pub(super) fn clear(&mut self, slot: Slot) {
+        self.name_bytes -= self[slot].name_on_heap();
+        self[slot] = Row::new(self[slot].id, self[slot].marks);
+    }
+
+    pub(super) fn remove(&mut self, slot: Slot) {
+        let hash = self.hasher.hash_one(self[slot].id.to_number());
+        if let Ok(entry) = self.by_id.find_entry(hash, |&other| other == slot) {
+            entry.remove();
+        }
+        self.clear(slot);
+        self[slot].id = VACANT;
+        self.free.push(slot);
+    }
+
+    pub(super) fn rename(&mut self, slot: Slot, name: &str) {
+        self.name_bytes -= self[slot].name_on_heap();
+        self[slot].name = name.into();
+        self.name_bytes += self[slot].name_on_heap();
+    }
+
+    /// Every slot, free or not.
+    pub(super) fn slots(&self) -> impl Iterator<Item = Slot> + use<> {
+        (0..self.rows.len() as u32).map(Slot)
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.by_id.len()
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        // Free rows count for nothing, or a world that was once full could never refill.
+        self.len() * Self::ROW_COST + self.name_bytes
+    }
+}
+
+impl Index<Slot> for Table {
+    type Output = Row;
+
+    #[inline]
+    fn index(&self, slot: Slot) -> &Row {
+        &self.rows[slot.0 as usize]
+    }
+}
+
+impl IndexMut<Slot> for Table {
+    #[inline]
+    fn index_mut(&mut self, slot: Slot) -> &mut Row {
+        &mut self.rows[slot.0 as usize]
+    }
+}
+
+#[cfg(target_pointer_width = "64")]
+const _: () = assert!(size_of::<Row>() == 128);

@@ -1,0 +1,290 @@
+//! The tree that the application sees, derived from home registers that need not form one.
+//!
+//! Homes are written independently, so they can name dead parents, parents that have not arrived,
+//! and each other in a cycle. The rules, which depend only on the registers:
+//!
+//! - the newest home of a cycle is *cut*;
+//! - an entity hangs under its parent unless it is cut or the parent has no home;
+//! - whatever then hangs under nothing shows under `/lost+found`.
+//!
+//! One thing depends on time. A new entity whose parent has not arrived stays hidden for a while,
+//! since the parent is usually just behind it. What has once been visible never hides again.
+
+use alloc::collections::BTreeSet;
+use alloc::vec::Vec;
+use core::hash::BuildHasher;
+use core::iter::successors;
+
+use foldhash::fast::FixedState;
+use hashbrown::HashMap;
+
+use super::events::Events;
+use super::table::{Flags, Slot, Table};
+use crate::Stamp;
+
+pub(super) struct Tree {
+    /// The rows whose homes name each parent, by the hash of their name.
+    homes: HashMap<Slot, BTreeSet<(u32, Slot)>, FixedState>,
+    /// What shows under `/lost+found`.
+    lost: BTreeSet<Slot>,
+    /// Parents that hidden entities wait for: since this round, and since the one before.
+    awaited: [BTreeSet<Slot>; 2],
+    visible: usize,
+}
+
+/// The parent that a row hangs under, if any.
+pub(super) fn above(table: &Table, slot: Slot) -> Option<Slot> {
+    let row = &table[slot];
+    let hangs = row.home_stamp.is_written() && !row.is(Flags::CUT);
+    (hangs && table[row.parent].is_placed()).then_some(row.parent)
+}
+
+/// The parent that a visible row shows under.
+pub(super) fn shown_parent(table: &Table, slot: Slot) -> Option<Slot> {
+    match slot {
+        Slot::ROOT => None,
+        Slot::LOST_AND_FOUND => Some(Slot::ROOT),
+        _ => Some(above(table, slot).unwrap_or(Slot::LOST_AND_FOUND)),
+    }
+}
+
+fn climb(table: &Table, slot: Slot) -> impl Iterator<Item = Slot> {
+    successors(Some(slot), |&slot| above(table, slot))
+}
+
+fn top(table: &Table, slot: Slot) -> Slot {
+    climb(table, slot).last().unwrap_or(slot)
+}
+
+impl Tree {
+    /// What a parent's set of children costs.
+    pub(super) const PARENT_COST: usize = 192;
+
+    pub(super) fn new(hash_seed: u64) -> Self {
+        Self {
+            homes: HashMap::with_hasher(FixedState::with_seed(hash_seed)),
+            lost: BTreeSet::new(),
+            awaited: Default::default(),
+            visible: 0,
+        }
+    }
+
+    /// Gives `slot` a new home.
+    pub(super) fn rehome(
+        &mut self,
+        table: &mut Table,
+        events: &mut Events,
+        slot: Slot,
+        (stamp, parent, order, name): (Stamp, Slot, i64, &str),
+    ) {
+        let was_placed = table[slot].is_placed();
+        let old_cut = self.cut_above(table, slot);
+        if was_placed {
+            self.unlist(table, slot);
+        }
+        table.rename(slot, name);
+        let row = &mut table[slot];
+        (row.home_stamp, row.parent, row.order) = (stamp, parent, order);
+        let entry = (self.hash(name), slot);
+        self.homes.entry(parent).or_default().insert(entry);
+
+        // With the new edge off, mend the cycle that the old one was part of; then put it on.
+        table[slot].flags.insert(Flags::CUT);
+        let old_cut = old_cut.filter(|&cut| cut != slot);
+        let recut = old_cut.and_then(|cut| self.attach(table, cut));
+        let new_cut = self.attach(table, slot);
+
+        events.note(table, slot, Flags::MOVED);
+        for affected in [new_cut, recut, old_cut, Some(slot)].into_iter().flatten() {
+            self.settle(table, events, affected);
+        }
+        if !was_placed {
+            self.settle_children(table, events, slot);
+        }
+    }
+
+    /// Takes destroyed rows out of the tree, leaving each blank and marked dead.
+    pub(super) fn remove(&mut self, table: &mut Table, events: &mut Events, dying: &[Slot]) {
+        let cuts: Vec<_> = dying.iter().filter_map(|&s| self.cut_above(table, s)).collect();
+        let mut announced = Vec::new();
+        for &slot in dying {
+            if table[slot].is_placed() {
+                self.unlist(table, slot);
+            }
+            self.lost.remove(&slot);
+            self.visible -= usize::from(table[slot].is(Flags::VISIBLE));
+            announced.extend(events.forget(table, slot));
+            table.clear(slot);
+            table[slot].flags = Flags::DEAD;
+        }
+        for cut in cuts {
+            if table[cut].is(Flags::CUT) {
+                self.attach(table, cut);
+                self.settle(table, events, cut);
+            }
+        }
+        for &slot in dying {
+            self.settle_children(table, events, slot);
+        }
+        // Last, so that a reader has moved the survivors out before it removes their parent.
+        events.removed(announced);
+    }
+
+    /// Shows under `/lost+found` whatever has waited for its parent since the call before last.
+    pub(super) fn stop_waiting(&mut self, table: &mut Table, events: &mut Events) {
+        self.awaited.swap(0, 1);
+        for parent in core::mem::take(&mut self.awaited[0]) {
+            if !table[parent].is_placed() {
+                for orphan in self.homes_under(parent).collect::<Vec<_>>() {
+                    self.show_as_lost(table, events, orphan);
+                }
+            }
+        }
+    }
+
+    /// Whether any home names `slot` as its parent.
+    pub(super) fn is_parent(&self, slot: Slot) -> bool {
+        self.homes.contains_key(&slot)
+    }
+
+    pub(super) fn has_lost(&self) -> bool {
+        !self.lost.is_empty()
+    }
+
+    /// How many entities are visible, not counting the built-in two.
+    pub(super) fn visible(&self) -> usize {
+        self.visible
+    }
+
+    /// What shows under `parent`, in order.
+    pub(super) fn children(&self, table: &Table, parent: Slot) -> Vec<Slot> {
+        let hanging = self.homes_under(parent);
+        let mut children: Vec<_> = match parent {
+            Slot::LOST_AND_FOUND => self.lost.iter().copied().collect(),
+            _ => hanging.filter(|&child| !table[child].is(Flags::CUT)).collect(),
+        };
+        children.sort_unstable_by_key(|&child| (table[child].order, table[child].id));
+        if parent == Slot::ROOT && self.has_lost() {
+            children.push(Slot::LOST_AND_FOUND);
+        }
+        children
+    }
+
+    /// The first of what shows under `parent` with this name.
+    pub(super) fn child(&self, table: &Table, parent: Slot, name: &str) -> Option<Slot> {
+        let named = |child: &Slot| table[*child].name == name;
+        let rank = |child: &Slot| (table[*child].order, table[*child].id);
+        match parent {
+            Slot::LOST_AND_FOUND => self.lost.iter().copied().filter(named).min_by_key(rank),
+            Slot::ROOT if named(&Slot::LOST_AND_FOUND) => {
+                self.has_lost().then_some(Slot::LOST_AND_FOUND)
+            }
+            _ => {
+                let hash = self.hash(name);
+                let homes = self.homes.get(&parent)?;
+                let candidates = homes.range((hash, Slot::ROOT)..=(hash, Slot::LAST));
+                let shown = candidates.map(|&(_, child)| child).filter(named);
+                shown.filter(|&child| !table[child].is(Flags::CUT)).min_by_key(rank)
+            }
+        }
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        self.homes.len() * Self::PARENT_COST
+    }
+
+    fn hash(&self, name: &str) -> u32 {
+        self.homes.hasher().hash_one(name.as_bytes()) as u32
+    }
+
+    fn homes_under(&self, parent: Slot) -> impl Iterator<Item = Slot> {
+        let homes = self.homes.get(&parent).into_iter().flatten();
+        homes.map(|&(_, child)| child)
+    }
+
+    fn unlist(&mut self, table: &Table, slot: Slot) {
+        let (parent, entry) = (table[slot].parent, (self.hash(&table[slot].name), slot));
+        if let Some(siblings) = self.homes.get_mut(&parent)
+            && siblings.remove(&entry)
+            && siblings.is_empty()
+        {
+            self.homes.remove(&parent);
+            for awaited in &mut self.awaited {
+                awaited.remove(&parent);
+            }
+        }
+    }
+
+    /// The cut of the cycle that `slot` is on or hangs from.
+    fn cut_above(&self, table: &Table, slot: Slot) -> Option<Slot> {
+        // Every cut is lost, so a healthy world never climbs.
+        let top = self.has_lost().then(|| top(table, slot))?;
+        table[top].is(Flags::CUT).then_some(top)
+    }
+
+    /// Hangs a cut row under its parent. If that closes a cycle, cuts and returns its newest home.
+    fn attach(&self, table: &mut Table, slot: Slot) -> Option<Slot> {
+        let parent = table[slot].parent;
+        let closes_cycle = self.is_parent(slot) && top(table, parent) == slot;
+        let newest = |&slot: &Slot| (table[slot].home_stamp, table[slot].id);
+        let cut = closes_cycle.then(|| climb(table, parent).max_by_key(newest));
+        table[slot].flags.remove(Flags::CUT);
+        cut.flatten().inspect(|&cut| table[cut].flags.insert(Flags::CUT))
+    }
+
+    /// Brings what shows into line with what `slot` now hangs under.
+    fn settle(&mut self, table: &mut Table, events: &mut Events, slot: Slot) {
+        let (row, parent) = (&table[slot], table[slot].parent);
+        if above(table, slot).is_some() {
+            if self.lost.remove(&slot) {
+                events.note(table, slot, Flags::MOVED);
+            }
+            match (table[slot].is(Flags::VISIBLE), table[parent].is(Flags::VISIBLE)) {
+                (false, true) => self.reveal(table, events, slot),
+                (true, false) => self.show_as_lost(table, events, top(table, parent)),
+                _ => {}
+            }
+        } else if row.is(Flags::CUT | Flags::VISIBLE) || table[parent].is(Flags::DEAD) {
+            self.show_as_lost(table, events, slot);
+        } else if !self.awaited[1].contains(&parent) {
+            self.awaited[0].insert(parent);
+        }
+    }
+
+    /// For a row that has just been placed or destroyed, and so is awaited no more.
+    fn settle_children(&mut self, table: &mut Table, events: &mut Events, parent: Slot) {
+        if !self.is_parent(parent) {
+            return;
+        }
+        for awaited in &mut self.awaited {
+            awaited.remove(&parent);
+        }
+        for child in self.homes_under(parent).collect::<Vec<_>>() {
+            self.settle(table, events, child);
+        }
+    }
+
+    fn show_as_lost(&mut self, table: &mut Table, events: &mut Events, slot: Slot) {
+        if self.lost.insert(slot) {
+            events.note(table, slot, Flags::MOVED);
+        }
+        self.reveal(table, events, slot);
+    }
+
+    /// Makes a subtree visible, parents first.
+    fn reveal(&mut self, table: &mut Table, events: &mut Events, slot: Slot) {
+        let mut stack = Vec::new();
+        let mut next = Some(slot);
+        while let Some(slot) = next {
+            if !table[slot].is(Flags::VISIBLE) {
+                table[slot].flags.insert(Flags::VISIBLE);
+                self.visible += 1;
+                events.added(table, slot);
+                if self.is_parent(slot) {
+                    stack.extend(self.children(table, slot).into_iter().rev());
+                }
+            }
+            next = stack.pop();
+        }
+    }
+}
