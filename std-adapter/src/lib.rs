@@ -1,1 +1,52 @@
-//! Sockets, clock, entropy and keys for libdive peers.
+//! Shared 3D worlds with no server, on real sockets.
+//!
+//! A [`Host`] is one peer of a world. It finds the others by UDP multicast, holds a replica, and
+//! moves datagrams whenever it is polled. This crate also passes on the types of [`dive_core`],
+//! so that an application needs no other.
+//!
+//! ```no_run
+//! use std::time::Duration;
+//! use dive_std::{DVec3, Host, Options, resolve_world};
+//!
+//! let mut host = Host::join(resolve_world("lobby", false)?, Options::default())?;
+//! let ball = host.edit().ensure_path("/room/ball")?;
+//! for step in 0..100 {
+//!     host.edit().set_position(ball, DVec3::new(0.0, f64::from(step) / 100.0, 0.0))?;
+//!     host.poll(Duration::from_millis(10))?;
+//!     while let Some(event) = host.next_event() {
+//!         println!("{event:?}");
+//!     }
+//! }
+//! host.leave()?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! An application with an event loop of its own waits on the host's descriptor (`AsFd`, on Unix)
+//! until [`Host::deadline`], and then polls with a zero timeout.
+
+mod clock;
+mod error;
+mod host;
+mod net;
+mod options;
+mod reactor;
+mod relay;
+mod resolve;
+mod silence;
+mod user_key;
+
+pub use dive_core;
+pub use dive_core::{
+    Config, ConfigError, Counters, DVec3, DropReason, Editor, Entity, EntityId, Error as EditError,
+    Event, FlushStatus, NameError, Peer, Pose, Precision, PropertyKey, Quat, Status, Ticket,
+    TicketError, Value, Vec3, World, WorldKey, WorldTime,
+};
+pub use error::Error;
+pub use host::{Host, Polled};
+pub use net::{Interface, InterfaceChoice, SocketCounters};
+pub use options::Options;
+pub use reactor::Waker;
+pub use relay::Relay;
+pub use resolve::resolve_world;
+pub use silence::{Cause, Silence};
+pub use user_key::UserKey;

@@ -1,0 +1,100 @@
+//! What can go wrong outside the core.
+
+use std::io;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use dive_core::{ConfigError, TicketError};
+
+use crate::{Interface, InterfaceChoice, Silence};
+
+/// Why a host, a relay or a key could not do what was asked. The text is complete, names the
+/// cause, and never holds a key or a control character.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its fields")]
+pub enum Error {
+    /// No interface has the name or address that was asked for.
+    #[error("cannot find {wanted}; those with an address are: {}", list(present))]
+    InterfaceMissing { wanted: InterfaceChoice, present: Vec<String> },
+    /// The interface is down, or lacks an address of the right IP version.
+    #[error(
+        "cannot use {wanted} for {} multicast: it must be up and have such an address{}; \
+         those with an address are: {}",
+        if *ipv6 { "IPv6" } else { "IPv4" },
+        if *ipv6 { " other than ::1" } else { "" },
+        list(present)
+    )]
+    InterfaceUnusable { wanted: InterfaceChoice, ipv6: bool, present: Vec<String> },
+    /// The system refused the sockets or the membership.
+    #[error("cannot join the world's multicast group on {interface}: {cause}")]
+    Multicast { interface: Interface, cause: io::Error },
+    /// No other peer was heard.
+    #[error(transparent)]
+    NobodyAnswered(#[from] Silence),
+    /// Peers answered, but the world had not all arrived in time.
+    #[error("timed out before the whole world had arrived")]
+    CatchUpTimedOut,
+    /// The world is larger than this peer may hold.
+    #[error("the world does not fit this peer's memory budget; raise it")]
+    OverBudget,
+    /// No other peer is known to hold this one's writes.
+    #[error("the last writes were not confirmed: {0}")]
+    Unconfirmed(Silence),
+    /// Everyone who had the whole world left before it had arrived.
+    #[error("the peers that held the world left before all of it had arrived")]
+    Incomplete,
+    /// A setting is out of range.
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    /// A world's name or ticket is malformed.
+    #[error(transparent)]
+    Ticket(#[from] TicketError),
+    /// A file holds no ticket.
+    #[error("{path:?} does not hold a ticket: {cause}")]
+    TicketFile { path: PathBuf, cause: TicketError },
+    /// `@` was followed by a ticket.
+    #[error("@ is for a file that holds a ticket; give a ticket itself without it")]
+    TicketAsFile,
+    /// An open world was asked for, with a sealed world's ticket.
+    #[error("an open world was asked for, but the ticket is for the sealed world {0:?}")]
+    TicketIsSealed(String),
+    /// The user key's file is damaged.
+    #[error(
+        "the user key {0:?} is not 64 hexadecimal digits; restore it, or delete it to get a new \
+         one, which will not open worlds made with the old"
+    )]
+    CorruptUserKey(PathBuf),
+    /// There is nowhere to keep the user key.
+    #[error("there is no home directory to keep the user key in; set XDG_CONFIG_HOME")]
+    NoConfigDirectory,
+    /// A relay's loss is not a probability.
+    #[error("loss must be between 0 and 1, not {0}")]
+    Loss(f32),
+    /// A relay's address is not on this machine.
+    #[error("a relay is always on 127.0.0.1, and {0} is not")]
+    RelayAddress(SocketAddr),
+    /// A file could not be read or written.
+    #[error("cannot {action} {path:?}: {cause}")]
+    File { action: &'static str, path: PathBuf, cause: io::Error },
+    /// Some other system call failed.
+    #[error("cannot {action}: {cause}")]
+    Io { action: &'static str, cause: io::Error },
+}
+
+impl Error {
+    pub(crate) fn io(action: &'static str) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Io { action, cause }
+    }
+
+    pub(crate) fn file(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::File { action, path: path.to_owned(), cause }
+    }
+}
+
+fn list(interfaces: &[String]) -> String {
+    match interfaces {
+        [] => "none".into(),
+        _ => interfaces.join(", "),
+    }
+}

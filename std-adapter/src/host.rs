@@ -1,0 +1,330 @@
+//! One peer on real sockets.
+
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+use std::{fmt, io, mem};
+
+use dive_core::{
+    Config, Counters, Editor, Event, FlushStatus, GroupId, Peer, Seed, Status, Ticket, World,
+};
+
+use crate::clock::Clock;
+use crate::net::Network;
+use crate::reactor::Reactor;
+use crate::{Error, Interface, Options, Silence, SocketCounters, Waker};
+
+/// How long [`Host::join`] puts up with being unable to send.
+const JOIN_STALL: Duration = Duration::from_secs(10);
+/// How long leaving waits for an answer, unless the caller says.
+const LEAVE_TIMEOUT: Duration = Duration::from_secs(2);
+/// The deadline of a host that waits only for its sockets.
+const IDLE: Duration = Duration::from_secs(1);
+
+/// Why [`Host::poll`] returned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Polled {
+    /// There are new events, or the status, the flush status or the interface has changed.
+    Changed,
+    /// A [`Waker`] was used. There may be changes as well.
+    Woken,
+    /// The timeout passed.
+    TimedOut,
+}
+
+/// A [`Peer`] with sockets, a clock and entropy.
+///
+/// It has no thread: datagrams move only during [`poll`](Self::poll) and the other calls that
+/// wait. Dropping it [leaves](Self::leave) the world, which may block and cannot report failure.
+pub struct Host {
+    peer: Peer,
+    clock: Clock,
+    network: Network,
+    reactor: Reactor,
+    /// Whether something has changed that `poll` has not yet reported.
+    changed: bool,
+    left: bool,
+}
+
+impl Host {
+    /// Enters a world, and waits until this peer holds all of it or knows that it is the first.
+    pub fn join(ticket: Ticket, options: Options) -> Result<Self, Error> {
+        let mut host = Self::start(Config::new(ticket), options)?;
+        host.persist(JOIN_STALL, |peer| peer.status().is_settled())?;
+        host.joined().map(|_| host)
+    }
+
+    /// Begins to enter a world, with any settings, and returns at once. Follow it with
+    /// [`catch_up`](Self::catch_up), or poll and watch [`status`](Self::status).
+    pub fn start(config: Config, options: Options) -> Result<Self, Error> {
+        let seed = fresh_seed().map_err(Error::io("get random bytes"))?;
+        let channel = config.ticket.channel(GroupId::WORLD);
+        let reactor = Reactor::new().map_err(Error::io("make a poller"))?;
+        let network = Network::open(&reactor, channel, &options)?;
+        let mut clock = Clock::new();
+        let peer = Peer::new(config, seed, clock.read())?;
+        Ok(Self { peer, clock, network, reactor, changed: false, left: false })
+    }
+
+    /// Sends and receives until something changes, a [`Waker`] is used, or `timeout` passes.
+    ///
+    /// A zero timeout never blocks, and [`Duration::MAX`] never passes. This peer's own writes
+    /// make events too, but do not cut the wait short; nor do events left unread.
+    pub fn poll(&mut self, timeout: Duration) -> Result<Polled, Error> {
+        self.drive(timeout, |host| host.changed || host.reactor.is_woken())?;
+        Ok(match (self.reactor.take_wake(), mem::take(&mut self.changed)) {
+            (true, _) => Polled::Woken,
+            (false, true) => Polled::Changed,
+            (false, false) => Polled::TimedOut,
+        })
+    }
+
+    /// Sends and receives until `done` or until `timeout` passes, and says whether it is done.
+    /// Like every wait but [`poll`](Self::poll), it keeps a wake-up for the next `poll`.
+    pub fn run_until(
+        &mut self,
+        timeout: Duration,
+        mut done: impl FnMut(&Peer) -> bool,
+    ) -> Result<bool, Error> {
+        let done = self.drive(timeout, |host| done(&host.peer));
+        if self.changed || self.reactor.is_woken() {
+            self.reactor.ring();
+        }
+        done
+    }
+
+    /// Waits until this peer is [`Status::CaughtUp`] or [`Status::First`], and says which.
+    pub fn catch_up(&mut self, timeout: Duration) -> Result<Status, Error> {
+        self.run_until(timeout, |peer| peer.status().is_settled())?;
+        self.joined()
+    }
+
+    /// Waits until a peer that is staying holds every write so far. `timeout` counts the wait for
+    /// an answer, and not the time that the writes take to send.
+    pub fn flush(&mut self, timeout: Duration) -> Result<(), Error> {
+        self.begin_flush(timeout);
+        self.finish_flush(timeout)
+    }
+
+    /// Begins a [`flush`](Self::flush) and returns at once. Poll, and watch
+    /// [`Peer::flush_status`].
+    pub fn begin_flush(&mut self, timeout: Duration) {
+        self.peer.flush(self.clock.read(), timeout.into());
+    }
+
+    /// Catches up and flushes, each within `timeout`. Being alone is no error: it gives
+    /// [`FlushStatus::Unanswered`].
+    pub fn sync(&mut self, timeout: Duration) -> Result<FlushStatus, Error> {
+        self.catch_up(timeout)?;
+        match self.flush(timeout) {
+            Err(Error::Unconfirmed(_)) => Ok(FlushStatus::Unanswered),
+            flushed => flushed.map(|()| FlushStatus::Confirmed),
+        }
+    }
+
+    /// Flushes and leaves, waiting two seconds for an answer. [`Error::Unconfirmed`] means that
+    /// this peer's last writes may have gone with it.
+    pub fn leave(self) -> Result<(), Error> {
+        self.leave_within(LEAVE_TIMEOUT)
+    }
+
+    /// Like [`leave`](Self::leave), with the timeout of a [`flush`](Self::flush).
+    pub fn leave_within(mut self, timeout: Duration) -> Result<(), Error> {
+        self.depart(timeout)
+    }
+
+    /// Goes at once, as a crash would. Writes that were not sent are lost.
+    pub fn abandon(mut self) {
+        self.left = true;
+    }
+
+    /// The replica.
+    #[inline]
+    pub fn world(&self) -> &World {
+        self.peer.world()
+    }
+
+    /// Starts writing. The writes between two polls share the time of the first, and leave with
+    /// the next.
+    #[inline]
+    pub fn edit(&mut self) -> Editor<'_> {
+        self.peer.edit(self.clock.read_for_write())
+    }
+
+    /// The next change that the application has not been told of. Reading events is optional.
+    #[inline]
+    pub fn next_event(&mut self) -> Option<Event> {
+        self.peer.next_event()
+    }
+
+    /// How much of the world this peer holds.
+    pub fn status(&self) -> Status {
+        self.peer.status()
+    }
+
+    /// The peer, for whatever else can be read from it.
+    pub fn peer(&self) -> &Peer {
+        &self.peer
+    }
+
+    /// What the peer has sent, received and dropped.
+    pub fn counters(&self) -> &Counters {
+        self.peer.counters()
+    }
+
+    /// What has happened at the sockets.
+    pub fn socket_counters(&self) -> SocketCounters {
+        self.network.counters()
+    }
+
+    /// The interface in use: `None` while it is away, or through a relay.
+    pub fn interface(&self) -> Option<&Interface> {
+        self.network.interface()
+    }
+
+    /// The address that this peer sends from: `None` while its interface is away.
+    pub fn local_address(&self) -> Option<SocketAddr> {
+        self.network.local_address()
+    }
+
+    /// The likeliest reason that nobody has answered, as an error for a caller that expected
+    /// company and finds [`Status::First`].
+    pub fn diagnose(&self) -> Silence {
+        Silence::diagnose(&self.peer, &self.network)
+    }
+
+    /// A handle with which another thread can interrupt [`poll`](Self::poll).
+    pub fn waker(&self) -> Waker {
+        self.reactor.waker()
+    }
+
+    /// For the application's own event loop: call [`poll`](Self::poll) with a zero timeout by
+    /// this time, and whenever the host's descriptor is readable (level-triggered). Ask again
+    /// after every poll and write. It may have passed, and is at most a second away.
+    pub fn deadline(&self) -> Instant {
+        let peer = match self.network.is_stalled() {
+            true => Instant::now() + IDLE,
+            false => self.clock.when(self.peer.deadline()),
+        };
+        self.network.deadline().map_or(peer, |network| network.min(peer))
+    }
+
+    /// Takes turns until `done` or until `timeout` passes. There is always one turn.
+    fn drive(
+        &mut self,
+        timeout: Duration,
+        mut done: impl FnMut(&Self) -> bool,
+    ) -> Result<bool, Error> {
+        let start = Instant::now();
+        self.noting_changes(Self::send)?;
+        let mut remaining = if done(self) { Duration::ZERO } else { timeout };
+        loop {
+            let wait = remaining.min(self.deadline().saturating_duration_since(Instant::now()));
+            self.reactor.wait(Some(wait)).map_err(Error::io("wait for datagrams"))?;
+            self.noting_changes(Self::exchange)?;
+            remaining = timeout.saturating_sub(start.elapsed());
+            let done = done(self);
+            if done || remaining.is_zero() {
+                return Ok(done);
+            }
+        }
+    }
+
+    fn exchange(&mut self) -> Result<(), Error> {
+        let Self { peer, clock, network, reactor, .. } = self;
+        network.receive(reactor, |from, datagram| peer.receive(clock.read(), from, datagram));
+        self.changed |= network.follow_interface(reactor, Instant::now());
+        self.send()
+    }
+
+    fn send(&mut self) -> Result<(), Error> {
+        self.clock.end_writes();
+        self.network.send(|buffer| self.peer.transmit(self.clock.read(), buffer))
+    }
+
+    fn noting_changes(&mut self, step: fn(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
+        let sight = |peer: &Peer| {
+            (peer.world().revision(), peer.has_events(), peer.status(), peer.flush_status())
+        };
+        let before = sight(&self.peer);
+        let result = step(self);
+        self.changed |= sight(&self.peer) != before;
+        result
+    }
+
+    /// Runs until `done`, which the peer's own timers bring about as long as it can send. So this
+    /// gives up only after a whole `stall` in which nothing left.
+    fn persist(&mut self, stall: Duration, done: impl Fn(&Peer) -> bool) -> Result<(), Error> {
+        loop {
+            let sent = self.counters().sent;
+            if self.run_until(stall, &done)? || self.counters().sent == sent {
+                return Ok(());
+            }
+        }
+    }
+
+    fn joined(&self) -> Result<Status, Error> {
+        match self.status() {
+            status @ (Status::CaughtUp | Status::First) => Ok(status),
+            Status::Joining => Err(self.diagnose().into()),
+            Status::CatchingUp => Err(Error::CatchUpTimedOut),
+            Status::OverBudget => Err(Error::OverBudget),
+            _ => Err(Error::Incomplete),
+        }
+    }
+
+    fn finish_flush(&mut self, timeout: Duration) -> Result<(), Error> {
+        // The extra lets the peer's own timer speak first.
+        let stall = timeout.saturating_add(Duration::from_millis(100));
+        self.persist(stall, |peer| peer.flush_status() != FlushStatus::Pending)?;
+        match self.peer.flush_status() {
+            FlushStatus::Confirmed => Ok(()),
+            _ => Err(Error::Unconfirmed(self.diagnose())),
+        }
+    }
+
+    fn depart(&mut self, timeout: Duration) -> Result<(), Error> {
+        self.left = true;
+        self.peer.leave(self.clock.read(), timeout.into());
+        self.finish_flush(timeout)
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        if !self.left {
+            // Only `leave` has a caller to tell.
+            let _ = self.depart(LEAVE_TIMEOUT);
+        }
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Host")
+            .field("world", &self.peer.ticket().name())
+            .field("status", &self.status())
+            .field("address", &self.local_address())
+            .finish_non_exhaustive()
+    }
+}
+
+/// The descriptor to wait on beside [`Host::deadline`]. It outlasts changes of interface.
+#[cfg(unix)]
+impl std::os::fd::AsFd for Host {
+    fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
+        self.reactor.poller().as_fd()
+    }
+}
+
+#[cfg(unix)]
+impl std::os::fd::AsRawFd for Host {
+    fn as_raw_fd(&self) -> std::os::fd::RawFd {
+        self.reactor.poller().as_raw_fd()
+    }
+}
+
+fn fresh_seed() -> io::Result<Seed> {
+    let mut entropy = [0; 32];
+    getrandom::fill(&mut entropy)?;
+    Seed::from_entropy(entropy).map_err(io::Error::other)
+}

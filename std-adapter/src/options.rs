@@ -1,0 +1,54 @@
+//! How a host reaches its world.
+
+use std::net::{IpAddr, SocketAddr};
+
+use dive_core::Channel;
+
+use crate::InterfaceChoice;
+
+/// IPv6 multicast scopes, from RFC 4291.
+const LINK_SCOPE: u8 = 2;
+const SITE_SCOPE: u8 = 5;
+
+/// How a [`Host`](crate::Host) reaches its world. The default is IPv4 multicast on the local
+/// link of the best interface.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The network interface to use.
+    pub interface: InterfaceChoice,
+    /// Use IPv6, as choosing the interface by an IPv6 address also does. Peers meet only those
+    /// on the same IP version.
+    pub ipv6: bool,
+    /// How far multicast travels: 1 is the local link, and each one more crosses a router.
+    /// On IPv6, more than 1 means site scope, which is another address: all peers must agree.
+    pub hops: u8,
+    /// Use the [`Relay`](crate::Relay) at this address, and no multicast at all.
+    pub relay: Option<SocketAddr>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { interface: InterfaceChoice::Automatic, ipv6: false, hops: 1, relay: None }
+    }
+}
+
+impl Options {
+    /// The defaults, but through the [`Relay`](crate::Relay) at `address`.
+    pub fn relay(address: SocketAddr) -> Self {
+        Self { relay: Some(address), ..Self::default() }
+    }
+
+    pub(crate) fn is_routed(&self) -> bool {
+        self.hops > 1
+    }
+
+    pub(crate) fn address_of(&self, channel: Channel) -> SocketAddr {
+        let ipv6 = self.ipv6 || matches!(self.interface, InterfaceChoice::Address(IpAddr::V6(_)));
+        let ip: IpAddr = match (ipv6, self.is_routed()) {
+            (false, _) => channel.ipv4().into(),
+            (true, false) => channel.ipv6(LINK_SCOPE).into(),
+            (true, true) => channel.ipv6(SITE_SCOPE).into(),
+        };
+        SocketAddr::new(ip, Channel::PORT)
+    }
+}

@@ -1,0 +1,106 @@
+//! The secret from which one user's world keys derive.
+
+use std::fs::{DirBuilder, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+use std::{env, fmt};
+
+use dive_core::WorldKey;
+use hkdf::Hkdf;
+use sha2::Sha256;
+use tempfile::NamedTempFile;
+
+use crate::Error;
+
+const FILE_NAME: &str = "user.key";
+
+/// Keeps world keys apart from anything else derived from the same secret.
+const WORLD_KEY_SALT: &[u8] = b"dive world key 1";
+
+/// More than a key or a ticket can need, and little enough to refuse a wrong file quickly.
+const MAX_SECRET_FILE: u64 = 4096;
+
+/// One user's secret. Programs that share it meet in sealed worlds by name alone.
+#[derive(Clone)]
+pub struct UserKey([u8; 32]);
+
+impl UserKey {
+    /// Reads this user's key, making it at first use.
+    pub fn load() -> Result<Self, Error> {
+        Self::load_from(&Self::directory()?)
+    }
+
+    /// Reads the key in `directory`, making it at first use. An existing file is never changed.
+    pub fn load_from(directory: &Path) -> Result<Self, Error> {
+        let path = directory.join(FILE_NAME);
+        let text = match read_secret(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                create(directory, &path).map_err(Error::file("make the user key", &path))?;
+                read_secret(&path)
+            }
+            other => other,
+        };
+        let text = text.map_err(Error::file("read the user key", &path))?;
+        let mut key = [0; 32];
+        match hex::decode_to_slice(text.trim_ascii(), &mut key) {
+            Ok(()) => Ok(Self(key)),
+            // The decoder's own message would quote part of the file.
+            Err(_) => Err(Error::CorruptUserKey(path)),
+        }
+    }
+
+    /// Where the key lives: `dive` under `$XDG_CONFIG_HOME`, or else under the platform's
+    /// directory for configuration.
+    pub fn directory() -> Result<PathBuf, Error> {
+        let base = env::var_os("XDG_CONFIG_HOME")
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute())
+            .or_else(dirs::config_dir);
+        Ok(base.ok_or(Error::NoConfigDirectory)?.join("dive"))
+    }
+
+    /// The key of this user's world called `name`. It reveals nothing about any other.
+    pub fn world_key(&self, name: &str) -> WorldKey {
+        let mut key = [0; 16];
+        Hkdf::<Sha256>::new(Some(WORLD_KEY_SALT), &self.0)
+            .expand(name.as_bytes(), &mut key)
+            .expect("HKDF-SHA256 can give 16 bytes");
+        WorldKey::from_bytes(key)
+    }
+}
+
+impl fmt::Debug for UserKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("UserKey(..)")
+    }
+}
+
+/// Reads a file that should hold one short line.
+pub(crate) fn read_secret(path: &Path) -> io::Result<Vec<u8>> {
+    let mut text = Vec::new();
+    let mut file = File::open(path)?.take(MAX_SECRET_FILE + 1);
+    file.read_to_end(&mut text)?;
+    match file.limit() {
+        0 => Err(ErrorKind::FileTooLarge.into()),
+        _ => Ok(text),
+    }
+}
+
+/// Puts a new key at `path`, whole or not at all, unless another process gets there first.
+fn create(directory: &Path, path: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(directory)?;
+
+    let mut key = [0; 32];
+    getrandom::fill(&mut key)?;
+    // A temporary file has mode 0600 from the start.
+    let mut file = NamedTempFile::new_in(directory)?;
+    writeln!(file, "{}", hex::encode(key))?;
+    file.as_file().sync_all()?;
+    match file.persist_noclobber(path) {
+        Err(failed) if failed.error.kind() != ErrorKind::AlreadyExists => Err(failed.error),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,100 @@
+//! The user key, and the ways to name a world.
+
+use std::path::Path;
+use std::sync::Barrier;
+use std::{fs, thread};
+
+use dive_std::{Error, Ticket, UserKey, resolve_world};
+
+const KEY: &str = "00112233445566778899aabbccddeeff";
+
+fn lobby(directory: &Path) -> Ticket {
+    let key = UserKey::load_from(directory).unwrap();
+    Ticket::sealed("lobby", key.world_key("lobby")).unwrap()
+}
+
+#[test]
+fn racing_first_uses_agree_on_one_private_key() {
+    let home = tempfile::tempdir().unwrap();
+    let directory = home.path().join("config/dive");
+    let start = Barrier::new(8);
+    let racer = || {
+        start.wait();
+        lobby(&directory)
+    };
+    let tickets = thread::scope(|scope| {
+        let racers = [(); 8].map(|()| scope.spawn(racer));
+        racers.map(|racer| racer.join().unwrap())
+    });
+    assert!(tickets.iter().all(|ticket| *ticket == lobby(&directory)));
+    assert_ne!(lobby(&directory), lobby(home.path()));
+    assert_eq!(fs::read_dir(&directory).unwrap().count(), 1);
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::PermissionsExt;
+        let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
+        assert_eq!(mode(&directory.join("user.key")), 0o600);
+        assert_eq!(mode(&directory), 0o700);
+    }
+}
+
+#[test]
+fn world_keys_match_an_independent_hkdf() {
+    let home = tempfile::tempdir().unwrap();
+    fs::write(home.path().join("user.key"), format!("{KEY}{KEY}\r\n")).unwrap();
+    // From Python's hmac module, following RFC 5869.
+    let expected = "dive:b6f1a92c9e76922d36203f2851fec01c@lobby";
+    assert_eq!(lobby(home.path()).to_string(), expected);
+    let key = UserKey::load_from(home.path()).unwrap();
+    assert_ne!(key.world_key("lobby"), key.world_key("Lobby"));
+}
+
+#[test]
+fn a_corrupt_key_is_named_and_left_alone() {
+    let home = tempfile::tempdir().unwrap();
+    let path = home.path().join("user.key");
+    for damaged in [String::new(), KEY.into(), format!("{KEY}{KEY}00")] {
+        fs::write(&path, &damaged).unwrap();
+        let message = UserKey::load_from(home.path()).unwrap_err().to_string();
+        assert!(message.contains("user.key\" is not 64"), "{message}");
+        assert_eq!(fs::read_to_string(&path).unwrap(), damaged);
+    }
+}
+
+#[test]
+fn names_tickets_and_files_resolve() {
+    let text = format!("dive:{KEY}@lobby");
+    let home = tempfile::tempdir().unwrap();
+    let path = home.path().join("lobby.ticket");
+    fs::write(&path, format!("{text}\n")).unwrap();
+    let resolved = |world: &str, open| resolve_world(world, open).unwrap().to_string();
+    assert_eq!(resolved(&text, false), text);
+    assert_eq!(resolved(&format!("@{}", path.display()), false), text);
+    assert_eq!(resolved("lobby", true), "dive:open@lobby");
+    assert_eq!(resolved("dive:open@lobby", false), "dive:open@lobby");
+    let contradiction = resolve_world(&text, true);
+    assert!(matches!(contradiction, Err(Error::TicketIsSealed(_))));
+}
+
+#[test]
+fn mistakes_name_their_cause_and_never_the_key() {
+    let home = tempfile::tempdir().unwrap();
+    let file = |name: &str, text: String| {
+        fs::write(home.path().join(name), text).unwrap();
+        format!("@{}", home.path().join(name).display())
+    };
+    for (world, cause) in [
+        (format!("dive:{KEY}"), "looks like"),
+        (format!("dive:{KEY}0@lobby"), "32 hexadecimal"),
+        (format!("Dive:{KEY}@lobby"), "cannot hold"),
+        (format!("@dive:{KEY}@lobby"), "without it"),
+        (file("cut", format!("dive:{KEY}")), "does not hold a ticket"),
+        (file("huge", KEY.repeat(1000)), "too large"),
+        ("@no\x1bfile".into(), "read the ticket \"no\\u{1b}file\""),
+    ] {
+        let error = resolve_world(&world, false).unwrap_err();
+        let message = format!("{error} {error:?}");
+        assert!(message.contains(cause), "{message}");
+        assert!(!message.contains(&KEY[4..12]), "{message}");
+    }
+}
