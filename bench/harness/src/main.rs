@@ -1,0 +1,46 @@
+//! Runs the contenders in turn, and prints the table of targets with today's figures.
+
+mod contender;
+mod row;
+mod sample;
+mod sections;
+
+use std::io::{Write, stdout};
+use std::num::NonZeroUsize;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+
+use sections::Section;
+
+/// Measures libdive beside its best alternatives.
+#[derive(Parser)]
+#[command(name = "bench/run", bin_name = "bench/run")]
+struct Arguments {
+    /// The rows to measure [default: all]
+    sections: Vec<Section>,
+    /// Print one JSON object a row
+    #[arg(long)]
+    json: bool,
+    /// How many times each timing is taken
+    #[arg(long, default_value = "7")]
+    rounds: NonZeroUsize,
+}
+
+fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    let mut rows = Vec::new();
+    for section in Section::value_variants() {
+        if arguments.sections.is_empty() || arguments.sections.contains(section) {
+            rows.extend(section.measure(arguments.rounds)?);
+        }
+    }
+    if arguments.json {
+        for row in &rows {
+            writeln!(stdout(), "{}", row.to_json())?;
+        }
+    } else {
+        writeln!(stdout(), "{}", row::table(&rows))?;
+    }
+    Ok(())
+}
