@@ -21,6 +21,10 @@ fn main() -> Result<()> {
 #[derive(Component, Serialize, Deserialize)]
 struct Pose(trials::Pose);
 
+/// Smaller than bevy's own `Name`, and not hashed.
+#[derive(Component, Serialize, Deserialize)]
+struct Name(Box<str>);
+
 struct Replicon {
     server: App,
     client: App,
@@ -93,7 +97,7 @@ impl Pair for Replicon {
         let world = server.world_mut();
         let mut entities = Vec::new();
         for entity in &scene.entities {
-            let name = Name::new(entity.name.clone());
+            let name = Name(entity.name.as_str().into());
             let mut spawned = world.spawn((Replicated, name, Pose(entity.pose)));
             if let Some(parent) = entity.parent {
                 spawned.insert(ChildOf(entities[parent]));
@@ -142,7 +146,7 @@ impl Pair for Replicon {
             visit(Seen {
                 id,
                 parent: parent.map(ChildOf::parent),
-                name,
+                name: &name.0,
                 pose: pose.0.widen(),
             });
         });
