@@ -9,15 +9,9 @@ use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use trials::Trial;
 
-pub const LIBDIVE: Contender = Contender {
-    name: "libdive",
-    package: "bench-libdive",
-};
+pub const LIBDIVE: Contender = Contender { name: "libdive", package: "bench-libdive" };
 
-pub const REPLICON: Contender = Contender {
-    name: "bevy_replicon",
-    package: "bench-replicon",
-};
+pub const REPLICON: Contender = Contender { name: "bevy_replicon", package: "bench-replicon" };
 
 /// A program that puts one library through a trial.
 #[derive(Clone, Copy)]

@@ -25,13 +25,7 @@ pub struct Row {
 
 impl Row {
     pub fn new(figure: impl Into<String>, unit: &'static str, ours: impl Into<Sample>) -> Self {
-        Self {
-            figure: figure.into(),
-            unit,
-            ours: ours.into(),
-            other: None,
-            target: None,
-        }
+        Self { figure: figure.into(), unit, ours: ours.into(), other: None, target: None }
     }
 
     /// Adds the same figure for an alternative.

@@ -33,11 +33,7 @@ impl From<f64> for Sample {
 impl fmt::Display for Sample {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [median, least, most] = [self.median, self.least, self.most].map(rounded);
-        if least == most {
-            write!(f, "{median}")
-        } else {
-            write!(f, "{median} ({least}–{most})")
-        }
+        if least == most { write!(f, "{median}") } else { write!(f, "{median} ({least}–{most})") }
     }
 }
 

@@ -37,9 +37,7 @@ struct Replicon {
 }
 
 fn app(role: impl Plugin) -> App {
-    let shared = RepliconSharedPlugin {
-        auth_method: AuthMethod::None,
-    };
+    let shared = RepliconSharedPlugin { auth_method: AuthMethod::None };
     let mut app = App::new();
     app.add_plugins((TimePlugin, StatesPlugin, shared, role))
         // Bevy frees old events at fixed steps, so each frame is one of those.
@@ -77,10 +75,7 @@ impl Replicon {
     }
 
     fn mailboxes(&mut self) -> (Mut<'_, ServerMessages>, Mut<'_, ClientMessages>) {
-        (
-            self.server.world_mut().resource_mut(),
-            self.client.world_mut().resource_mut(),
-        )
+        (self.server.world_mut().resource_mut(), self.client.world_mut().resource_mut())
     }
 }
 
@@ -88,10 +83,7 @@ impl Pair for Replicon {
     type Id = Entity;
 
     fn new(scene: &trials::Scene, precision: Precision) -> Result<Self> {
-        ensure!(
-            precision == Precision::Exact,
-            "bevy_replicon does not round poses"
-        );
+        ensure!(precision == Precision::Exact, "bevy_replicon does not round poses");
         let mut server = app(ServerPlugin::new(PostUpdate));
         let mut client = app(ClientPlugin);
         let world = server.world_mut();

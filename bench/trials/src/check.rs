@@ -21,28 +21,19 @@ struct Held<Id> {
 
 impl<Id: Copy + Eq + Hash> Replica<Id> {
     pub(crate) fn new() -> Self {
-        Self {
-            entities: HashMap::new(),
-            count: 0,
-        }
+        Self { entities: HashMap::new(), count: 0 }
     }
 
     pub(crate) fn add(&mut self, seen: Seen<'_, Id>) {
-        let Seen {
-            id, parent, pose, ..
-        } = seen;
-        self.entities
-            .insert(seen.name.to_owned(), Held { id, parent, pose });
+        let Seen { id, parent, pose, .. } = seen;
+        self.entities.insert(seen.name.to_owned(), Held { id, parent, pose });
         self.count += 1;
     }
 
     /// Fails unless this has the scene's names, tree and poses, and nothing else.
     pub(crate) fn check(&self, scene: &Scene, precision: Precision) -> Result<()> {
         let (count, expected) = (self.count, scene.entities.len());
-        ensure!(
-            count == expected,
-            "the receiver holds {count} entities of {expected}"
-        );
+        ensure!(count == expected, "the receiver holds {count} entities of {expected}");
         for entity in &scene.entities {
             let name = &entity.name;
             let held = self.entities.get(name);
@@ -52,10 +43,7 @@ impl<Id: Copy + Eq + Hash> Replica<Id> {
             let parent = parent.map(|name| self.entities[name].id);
             ensure!(held.parent == parent, "{name} has the wrong parent");
             let (held, written) = (held.pose, entity.pose.widen());
-            ensure!(
-                agree(held, written, precision),
-                "{name} is at {held:?}, not {written:?}"
-            );
+            ensure!(agree(held, written, precision), "{name} is at {held:?}, not {written:?}");
         }
         Ok(())
     }
@@ -89,12 +77,8 @@ mod tests {
         let scene = Scene::tree(30);
         let mut replica = Replica::new();
         for (id, entity) in scene.entities.iter().enumerate() {
-            let mut seen = Seen {
-                id,
-                parent: entity.parent,
-                name: &entity.name,
-                pose: entity.pose.widen(),
-            };
+            let mut seen =
+                Seen { id, parent: entity.parent, name: &entity.name, pose: entity.pose.widen() };
             if id == 29 {
                 damage(&mut seen);
             }

@@ -27,18 +27,12 @@ impl Pose {
             [radius * sin, radius * cos]
         };
         let ([x, y], [z, w]) = (on_circle(share.sqrt()), on_circle((1.0 - share).sqrt()));
-        Self {
-            position,
-            rotation: [x, y, z, w],
-        }
+        Self { position, rotation: [x, y, z, w] }
     }
 
     /// The same pose with a 64-bit position.
     pub fn widen(self) -> Pose<f64> {
-        Pose {
-            position: self.position.map(f64::from),
-            rotation: self.rotation,
-        }
+        Pose { position: self.position.map(f64::from), rotation: self.rotation }
     }
 }
 
@@ -94,11 +88,7 @@ impl Scene {
             name: format!("entity{index:06}"),
             pose: Pose::random(&mut rng),
         };
-        Self {
-            entities: (0..size).map(entity).collect(),
-            ensured: false,
-            rng,
-        }
+        Self { entities: (0..size).map(entity).collect(), ensured: false, rng }
     }
 
     /// Moves every entity, and returns the updates that say so.
@@ -106,10 +96,7 @@ impl Scene {
         let mut updates = Vec::with_capacity(self.entities.len());
         for (entity, Entity { pose, .. }) in self.entities.iter_mut().enumerate() {
             *pose = Pose::random(&mut self.rng);
-            updates.push(Update {
-                entity,
-                pose: *pose,
-            });
+            updates.push(Update { entity, pose: *pose });
         }
         if let Order::Shuffled = order {
             self.rng.shuffle(&mut updates);

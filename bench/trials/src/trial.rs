@@ -84,11 +84,7 @@ impl<P: Pair> Run<P> {
         let mut meter = Meter::default();
         let mut pair = P::new(&scene, precision)?;
         pair.join(&mut meter)?;
-        let run = Self {
-            pair,
-            scene,
-            precision,
-        };
+        let run = Self { pair, scene, precision };
         Ok((run, meter))
     }
 

@@ -92,11 +92,7 @@ struct Memory {
 impl Memory {
     fn of(contender: Contender) -> Result<Self> {
         let after = |frames| contender.run(Trial::Memory { frames });
-        Ok(Self {
-            joined: after(0)?,
-            early: after(10)?,
-            late: after(100)?,
-        })
+        Ok(Self { joined: after(0)?, early: after(10)?, late: after(100)? })
     }
 
     fn growth(&self) -> f64 {
