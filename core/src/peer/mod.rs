@@ -98,8 +98,11 @@ impl Peer {
     /// after receiving, after writing, and at the [deadline](Self::deadline).
     pub fn transmit(&mut self, now: Instant, buffer: &mut [u8; MAX_DATAGRAM]) -> Option<Transmit> {
         self.resume(now);
-        if self.net.post.is_empty() && self.next_timer() <= self.net.now {
-            self.run_timers();
+        // One timer can make another due, as when a finished pull lets the next begin.
+        for _ in 0..4 {
+            if self.net.post.is_empty() && self.next_timer() <= self.net.now {
+                self.run_timers();
+            }
         }
         let posted = self.net.post.take();
         let (envelope, number) = match &posted {

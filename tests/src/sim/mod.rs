@@ -1,0 +1,300 @@
+//! Peers on a simulated network, in virtual time. A seed decides everything, so a run repeats.
+
+pub mod chaos;
+mod clock;
+mod mirror;
+mod model;
+mod network;
+mod random;
+mod snapshot;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+use std::rc::Rc;
+
+use dive_core::wire::{Class, Header};
+use dive_core::{
+    Address, Config, Destination, Duration, Editor, Event, FlushStatus, Instant, MAX_DATAGRAM,
+    Peer, Seed, Ticket, Traffic, World, WorldKey,
+};
+
+pub use self::clock::Clock;
+pub use self::mirror::Mirror;
+pub use self::network::{Bottleneck, Network, Packet};
+pub use self::random::Random;
+pub use self::snapshot::Snapshot;
+
+/// A peer's number in the simulation. A restarted peer gets a new one.
+pub type Host = usize;
+
+/// A duration in milliseconds.
+pub const fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+/// A duration in seconds.
+pub const fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+/// The address that a host's datagrams come from.
+pub fn address(host: Host) -> Address {
+    let mut address = Address::default();
+    address.0[..8].copy_from_slice(&(host as u64).to_le_bytes());
+    address
+}
+
+struct Node {
+    peer: Peer,
+    clock: Clock,
+    wake_at: Instant,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Happening {
+    Arrival { from: Host, bytes: Rc<[u8]> },
+    Wake,
+}
+
+/// The simulation.
+pub struct Sim {
+    /// What happens to datagrams. It can be changed at any time.
+    pub network: Network,
+    /// The source of all chance.
+    pub random: Random,
+    /// What new peers start with.
+    pub config: Config,
+    now: Instant,
+    nodes: Vec<Option<Box<Node>>>,
+    /// By time, then in the order of scheduling.
+    agenda: BinaryHeap<Reverse<(Instant, u64, Host, Happening)>>,
+    scheduled: u64,
+    sent: BTreeMap<Class, Traffic>,
+}
+
+impl Sim {
+    /// An empty sealed world on a perfect LAN.
+    pub fn new(seed: u64) -> Self {
+        let ticket = Ticket::sealed("sim", WorldKey::from_bytes([7; 16])).expect("a plain name");
+        Self {
+            network: Network::lan(),
+            random: Random::new(seed),
+            config: Config::new(ticket),
+            now: Instant::ZERO,
+            nodes: Vec::new(),
+            agenda: BinaryHeap::new(),
+            scheduled: 0,
+            sent: BTreeMap::new(),
+        }
+    }
+
+    /// Like [`Sim::new`], with this many peers that have met.
+    pub fn with_peers(seed: u64, count: usize) -> Self {
+        let mut sim = Self::new(seed);
+        sim.populate(count);
+        sim
+    }
+
+    /// Adds peers, the first of which may start the world, and waits until they have joined.
+    pub fn populate(&mut self, count: usize) {
+        let first = self.start();
+        self.settle(first);
+        let others: Vec<_> = (1..count).map(|_| self.start()).collect();
+        others.into_iter().for_each(|host| self.settle(host));
+    }
+
+    /// Starts a peer with a true clock.
+    pub fn start(&mut self) -> Host {
+        self.start_with(self.config.clone(), Clock::default())
+    }
+
+    /// Starts a peer.
+    pub fn start_with(&mut self, config: Config, clock: Clock) -> Host {
+        let seed = Seed::from_entropy(self.random.bytes()).expect("random bytes are not blank");
+        let peer = Peer::new(config, seed, clock.reading(self.now)).expect("a valid config");
+        self.nodes.push(Some(Box::new(Node { peer, clock, wake_at: Instant::NEVER })));
+        self.wake(self.nodes.len() - 1, self.now);
+        self.nodes.len() - 1
+    }
+
+    /// Stops a peer without a word.
+    pub fn crash(&mut self, host: Host) {
+        self.nodes[host] = None;
+    }
+
+    /// The peers that are running.
+    pub fn hosts(&self) -> Vec<Host> {
+        (0..self.nodes.len()).filter(|&host| self.nodes[host].is_some()).collect()
+    }
+
+    /// The true time.
+    pub fn now(&self) -> Instant {
+        self.now
+    }
+
+    /// A running peer.
+    pub fn peer(&self, host: Host) -> &Peer {
+        &self.nodes[host].as_ref().expect("a running peer").peer
+    }
+
+    /// A running peer's replica.
+    pub fn world(&self, host: Host) -> &World {
+        self.peer(host).world()
+    }
+
+    /// A running peer and its clock's reading, for a call after which it will transmit.
+    pub fn call(&mut self, host: Host) -> (&mut Peer, Instant) {
+        self.wake(host, self.now);
+        let node = self.nodes[host].as_mut().expect("a running peer");
+        (&mut node.peer, node.clock.reading(self.now))
+    }
+
+    /// Writes at a peer.
+    pub fn edit(&mut self, host: Host) -> Editor<'_> {
+        let (peer, now) = self.call(host);
+        peer.edit(now)
+    }
+
+    /// A peer's next event.
+    pub fn next_event(&mut self, host: Host) -> Option<Event> {
+        self.nodes[host].as_mut()?.peer.next_event()
+    }
+
+    /// Replaces a peer's clock, as when somebody sets it.
+    pub fn set_clock(&mut self, host: Host, clock: Clock) {
+        self.nodes[host].as_mut().expect("a running peer").clock = clock;
+        self.wake(host, self.now);
+    }
+
+    /// Hands a peer a datagram as if `from` had sent it.
+    pub fn inject(&mut self, from: Host, to: Host, bytes: &[u8]) {
+        self.schedule(self.now, to, Happening::Arrival { from, bytes: bytes.into() });
+    }
+
+    /// What has been sent of a class, by everyone.
+    pub fn sent(&self, class: Class) -> Traffic {
+        self.sent.get(&class).copied().unwrap_or_default()
+    }
+
+    /// The bytes that have been sent, by everyone.
+    pub fn bytes_sent(&self) -> u64 {
+        self.sent.values().map(|traffic| traffic.bytes).sum()
+    }
+
+    /// Lets time pass.
+    pub fn run_for(&mut self, duration: Duration) {
+        let end = self.now + duration;
+        while self.agenda.peek().is_some_and(|Reverse((at, ..))| *at <= end) {
+            let Reverse((at, _, host, happening)) = self.agenda.pop().expect("just seen");
+            self.now = at;
+            self.happen(host, happening);
+        }
+        self.now = end;
+    }
+
+    /// Lets time pass in steps until `done`, and returns how long that took if it came in time.
+    pub fn run_until(
+        &mut self,
+        (step, limit): (Duration, Duration),
+        mut done: impl FnMut(&mut Self) -> bool,
+    ) -> Option<Duration> {
+        let start = self.now;
+        while !done(self) {
+            if self.now - start >= limit {
+                return None;
+            }
+            self.run_for(step);
+        }
+        Some(self.now - start)
+    }
+
+    /// Waits until a peer has joined.
+    pub fn settle(&mut self, host: Host) {
+        let joined = self.run_until((ms(5), secs(120)), |sim| sim.peer(host).status().is_settled());
+        assert!(joined.is_some(), "peer {host} is still {:?}", self.peer(host).status());
+    }
+
+    /// Flushes a peer, or with `leaving` its last flush, and waits for the outcome.
+    pub fn flush(&mut self, host: Host, timeout: Duration, leaving: bool) -> FlushStatus {
+        let (peer, now) = self.call(host);
+        if leaving {
+            peer.leave(now, timeout)
+        } else {
+            peer.flush(now, timeout)
+        }
+        let ended = |sim: &mut Self| sim.peer(host).flush_status() != FlushStatus::Pending;
+        self.run_until((ms(1), timeout + secs(120)), ended);
+        self.peer(host).flush_status()
+    }
+
+    /// Whether every running peer shows the same world.
+    pub fn agree(&self) -> bool {
+        let mut snapshots = self.hosts().into_iter().map(|host| Snapshot::of(self.world(host)));
+        snapshots.next().is_none_or(|first| snapshots.all(|other| other == first))
+    }
+
+    fn happen(&mut self, host: Host, happening: Happening) {
+        let Some(node) = &mut self.nodes[host] else {
+            return;
+        };
+        let reading = node.clock.reading(self.now);
+        let mut buffer = [0; MAX_DATAGRAM];
+        match happening {
+            Happening::Wake if node.wake_at != self.now => return,
+            Happening::Wake => node.wake_at = Instant::NEVER,
+            Happening::Arrival { from, bytes } => {
+                let datagram = &mut buffer[..bytes.len()];
+                datagram.copy_from_slice(&bytes);
+                node.peer.receive(reading, address(from), datagram);
+            }
+        }
+        let mut outgoing = Vec::new();
+        while let Some(transmit) = node.peer.transmit(reading, &mut buffer) {
+            outgoing.push((transmit.to, Rc::from(&buffer[..transmit.len])));
+            assert!(outgoing.len() < 100_000, "peer {host} transmits without end");
+        }
+        let deadline = node.peer.deadline();
+        assert!(deadline > reading, "peer {host} has nothing to send and would spin");
+        let wake_at = self.now + node.clock.time_to_tick(deadline - reading);
+        self.wake(host, wake_at);
+        for (to, bytes) in outgoing {
+            self.send(host, to, bytes);
+        }
+    }
+
+    fn send(&mut self, from: Host, destination: Destination, bytes: Rc<[u8]>) {
+        let header = Header::read(&bytes).expect("peers send valid headers");
+        let traffic = self.sent.entry(header.class).or_default();
+        traffic.datagrams += 1;
+        traffic.bytes += bytes.len() as u64;
+        let receivers = match destination {
+            Destination::Group(_) => self.hosts(),
+            Destination::Peer(to) => {
+                let host = u64::from_le_bytes(*to.0.first_chunk().expect("24 bytes")) as usize;
+                Vec::from_iter((host < self.nodes.len()).then_some(host))
+            }
+        };
+        let Some(departure) = self.network.depart(self.now, from, bytes.len()) else {
+            return;
+        };
+        for to in receivers.into_iter().filter(|&to| to != from) {
+            let packet = Packet { from, to, header, bytes: &bytes };
+            for delay in self.network.delays(&mut self.random, &packet) {
+                let bytes = Rc::clone(&bytes);
+                self.schedule(departure + delay, to, Happening::Arrival { from, bytes });
+            }
+        }
+    }
+
+    fn wake(&mut self, host: Host, at: Instant) {
+        if let Some(node) = self.nodes[host].as_mut().filter(|node| at < node.wake_at) {
+            node.wake_at = at;
+            self.schedule(at, host, Happening::Wake);
+        }
+    }
+
+    fn schedule(&mut self, at: Instant, host: Host, happening: Happening) {
+        self.scheduled += 1;
+        self.agenda.push(Reverse((at, self.scheduled, host, happening)));
+    }
+}

@@ -1,0 +1,156 @@
+//! What a converged world may hold, judged without stamps and without the core's merge rules.
+//!
+//! The model knows only who wrote what, and what each writer was looking at. A write *survives* if
+//! its author is still running at the end, or left with its flush confirmed by peers that are. In
+//! the end every register must hold something that was written to it, and that no surviving write
+//! was made after seeing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use dive_core::{Entity, EntityId, World};
+
+use super::Host;
+
+/// One register of an entity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Register {
+    Home,
+    Position,
+    Rotation,
+    Scale,
+    Type(&'static str),
+    Property(&'static str),
+}
+
+/// A register's contents in a form that can be compared.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Reading {
+    /// Of a home. It is `None` where the entity is lost, and so does not show what was written.
+    parent: Option<EntityId>,
+    text: String,
+}
+
+impl Register {
+    pub(super) fn read(self, entity: Entity<'_>) -> Reading {
+        let text = match self {
+            Self::Home => format!("{} {}", entity.name(), entity.order()),
+            Self::Position => format!("{:?}", entity.position()),
+            Self::Rotation => format!("{:?}", entity.rotation()),
+            Self::Scale => format!("{:?}", entity.scale()),
+            Self::Type(name) => format!("{:?}", entity.has_type(name)),
+            Self::Property(key) => format!("{:?}", entity.property(key)),
+        };
+        let parent = entity.parent().map(Entity::id).filter(|_| self == Self::Home);
+        Reading { parent: parent.filter(|&parent| parent != EntityId::LOST_AND_FOUND), text }
+    }
+}
+
+impl Reading {
+    /// Replaces the parent that shows with the one that was written.
+    pub(super) fn under(self, parent: EntityId) -> Self {
+        Self { parent: Some(parent), ..self }
+    }
+
+    fn could_be(&self, written: &Self) -> bool {
+        self.text == written.text && self.parent.is_none_or(|_| self.parent == written.parent)
+    }
+}
+
+struct Write {
+    /// `None` for the value that a register has before anyone writes it.
+    author: Option<Host>,
+    value: Reading,
+    /// Earlier writes that this one must beat.
+    beats: Vec<usize>,
+}
+
+#[derive(Default)]
+pub(super) struct Model {
+    registers: BTreeMap<(EntityId, Register), Vec<Write>>,
+    destroyed: BTreeMap<EntityId, Vec<Host>>,
+}
+
+impl Model {
+    /// Notes a write that replaced `seen` at its author, or that made the entity.
+    pub(super) fn wrote(
+        &mut self,
+        author: Host,
+        key: (EntityId, Register),
+        seen: Option<Reading>,
+        value: Reading,
+    ) {
+        let writes = self.registers.entry(key).or_default();
+        if let Some(value) = seen.clone().filter(|_| writes.is_empty()) {
+            writes.push(Write { author: None, value, beats: Vec::new() });
+        }
+        let indices = |test: &dyn Fn(&Write) -> bool| -> Vec<_> {
+            (0..writes.len()).filter(|&i| test(&writes[i])).collect()
+        };
+        let mut beats = indices(&|write| write.author.is_none_or(|earlier| earlier == author));
+        // Several writes can have one value, and then there is no telling which was seen.
+        if let [only] =
+            indices(&|write| seen.as_ref().is_some_and(|seen| seen.could_be(&write.value)))[..]
+        {
+            beats.push(only);
+        }
+        writes.push(Write { author: Some(author), value, beats });
+    }
+
+    pub(super) fn destroyed(&mut self, author: Host, id: EntityId) {
+        self.destroyed.entry(id).or_default().push(author);
+    }
+
+    pub(super) fn check(&self, world: &World, survivors: &BTreeSet<Host>) -> Result<(), String> {
+        let survives =
+            |write: &Write| write.author.is_some_and(|author| survivors.contains(&author));
+        for (&id, authors) in &self.destroyed {
+            if world.entity(id).is_some() && authors.iter().any(|author| survivors.contains(author))
+            {
+                return Err(format!("{id} was destroyed and is back"));
+            }
+        }
+        if let Some(stranger) = world.entities().find(|entity| {
+            entity.id() != EntityId::LOST_AND_FOUND
+                && !self.registers.contains_key(&(entity.id(), Register::Home))
+        }) {
+            return Err(format!("nobody made {stranger:?}"));
+        }
+        for (&(id, register), writes) in &self.registers {
+            let Some(entity) = world.entity(id) else {
+                if register == Register::Home
+                    && writes.iter().any(survives)
+                    && !self.destroyed.contains_key(&id)
+                {
+                    return Err(format!("{id} has vanished, and nobody destroyed it"));
+                }
+                continue;
+            };
+            let mut beaten = vec![false; writes.len()];
+            for (i, write) in writes.iter().enumerate().rev() {
+                if beaten[i] || survives(write) {
+                    write.beats.iter().for_each(|&earlier| beaten[earlier] = true);
+                }
+            }
+            let held = register.read(entity);
+            let mut standing = writes.iter().zip(beaten).filter(|(_, beaten)| !beaten);
+            if !standing.any(|(write, _)| {
+                held.could_be(&write.value) && is_placed_rightly(entity, &held, &write.value, world)
+            }) {
+                return Err(format!(
+                    "{register:?} of {entity:?} holds {held:.80?}, which is beaten or was never written"
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// An entity may be lost only if its parent is gone, or is under it.
+fn is_placed_rightly(entity: Entity<'_>, held: &Reading, written: &Reading, world: &World) -> bool {
+    let (None, Some(parent)) = (held.parent, written.parent) else {
+        return true;
+    };
+    world
+        .entity(parent)
+        .is_none_or(|parent| parent.lineage().any(|above| above.id() == entity.id()))
+}

@@ -1,0 +1,74 @@
+use dive_core::FlushStatus::{Confirmed, Unanswered};
+use dive_tests::sim::Clock;
+
+use super::*;
+
+fn visit(sim: &mut Sim) -> Host {
+    let mut config = sim.config.clone();
+    config.visitor = true;
+    let host = sim.start_with(config, Clock::default());
+    sim.settle(host);
+    host
+}
+
+#[test]
+fn a_confirmed_write_outlives_its_author_under_heavy_loss() {
+    let mut sim = Sim::with_peers(1, 3);
+    for n in 0..100 {
+        let visitor = visit(&mut sim);
+        sim.network.loss = 0.5;
+        set(&mut sim, visitor, "n", n);
+        set(&mut sim, visitor, "large", vec![n as u8; 5_000]);
+        assert_eq!(sim.flush(visitor, secs(10), true), Confirmed);
+        sim.crash(visitor);
+        let holds = |host| {
+            get(&sim, host, "n") == Some(n.into())
+                && get(&sim, host, "large") == Some(vec![n as u8; 5_000].into())
+        };
+        assert!((0..3).any(holds), "write {n}");
+        sim.network.loss = 0.0;
+    }
+}
+
+#[test]
+fn with_nobody_there_a_flush_says_so_unless_nothing_was_written() {
+    let mut sim = Sim::with_peers(2, 1);
+    assert_eq!(sim.flush(0, secs(1), false), Confirmed);
+    set(&mut sim, 0, "n", 1);
+    assert_eq!(sim.flush(0, secs(1), false), Unanswered);
+    sim.run_for(secs(60));
+    let joiner = sim.start();
+    sim.settle(joiner);
+    assert_eq!(sim.flush(0, secs(1), false), Confirmed);
+}
+
+#[test]
+fn visitors_do_not_confirm_each_other() {
+    let mut sim = Sim::with_peers(3, 1);
+    let (first, _second) = (visit(&mut sim), visit(&mut sim));
+    sim.crash(0);
+    set(&mut sim, first, "n", 1);
+    assert_eq!(sim.flush(first, secs(2), true), Unanswered);
+}
+
+#[test]
+fn a_leaver_hands_over_what_it_confirmed_for_others() {
+    let mut sim = Sim::with_peers(4, 3);
+    sim.network.partition(&[0], &[2]);
+    set(&mut sim, 0, "n", 1);
+    assert_eq!(sim.flush(0, secs(1), true), Confirmed);
+    sim.crash(0);
+    assert_eq!(sim.flush(1, secs(1), true), Confirmed);
+    sim.crash(1);
+    assert_eq!(get(&sim, 2, "n"), Some(1.into()));
+}
+
+#[test]
+fn the_timeout_does_not_count_the_time_to_send() {
+    let mut sim = Sim::new(5);
+    sim.config.max_rate = 1_000_000;
+    sim.populate(2);
+    set(&mut sim, 0, "model", vec![1u8; 5 << 20]);
+    assert_eq!(sim.flush(0, secs(1), true), Confirmed);
+    assert!(get(&sim, 1, "model").is_some());
+}
