@@ -18,7 +18,7 @@ pub struct Config {
     pub max_rate: u64,
     /// The size of the largest datagram, from 640 bytes to the default of 1,200.
     pub max_datagram: usize,
-    /// How long to look for other peers before starting the world: 750 ms by default.
+    /// How long to look for other peers before starting the world: a second by default.
     pub patience: Duration,
 }
 
@@ -31,7 +31,7 @@ impl Config {
             memory_budget: 1 << 30,
             max_rate: 25_000_000,
             max_datagram: MAX_DATAGRAM,
-            patience: Duration::from_millis(750),
+            patience: Duration::from_secs(1),
         }
     }
 

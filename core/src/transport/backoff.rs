@@ -5,6 +5,8 @@ use libm::{expf, logf};
 use crate::Duration;
 use crate::wire::Crowd;
 
+const LONG_DISTANCE: Duration = Duration::from_millis(3);
+
 impl Crowd {
     /// No estimate is taken to be above 100,000, so a wrong one cannot stall repair.
     const MAX_LOG: f32 = 11.5;
@@ -61,10 +63,12 @@ impl Dice {
     /// Nearly everyone waits until near the end of the window and a few fire early, so the first
     /// is heard before the rest fire. Uniform waits hardly suppress among equidistant peers. The
     /// window grows with the logarithm of the crowd, which holds the expected number of speakers
-    /// near 1.6 at any size.
+    /// near 1.5 at any size. Over long distances waiting costs more than a duplicate does, so the
+    /// window is halved, for about 2.5.
     pub(crate) fn backoff(&mut self, reach: Reach) -> Duration {
-        let log = reach.crowd.log();
-        let (window, lambda) = (reach.distance.scaled(2.5 * log), log + 1.0);
+        let rivals = logf((expf(reach.crowd.log()) - 1.0).max(1.0));
+        let distances = if reach.distance < LONG_DISTANCE { 3.6 } else { 1.8 };
+        let (window, lambda) = (reach.distance.scaled(distances * rivals), rivals + 1.0);
         window.scaled(logf(1.0 + self.fraction() * (expf(lambda) - 1.0)) / lambda)
     }
 }

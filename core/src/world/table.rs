@@ -140,8 +140,9 @@ pub(super) struct Table {
 }
 
 impl Table {
-    /// The most that a row costs, with its share of every index over the table.
-    pub(super) const ROW_COST: usize = 224;
+    /// The most that a row costs, with its share of every index, even while the table is being
+    /// copied to grow.
+    pub(super) const ROW_COST: usize = 352;
 
     pub(super) fn new(hash_seed: u64) -> Self {
         let mut table = Self {

@@ -9,7 +9,7 @@ use dive_core::{
 };
 
 use super::model::{Model, Register};
-use super::{Bottleneck, Clock, Host, Mirror, Network, Sim, ms, secs};
+use super::{Bottleneck, Clock, Host, Mirror, Network, Sim, Snapshot, ms, secs};
 
 const NAMES: [&str; 5] = ["a", "b", "c", "d", "a name too long to be stored inline"];
 
@@ -108,8 +108,11 @@ impl Chaos {
 
     fn judge(&mut self) -> Result<(), String> {
         let hosts = self.sim.hosts();
-        if !self.sim.agree() {
-            return Err("the peers differ".into());
+        let first = Snapshot::of(self.sim.world(hosts[0]));
+        for &host in &hosts {
+            if let Some(difference) = first.difference(&Snapshot::of(self.sim.world(host))) {
+                return Err(format!("peers {} and {host} differ: {difference}", hosts[0]));
+            }
         }
         for &host in &hosts {
             self.read_events(host, usize::MAX)?;

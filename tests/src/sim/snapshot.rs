@@ -41,4 +41,11 @@ impl Snapshot {
         assert_eq!(walk.len(), world.entities().count() + 1, "the entities are not one tree");
         Self(walk)
     }
+
+    /// The first entity of each where they differ.
+    pub fn difference(&self, other: &Self) -> Option<String> {
+        let mut pairs = (0..self.0.len().max(other.0.len())).map(|i| (self.0.get(i), other.0.get(i)));
+        let shown = |entity| format!("{entity:?}").chars().take(400).collect::<String>();
+        pairs.find(|(a, b)| a != b).map(|(a, b)| format!("{} against {}", shown(a), shown(b)))
+    }
 }

@@ -16,7 +16,7 @@ fn peers_that_start_together_make_one_world() {
         let hosts = [(); 5].map(|()| sim.start());
         let ids = hosts.map(|host| sim.edit(host).ensure_path("/trackers").unwrap());
         hosts.into_iter().for_each(|host| set(&mut sim, host, &host.to_string(), true));
-        sim.run_for(ms(1_500));
+        sim.run_for(ms(1_800));
         assert!(sim.agree(), "seed {seed}");
         assert_eq!((sim.world(0).len(), ids), (1, [ids[0]; 5]));
         assert_eq!(sim.world(0).root().keys().count(), 5);

@@ -26,7 +26,7 @@ fn a_lost_last_update_is_repaired_in_a_few_round_trips() {
 
 #[test]
 fn a_shared_loss_costs_two_requests_and_two_repairs_on_a_lan() {
-    for receivers in [2, 10, 100, 1_000] {
+    for receivers in [2, 3, 5, 10, 100, 1_000] {
         let mut sim = Sim::with_peers(2, receivers + 1);
         sim.run_for(secs(30));
         for n in 0..40 {
