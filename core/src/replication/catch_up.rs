@@ -13,7 +13,7 @@ const SEEK_EVERY: Duration = Duration::from_millis(50);
 const LONGEST_SEARCH: Duration = Duration::from_secs(6);
 const MAX_SUSPECTS: usize = 32;
 const MAX_PROBES: u8 = 12;
-/// How long a peer that is over its budget leaves the others alone.
+/// How long a peer that is over its budget leaves the others alone. It doubles up to 16 times this.
 const REST: Duration = Duration::from_secs(30);
 
 /// How much of the world a peer holds.
@@ -71,6 +71,7 @@ pub(super) struct CatchUp {
     pull: Option<Pull>,
     suspects: BTreeMap<Incarnation, Suspect>,
     rest_until: Instant,
+    rest: Duration,
 }
 
 impl CatchUp {
@@ -82,6 +83,7 @@ impl CatchUp {
             pull: None,
             suspects: BTreeMap::new(),
             rest_until: now,
+            rest: REST,
         }
     }
 
@@ -106,8 +108,8 @@ impl CatchUp {
     pub(super) fn on_answer(&mut self, now: Instant, donor: Donor, serving: bool) {
         if self.search.is_some() && serving {
             // A peer that has been apart from the others may hold what they lack.
-            let (cutoff, mutual) = (WorldTime::LIMIT, self.status != Status::Joining);
-            let errand = Errand { cutoff, mutual, flush: None };
+            let mutual = self.status != Status::Joining;
+            let errand = Errand { mutual, ..Errand::up_to(WorldTime::LIMIT) };
             self.pull.get_or_insert_with(|| Pull::new(now, donor, errand)).resume(now, donor);
             (self.search, self.status) = (None, Status::CatchingUp);
         } else if self.is_idle()
@@ -162,7 +164,11 @@ impl CatchUp {
     pub(super) fn on_over_budget(&mut self, now: Instant) {
         (self.search, self.pull) = (None, None);
         self.suspects.clear();
-        (self.status, self.rest_until) = (Status::OverBudget, now + REST);
+        self.status = Status::OverBudget;
+        if now >= self.rest_until {
+            self.rest_until = now + self.rest;
+            self.rest = (self.rest * 2).min(REST * 16);
+        }
     }
 
     pub(super) fn pull(&mut self) -> Option<&mut Pull> {
@@ -214,7 +220,7 @@ impl CatchUp {
                 self.search = Some(Search::new(net.now, self.patience * 3));
             }
         } else {
-            self.probe_suspects(net, group);
+            self.probe_suspects(world, net, group);
         }
         None
     }
@@ -229,9 +235,12 @@ impl CatchUp {
         }
     }
 
-    fn probe_suspects(&mut self, net: &mut Transport, group: GroupId) {
+    fn probe_suspects(&mut self, world: &mut World, net: &mut Transport, group: GroupId) {
         self.suspects.retain(|_, suspect| {
-            if suspect.due <= net.now && suspect.probes < MAX_PROBES {
+            if suspect.due <= net.now
+                && suspect.probes < MAX_PROBES
+                && !suspect.errand.is_moot(world)
+            {
                 probe(net, group, suspect.address);
                 suspect.probes += 1;
                 suspect.due = net.now + suspect.distance * 3 + Duration::from_millis(20);
@@ -244,7 +253,7 @@ impl CatchUp {
     fn recover(&mut self, now: Instant) {
         if matches!(self.status, Status::Incomplete | Status::OverBudget) && now >= self.rest_until
         {
-            self.status = Status::CaughtUp;
+            (self.status, self.rest) = (Status::CaughtUp, REST);
         }
     }
 }

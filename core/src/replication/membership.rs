@@ -317,8 +317,14 @@ impl Membership {
             return self.catch_up.on_agreement(net.now, source.peer);
         }
         // What a slow parcel is bringing need not be fetched as well.
-        let cutoff = digest.cutoff.min(net.incoming.horizon());
-        let errand = Errand { cutoff, mutual: cutoff == digest.cutoff, flush: None };
+        let errand = match net.incoming.horizon() {
+            horizon if horizon < digest.cutoff => Errand::up_to(horizon),
+            _ => Errand {
+                mutual: true,
+                fingerprint: Some(digest.fingerprint),
+                ..Errand::up_to(digest.cutoff)
+            },
+        };
         self.catch_up.suspect(net, source, errand, self.crowd());
     }
 
@@ -352,8 +358,7 @@ impl Membership {
         let to = Envelope::to_peer(Class::Fragment, self.group, source.address);
         net.outgoing.reply(net.now, (source.peer, query.number), to, bytes);
         if query.mutual && reply.differs {
-            let cutoff = query.cutoff.min(net.incoming.horizon());
-            let errand = Errand { cutoff, mutual: false, flush: None };
+            let errand = Errand::up_to(query.cutoff.min(net.incoming.horizon()));
             self.catch_up.suspect(net, source, errand, Crowd::default());
         }
         Ok(())
@@ -413,8 +418,7 @@ impl Membership {
                 );
             }
             Holding::Unknown => {
-                let errand =
-                    Errand { cutoff: WorldTime::LIMIT, mutual: false, flush: Some(number) };
+                let errand = Errand { flush: Some(number), ..Errand::up_to(WorldTime::LIMIT) };
                 self.catch_up.suspect(net, source, errand, self.crowd());
             }
         }

@@ -36,6 +36,21 @@ pub(super) struct Errand {
     pub(super) mutual: bool,
     /// The donor's flush that the pull will answer.
     pub(super) flush: Option<u64>,
+    /// The donor's fingerprint at the cut-off, if it has told it.
+    pub(super) fingerprint: Option<u64>,
+}
+
+impl Errand {
+    /// A pull of everything up to `cutoff`, for no other purpose.
+    pub(super) fn up_to(cutoff: WorldTime) -> Self {
+        Self { cutoff, mutual: false, flush: None, fingerprint: None }
+    }
+
+    /// Whether the replica has come to agree with the donor's by other means.
+    pub(super) fn is_moot(&self, world: &mut World) -> bool {
+        let mut survey = Survey::new(world, self.cutoff);
+        self.fingerprint.is_some_and(|theirs| survey.summarise(&EVERYTHING).fingerprint == theirs)
+    }
 }
 
 struct Asked {

@@ -63,11 +63,11 @@ impl Dice {
     /// Nearly everyone waits until near the end of the window and a few fire early, so the first
     /// is heard before the rest fire. Uniform waits hardly suppress among equidistant peers. The
     /// window grows with the logarithm of the crowd, which holds the expected number of speakers
-    /// near 1.5 at any size. Over long distances waiting costs more than a duplicate does, so the
-    /// window is halved, for about 2.5.
+    /// near 1.4 at any size. Over long distances waiting costs more than a duplicate does, so the
+    /// window is shorter, for about 2.5.
     pub(crate) fn backoff(&mut self, reach: Reach) -> Duration {
         let rivals = logf((expf(reach.crowd.log()) - 1.0).max(1.0));
-        let distances = if reach.distance < LONG_DISTANCE { 3.6 } else { 1.8 };
+        let distances = if reach.distance < LONG_DISTANCE { 5.0 } else { 1.8 };
         let (window, lambda) = (reach.distance.scaled(distances * rivals), rivals + 1.0);
         window.scaled(logf(1.0 + self.fraction() * (expf(lambda) - 1.0)) / lambda)
     }

@@ -12,8 +12,8 @@ use crate::{Address, Duration, GroupId, Incarnation, Instant, WorldTime};
 const MAX_PARCELS: usize = 512;
 /// Only the last fragment may be shorter. This bounds the record of what is missing.
 const SHORTEST_FRAGMENT: usize = 512;
-/// How many times to ask in vain before giving up.
-const MAX_ROUNDS: u8 = 24;
+/// How long to ask in vain before giving up, besides a dozen round trips.
+const PATIENCE: Duration = Duration::from_secs(3);
 /// How many wants one round may take.
 const MAX_WANTS: usize = 128;
 
@@ -126,7 +126,7 @@ impl Incoming {
     pub(crate) fn tick(&mut self, now: Instant, post: &mut Post) -> Vec<(GroupId, Incarnation)> {
         let mut hopeless = Vec::new();
         for (&key, assembly) in self.parcels.iter_mut().filter(|(_, a)| a.due <= now) {
-            if assembly.rounds == MAX_ROUNDS {
+            if now - assembly.progress.0 > PATIENCE + assembly.round_trip * 12 {
                 hopeless.push((key, assembly.group));
                 continue;
             }
@@ -145,7 +145,7 @@ impl Incoming {
                 }
                 post.send(envelope, &Want { origin: key.0, parcel: key.1, missing });
             }
-            assembly.rounds += 1;
+            assembly.rounds = assembly.rounds.saturating_add(1);
             assembly.wait(now);
         }
         hopeless.retain(|&(key, _)| {
@@ -172,7 +172,8 @@ impl Incoming {
 
 impl Assembly {
     fn wait(&mut self, now: Instant) {
-        let slack = Duration::from_millis(3 << (self.rounds / 2)).min(Duration::from_millis(200));
-        self.due = now + self.round_trip.scaled(1.5) + self.progress.1 * 4 + slack;
+        let slack = Duration::from_millis(3 << (self.rounds / 2).min(5));
+        let pause = (self.progress.1 * 4).min(Duration::from_millis(250));
+        self.due = now + self.round_trip.scaled(1.5) + slack.max(pause);
     }
 }

@@ -44,7 +44,8 @@ impl Snapshot {
 
     /// The first entity of each where they differ.
     pub fn difference(&self, other: &Self) -> Option<String> {
-        let mut pairs = (0..self.0.len().max(other.0.len())).map(|i| (self.0.get(i), other.0.get(i)));
+        let mut pairs =
+            (0..self.0.len().max(other.0.len())).map(|i| (self.0.get(i), other.0.get(i)));
         let shown = |entity| format!("{entity:?}").chars().take(400).collect::<String>();
         pairs.find(|(a, b)| a != b).map(|(a, b)| format!("{} against {}", shown(a), shown(b)))
     }
