@@ -271,6 +271,7 @@ impl Membership {
         if let ParcelId::Reply(number) = id {
             let pull = self.catch_up.pull();
             if !pull.is_some_and(|pull| pull.claims(net.now, source, number)) {
+                net.incoming.abandon(source.peer, id);
                 return Err(DropReason::Duplicate);
             }
             if len == 0 || len as usize > MAX_PARCEL {

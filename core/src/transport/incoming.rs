@@ -77,6 +77,10 @@ impl Incoming {
         self.parcels.contains_key(&(sender, parcel))
     }
 
+    pub(crate) fn abandon(&mut self, sender: Incarnation, parcel: ParcelId) {
+        self.remove((sender, parcel));
+    }
+
     /// Whether a parcel that `sender` announced is still under way.
     pub(crate) fn awaits(&self, sender: Incarnation) -> bool {
         let announced = (sender, ParcelId::Announced(0))..(sender, ParcelId::Reply(0));
