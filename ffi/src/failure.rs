@@ -1,0 +1,149 @@
+//! How Rust's errors and panics become results.
+
+use alloc::boxed::Box;
+use alloc::string::ToString;
+use core::fmt::Display;
+
+use dive_core::{ConfigError, EmptySeed, Error, NameError, TicketError};
+
+use crate::result::*;
+
+pub(crate) type Outcome<T = ()> = Result<T, Failure>;
+
+/// A result, and its cause if that says more than the result's own text.
+pub(crate) struct Failure {
+    result: dive_result,
+    #[cfg_attr(not(feature = "std"), expect(dead_code, reason = "only a host can ask for it"))]
+    cause: Option<Box<str>>,
+}
+
+impl Failure {
+    #[cold]
+    pub(crate) fn because(result: dive_result, cause: impl Display) -> Self {
+        Self { result, cause: cfg!(feature = "std").then(|| cause.to_string().into()) }
+    }
+
+    #[cold]
+    fn report(self) -> dive_result {
+        #[cfg(feature = "std")]
+        last::record(self.result, self.cause);
+        self.result
+    }
+}
+
+/// Runs the body of an exported function, so that nothing unwinds into C.
+#[inline(always)]
+pub(crate) fn guard(body: impl FnOnce() -> Outcome) -> dive_result {
+    contain(body, || ()).map_or_else(Failure::report, |()| DIVE_OK)
+}
+
+/// Turns a panic into a failure.
+#[cfg(not(target_os = "none"))]
+#[inline(always)]
+pub(crate) fn contain(body: impl FnOnce() -> Outcome, on_panic: impl FnOnce()) -> Outcome {
+    std::panic::catch_unwind(core::panic::AssertUnwindSafe(body)).unwrap_or_else(|_| {
+        on_panic();
+        Err(DIVE_ERROR_INTERNAL.into())
+    })
+}
+
+/// Bare metal never unwinds.
+#[cfg(target_os = "none")]
+#[inline(always)]
+pub(crate) fn contain(body: impl FnOnce() -> Outcome, _: impl FnOnce()) -> Outcome {
+    body()
+}
+
+/// The latest failure on each thread.
+#[cfg(feature = "std")]
+pub(crate) mod last {
+    use alloc::boxed::Box;
+    use alloc::ffi::CString;
+    use core::cell::RefCell;
+    use core::ffi::c_char;
+
+    use crate::result::{DIVE_OK, dive_result, dive_result_text};
+
+    // C may call from `atexit` or a destructor, when this is already gone: hence `try_with`.
+    std::thread_local! {
+        static LAST: RefCell<(dive_result, Option<CString>)> =
+            const { RefCell::new((DIVE_OK, None)) };
+    }
+
+    pub(super) fn record(result: dive_result, cause: Option<Box<str>>) {
+        let cause = cause.and_then(|cause| CString::new(cause.into_string()).ok());
+        let _ = LAST.try_with(|last| last.replace((result, cause)));
+    }
+
+    pub(crate) fn text() -> *const c_char {
+        let text = LAST.try_with(|last| match &*last.borrow() {
+            (_, Some(cause)) => cause.as_ptr(),
+            (result, None) => dive_result_text(*result),
+        });
+        text.unwrap_or(c"the cause is not kept once a thread is exiting".as_ptr())
+    }
+}
+
+impl From<dive_result> for Failure {
+    #[inline]
+    fn from(result: dive_result) -> Self {
+        Self { result, cause: None }
+    }
+}
+
+impl From<Error> for Failure {
+    #[cold]
+    fn from(error: Error) -> Self {
+        match error {
+            Error::NoSuchEntity => DIVE_ERROR_NO_SUCH_ENTITY.into(),
+            Error::BuiltIn => Self::because(DIVE_ERROR_BUILT_IN, error),
+            Error::Cycle => DIVE_ERROR_CYCLE.into(),
+            Error::Name(error) => error.into(),
+            Error::NotFinite => DIVE_ERROR_NOT_FINITE.into(),
+            Error::ZeroQuaternion => DIVE_ERROR_ZERO_QUATERNION.into(),
+            Error::ValueTooLarge => DIVE_ERROR_VALUE_TOO_LARGE.into(),
+            Error::TooDeep => DIVE_ERROR_TOO_DEEP.into(),
+            Error::TransactionTooLarge => DIVE_ERROR_TRANSACTION_TOO_LARGE.into(),
+            Error::OverBudget => DIVE_ERROR_OVER_BUDGET.into(),
+            _ => Self::because(DIVE_ERROR_INTERNAL, error),
+        }
+    }
+}
+
+macro_rules! failure_from {
+    ($($error:ty => $result:ident,)*) => {$(
+        impl From<$error> for Failure {
+            fn from(error: $error) -> Self {
+                Self::because($result, error)
+            }
+        }
+    )*};
+}
+
+failure_from! {
+    ConfigError => DIVE_ERROR_CONFIG,
+    EmptySeed => DIVE_ERROR_SEED,
+    NameError => DIVE_ERROR_NAME,
+    TicketError => DIVE_ERROR_TICKET,
+}
+
+#[cfg(feature = "std")]
+impl From<dive_std::Error> for Failure {
+    fn from(error: dive_std::Error) -> Self {
+        use dive_std::Error::*;
+        let result = match error {
+            InterfaceMissing { .. } | InterfaceUnusable { .. } | Multicast { .. } => {
+                DIVE_ERROR_INTERFACE
+            }
+            Ticket(_) | TicketFile { .. } | TicketAsFile | TicketIsSealed(_) => DIVE_ERROR_TICKET,
+            File { .. } | CorruptUserKey(_) | NoConfigDirectory => DIVE_ERROR_FILE,
+            Config(_) | RelayAddress(_) => DIVE_ERROR_CONFIG,
+            NobodyAnswered(_) => DIVE_ERROR_NOBODY_ANSWERED,
+            CatchUpTimedOut | Incomplete => DIVE_ERROR_INCOMPLETE,
+            OverBudget => DIVE_ERROR_OVER_BUDGET,
+            Unconfirmed(_) => DIVE_ERROR_UNCONFIRMED,
+            _ => DIVE_ERROR_SYSTEM,
+        };
+        Self::because(result, error)
+    }
+}

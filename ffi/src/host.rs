@@ -1,0 +1,292 @@
+//! The host level
+//!
+//! The library owns the sockets, the clock and the entropy. It has no thread: datagrams move only
+//! during `dive_poll` and the other calls that wait, so poll at least a few times a second.
+
+use alloc::boxed::Box;
+use alloc::string::ToString;
+use core::mem::{MaybeUninit, offset_of};
+use core::time::Duration;
+use std::time::Instant;
+
+use dive_std::{Host, Options, Polled, Waker, resolve_world};
+use libc::{c_char, size_t};
+
+use crate::boundary::{Buffer, Growable, give, offer, required, string};
+use crate::config::dive_config;
+use crate::failure::{Failure, Outcome, guard, last};
+use crate::peer::{Level, change, dive_peer, inspect};
+use crate::result::*;
+
+/// `dive_poll` returned because there are new events, or a status or the interface changed.
+pub const DIVE_POLL_CHANGED: u32 = 1;
+/// `dive_poll` returned because of `dive_wake`. There may be changes as well.
+pub const DIVE_POLL_WOKEN: u32 = 2;
+/// `dive_poll` returned because its timeout passed.
+pub const DIVE_POLL_TIMED_OUT: u32 = 3;
+
+/// Interrupts a peer's `dive_poll` from another thread.
+pub struct dive_waker(Waker);
+
+/// What has happened at a host's sockets. Growable.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct dive_socket_counters {
+    /// Successful system calls to send, each with one or more datagrams.
+    pub sends: u64,
+    /// Times that sending paused for a full buffer. Nothing is lost by this.
+    pub stalls: u64,
+    /// Datagrams that the system refused to send.
+    pub refused: u64,
+    /// Datagrams dropped for reaching the shared port by unicast or over another interface.
+    pub strays: u64,
+    /// Times that the sockets were made again because the interface changed.
+    pub rejoins: u64,
+}
+
+// SAFETY: its members are integers.
+unsafe impl Growable for dive_socket_counters {
+    const FIRST_SIZE: usize = offset_of!(Self, rejoins) + size_of::<u64>();
+}
+
+fn look(peer: Option<&dive_peer>, body: impl FnOnce(&Host) -> Outcome) -> dive_result {
+    inspect(peer, |peer| match &peer.level {
+        Level::Host(host) => body(host),
+        Level::Machine(_) => Err(DIVE_ERROR_WRONG_LEVEL.into()),
+    })
+}
+
+fn drive(peer: Option<&mut dive_peer>, body: impl FnOnce(&mut Host) -> Outcome) -> dive_result {
+    change(peer, |peer| match &mut peer.level {
+        Level::Host(host) => body(host),
+        Level::Machine(_) => Err(DIVE_ERROR_WRONG_LEVEL.into()),
+    })
+}
+
+/// The cause of this thread's latest failure in any function, in more detail than
+/// `dive_result_text`: which file, which interface, a wrong key. It is never NULL, holds no key or
+/// control character, and lasts until the thread's next failure.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_last_error() -> *const c_char {
+    last::text()
+}
+
+/// Enters a world with the default settings, and waits until the peer holds all of it or knows
+/// that it is the first. `world` is one of:
+///
+///   "lobby"        this user's sealed world of that name; the first use makes the user key
+///   "dive:..."     a ticket, from `dive invite` or `dive_get_ticket`
+///   "@lobby.txt"   a file that holds a ticket
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_join(
+    world: *const c_char,
+    peer: Option<&mut MaybeUninit<*mut dive_peer>>,
+) -> dive_result {
+    guard(|| {
+        give(peer, || {
+            let ticket = resolve_world(string(world)?, false)?;
+            Ok(Level::Host(Host::join(ticket, Options::default())?).into_handle())
+        })
+    })
+}
+
+/// Like `dive_join`, but takes settings and returns at once. Follow it with `dive_catch_up`, or
+/// poll and watch `dive_get_status`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_start(
+    world: *const c_char,
+    config: *const dive_config,
+    config_size: size_t,
+    peer: Option<&mut MaybeUninit<*mut dive_peer>>,
+) -> dive_result {
+    guard(|| {
+        give(peer, || {
+            let config = dive_config::load(config, config_size)?;
+            let options = config.for_network()?;
+            let ticket = resolve_world(string(world)?, config.open != 0)?;
+            Ok(Level::Host(Host::start(config.for_peer(ticket), options)?).into_handle())
+        })
+    })
+}
+
+/// The ticket of `world`, which is as for `dive_join`, without entering it. This is `dive invite`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_invite(
+    world: *const c_char,
+    ticket: *mut c_char,
+    capacity: size_t,
+    len: Option<&mut MaybeUninit<size_t>>,
+) -> dive_result {
+    guard(|| {
+        let ticket = Buffer::new(ticket, capacity, len)?;
+        ticket.put_string(&resolve_world(string(world)?, false)?.to_string())
+    })
+}
+
+/// Waits until the peer holds the whole world or knows that it is the first.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_catch_up(peer: Option<&mut dive_peer>, timeout: u64) -> dive_result {
+    drive(peer, |host| Ok(host.catch_up(Duration::from_micros(timeout)).map(drop)?))
+}
+
+/// Sends and receives until something changes, `dive_wake` is called, or `timeout` passes. Zero
+/// never blocks. Neither the peer's own writes, nor unread events, nor a signal cut the wait
+/// short. `why` may be NULL, or gets a `DIVE_POLL_` constant.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_poll(
+    peer: Option<&mut dive_peer>,
+    timeout: u64,
+    why: Option<&mut MaybeUninit<u32>>,
+) -> dive_result {
+    drive(peer, |host| {
+        let polled = match host.poll(Duration::from_micros(timeout))? {
+            Polled::Changed => DIVE_POLL_CHANGED,
+            Polled::Woken => DIVE_POLL_WOKEN,
+            Polled::TimedOut => DIVE_POLL_TIMED_OUT,
+        };
+        offer(why, polled);
+        Ok(())
+    })
+}
+
+/// Sends and receives for the whole of `duration`. Use it in place of sleeping.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_run(peer: Option<&mut dive_peer>, duration: u64) -> dive_result {
+    drive(peer, |host| Ok(host.run_until(Duration::from_micros(duration), |_| false).map(drop)?))
+}
+
+/// For your own event loop: call `dive_poll` with a zero timeout whenever this file descriptor is
+/// readable (level-triggered). It stays the same for the peer's life; do not read or close it.
+/// `DIVE_ERROR_SYSTEM` where there are no descriptors, as on Windows.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_get_descriptor(
+    peer: Option<&dive_peer>,
+    descriptor: Option<&mut MaybeUninit<i32>>,
+) -> dive_result {
+    #[cfg(unix)]
+    let of = |host: &Host| Some(std::os::fd::AsRawFd::as_raw_fd(host));
+    #[cfg(not(unix))]
+    let of = |_: &Host| None;
+    let absent = || Failure::because(DIVE_ERROR_SYSTEM, "this system has no file descriptors");
+    look(peer, |host| give(descriptor, || of(host).ok_or_else(absent)))
+}
+
+/// For your own event loop: the longest that you may wait, from now, before calling `dive_poll`.
+/// Ask again after every poll and write. It is at most a second.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_get_timeout(
+    peer: Option<&dive_peer>,
+    timeout: Option<&mut MaybeUninit<u64>>,
+) -> dive_result {
+    look(peer, |host| {
+        let left = host.deadline().saturating_duration_since(Instant::now());
+        give(timeout, || Ok(dive_core::Duration::from(left).as_micros()))
+    })
+}
+
+/// Waits until a peer that is staying holds every write so far, or fails with
+/// `DIVE_ERROR_UNCONFIRMED`. `timeout` is as for `dive_begin_flush`.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_flush(peer: Option<&mut dive_peer>, timeout: u64) -> dive_result {
+    drive(peer, |host| Ok(host.flush(Duration::from_micros(timeout))?))
+}
+
+/// Flushes, leaves the world and frees the peer. `DIVE_ERROR_UNCONFIRMED` means that its last
+/// writes may have gone with it. The peer is freed on every result but `DIVE_ERROR_WRONG_LEVEL`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_leave(peer: *mut dive_peer, timeout: u64) -> dive_result {
+    guard(|| {
+        if let Level::Machine(_) = required(peer.as_ref())?.level {
+            return Err(DIVE_ERROR_WRONG_LEVEL.into());
+        }
+        let peer = Box::from_raw(peer);
+        let sound = peer.check();
+        match peer.level {
+            Level::Host(host) if sound.is_ok() => {
+                host.leave_within(Duration::from_micros(timeout))?;
+            }
+            level => level.abandon(),
+        }
+        sound
+    })
+}
+
+/// The name of the interface in use. `DIVE_ERROR_INTERFACE` while it is away, or through a relay.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_get_interface(
+    peer: Option<&dive_peer>,
+    name: *mut c_char,
+    capacity: size_t,
+    len: Option<&mut MaybeUninit<size_t>>,
+) -> dive_result {
+    look(peer, |host| {
+        let name = Buffer::new(name, capacity, len)?;
+        name.put_string(&host.interface().ok_or(DIVE_ERROR_INTERFACE)?.name)
+    })
+}
+
+/// The address and port that the peer sends from, as text. `DIVE_ERROR_INTERFACE` while its
+/// interface is away.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_get_local_address(
+    peer: Option<&dive_peer>,
+    address: *mut c_char,
+    capacity: size_t,
+    len: Option<&mut MaybeUninit<size_t>>,
+) -> dive_result {
+    look(peer, |host| {
+        let address = Buffer::new(address, capacity, len)?;
+        address.put_string(&host.local_address().ok_or(DIVE_ERROR_INTERFACE)?.to_string())
+    })
+}
+
+/// A sentence with the likeliest reason that nobody has answered, such as a wrong key, for a
+/// program that expected company and finds `DIVE_STATUS_FIRST`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_diagnose(
+    peer: Option<&dive_peer>,
+    text: *mut c_char,
+    capacity: size_t,
+    len: Option<&mut MaybeUninit<size_t>>,
+) -> dive_result {
+    look(peer, |host| Buffer::new(text, capacity, len)?.put_string(&host.diagnose().to_string()))
+}
+
+/// Totals for the host's sockets since it started.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_get_socket_counters(
+    peer: Option<&dive_peer>,
+    counters: *mut dive_socket_counters,
+    counters_size: size_t,
+) -> dive_result {
+    look(peer, |host| {
+        let dive_std::SocketCounters { sends, stalls, refused, strays, rejoins, .. } =
+            host.socket_counters();
+        let ours = dive_socket_counters { sends, stalls, refused, strays, rejoins };
+        ours.store(counters, counters_size)
+    })
+}
+
+/// Makes a waker for the peer. It may outlive the peer, and is freed with `dive_waker_free`.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_waker_new(
+    peer: Option<&dive_peer>,
+    waker: Option<&mut MaybeUninit<*mut dive_waker>>,
+) -> dive_result {
+    look(peer, |host| give(waker, || Ok(Box::into_raw(Box::new(dive_waker(host.waker()))))))
+}
+
+/// Makes the peer's current or next `dive_poll` return, and its descriptor readable. Any number of
+/// threads may call this at once.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_wake(waker: Option<&dive_waker>) -> dive_result {
+    guard(|| required(waker).map(|waker| waker.0.wake()))
+}
+
+/// Frees a waker. NULL does nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_waker_free(waker: *mut dive_waker) {
+    if !waker.is_null() {
+        drop(Box::from_raw(waker));
+    }
+}

@@ -1,0 +1,197 @@
+//! The sans-IO level
+//!
+//! You own the sockets, the clock and the entropy, and the same calls always give the same bytes.
+//! `now` is a reading of any monotonic clock. The loop is:
+//!
+//!   1. call `dive_transmit` and send what it gives, until it gives nothing;
+//!   2. wait for a datagram, or until `dive_get_deadline`;
+//!   3. hand each datagram to `dive_receive`;
+//!   4. read events, and write.
+//!
+//! Listen on the world's `dive_channel`, and send from a second socket with a port of its own, at
+//! which replies arrive. That lets several peers share a machine.
+
+use core::ffi::c_char;
+use core::mem::MaybeUninit;
+
+use dive_core::{Address, Destination, Duration, Instant, MAX_DATAGRAM, Peer, Seed, Transmit};
+
+use crate::boundary::{Growable, array, array_mut, give, required, string};
+use crate::config::dive_config;
+use crate::failure::{Outcome, guard};
+use crate::peer::{Level, Machine, change, dive_peer, inspect};
+use crate::result::*;
+
+/// No datagram is larger.
+pub const DIVE_MAX_DATAGRAM: usize = 1200;
+/// How many random bytes a peer needs.
+pub const DIVE_ENTROPY_SIZE: usize = 32;
+
+const _: () = assert!(DIVE_MAX_DATAGRAM == MAX_DATAGRAM);
+
+/// Where a datagram came from, in any form that suits your network. The library only compares
+/// addresses and hands them back, so clear the bytes that you do not use.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct dive_address {
+    /// There is room for an IPv6 address with its port and scope.
+    pub bytes: [u8; 24],
+}
+
+/// A datagram to send.
+#[repr(C)]
+#[derive(Default)]
+pub struct dive_datagram {
+    /// How many bytes of the buffer it takes. Zero means that there is nothing to send.
+    pub len: u32,
+    /// Whether it goes to the channel of `group`, and not to `address`.
+    pub multicast: dive_bool,
+    /// See `dive_ticket_channel`.
+    pub group: u64,
+    /// An address that you gave to `dive_receive`.
+    pub address: dive_address,
+}
+
+impl From<Transmit> for dive_datagram {
+    #[inline]
+    fn from(Transmit { to, len }: Transmit) -> Self {
+        let blank = Self { len: len as u32, ..Self::default() };
+        match to {
+            Destination::Group(group) => Self { multicast: 1, group: group.to_number(), ..blank },
+            Destination::Peer(Address(bytes)) => Self { address: dive_address { bytes }, ..blank },
+        }
+    }
+}
+
+/// Runs the body of a function that gives the time, which is kept for the writes that follow.
+#[inline(always)]
+fn drive(
+    peer: Option<&mut dive_peer>,
+    now: u64,
+    body: impl FnOnce(&mut Peer, Instant) -> Outcome,
+) -> dive_result {
+    change(peer, |peer| match &mut peer.level {
+        Level::Machine(machine) => {
+            let now = Instant::from_micros(now);
+            body(&mut machine.peer, now).map(|()| machine.now = now)
+        }
+        #[cfg(feature = "std")]
+        Level::Host(_) => Err(DIVE_ERROR_WRONG_LEVEL.into()),
+    })
+}
+
+unsafe fn start(
+    ticket: *const c_char,
+    config: dive_config,
+    seed: Seed,
+    now: u64,
+) -> Outcome<*mut dive_peer> {
+    let (config, now) = (config.for_peer(string(ticket)?.parse()?), Instant::from_micros(now));
+    Ok(Level::Machine(Machine { peer: Peer::new(config, seed, now)?, now }).into_handle())
+}
+
+/// Starts a peer in the world of `ticket`. `entropy` is at least `DIVE_ENTROPY_SIZE` fresh random
+/// bytes. Secrecy rests on them: never start two peers from the same.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_new(
+    ticket: *const c_char,
+    config: *const dive_config,
+    config_size: usize,
+    entropy: *const u8,
+    entropy_len: usize,
+    now: u64,
+    peer: Option<&mut MaybeUninit<*mut dive_peer>>,
+) -> dive_result {
+    guard(|| {
+        let entropy = array(entropy, entropy_len)?.first_chunk().ok_or(DIVE_ERROR_SEED)?;
+        let config = dive_config::load(config, config_size)?;
+        give(peer, || start(ticket, config, Seed::from_entropy(*entropy)?, now))
+    })
+}
+
+/// Like `dive_new`, for a device with no entropy. It needs an id that no other device has, such as
+/// a chip's serial number, and a count that you raise and store before every start.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_new_on_device(
+    ticket: *const c_char,
+    config: *const dive_config,
+    config_size: usize,
+    device_id: *const u8,
+    device_id_len: usize,
+    boot_count: u64,
+    now: u64,
+    peer: Option<&mut MaybeUninit<*mut dive_peer>>,
+) -> dive_result {
+    guard(|| {
+        let seed = Seed::from_device(array(device_id, device_id_len)?, boot_count)?;
+        give(peer, || start(ticket, dive_config::load(config, config_size)?, seed, now))
+    })
+}
+
+/// Runs the timers, and writes the next datagram to `buffer`, whose capacity must be at least
+/// `DIVE_MAX_DATAGRAM`. Call it until `datagram->len` is zero after receiving, after writing, and
+/// at the deadline.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_transmit(
+    peer: Option<&mut dive_peer>,
+    now: u64,
+    buffer: *mut u8,
+    capacity: usize,
+    datagram: Option<&mut MaybeUninit<dive_datagram>>,
+) -> dive_result {
+    drive(peer, now, |peer, now| {
+        let room = array_mut(buffer, capacity)?.first_chunk_mut().ok_or(DIVE_ERROR_SHORT_BUFFER)?;
+        give(datagram, || Ok(peer.transmit(now, room).map(Into::into).unwrap_or_default()))
+    })
+}
+
+/// Takes in a datagram, and decrypts it in place. One that is of no use is no error: it is dropped
+/// and counted, as `dive_get_dropped` shows.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_receive(
+    peer: Option<&mut dive_peer>,
+    now: u64,
+    from: Option<&dive_address>,
+    datagram: *mut u8,
+    len: usize,
+) -> dive_result {
+    drive(peer, now, |peer, now| {
+        peer.receive(now, Address(required(from)?.bytes), array_mut(datagram, len)?);
+        Ok(())
+    })
+}
+
+/// When to call `dive_transmit` next, if nothing arrives and nothing is written before then. It
+/// may have passed, and is at most a second after the latest `now`.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_get_deadline(
+    peer: Option<&dive_peer>,
+    deadline: Option<&mut MaybeUninit<u64>>,
+) -> dive_result {
+    inspect(peer, |peer| match &peer.level {
+        Level::Machine(machine) => give(deadline, || Ok(machine.peer.deadline().as_micros())),
+        #[cfg(feature = "std")]
+        Level::Host(_) => Err(DIVE_ERROR_WRONG_LEVEL.into()),
+    })
+}
+
+/// Gives the time and does nothing else. Writes and `dive_begin_flush` use the latest `now` that
+/// any function was given, so call this first if you have waited since.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_set_time(peer: Option<&mut dive_peer>, now: u64) -> dive_result {
+    drive(peer, now, |_, _| Ok(()))
+}
+
+/// Like `dive_begin_flush`, for the last time: others stop relying on this peer. Keep the loop
+/// going while the flush is pending, and then call `dive_free`.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_begin_leave(
+    peer: Option<&mut dive_peer>,
+    now: u64,
+    timeout: u64,
+) -> dive_result {
+    drive(peer, now, |peer, now| {
+        peer.leave(now, Duration::from_micros(timeout));
+        Ok(())
+    })
+}

@@ -1,0 +1,124 @@
+//! Results
+
+use core::ffi::c_char;
+
+/// `DIVE_OK`, or why a call failed. The numbers never change; later versions add more.
+pub type dive_result = i32;
+
+/// Zero is false, and anything else is true. The library writes 0 or 1.
+pub type dive_bool = i32;
+
+/// Success.
+pub const DIVE_OK: dive_result = 0;
+
+/// A pointer that is needed is NULL.
+pub const DIVE_ERROR_NULL: dive_result = 1;
+/// A buffer is too small.
+pub const DIVE_ERROR_SHORT_BUFFER: dive_result = 2;
+/// A string is not UTF-8.
+pub const DIVE_ERROR_UTF8: dive_result = 3;
+/// A number is out of its range.
+pub const DIVE_ERROR_RANGE: dive_result = 4;
+/// The size given with a struct is too small, or members unknown to this version are set.
+pub const DIVE_ERROR_STRUCT_SIZE: dive_result = 5;
+/// The function belongs to the other level.
+pub const DIVE_ERROR_WRONG_LEVEL: dive_result = 6;
+/// The library has a bug. The peer can now only be freed.
+pub const DIVE_ERROR_INTERNAL: dive_result = 7;
+
+/// The id is stale, or nothing is at the path.
+pub const DIVE_ERROR_NO_SUCH_ENTITY: dive_result = 100;
+/// The entity has no property with this key.
+pub const DIVE_ERROR_NO_SUCH_PROPERTY: dive_result = 101;
+/// The property holds another kind of value.
+pub const DIVE_ERROR_WRONG_KIND: dive_result = 102;
+/// The root and /lost+found do not allow this.
+pub const DIVE_ERROR_BUILT_IN: dive_result = 103;
+/// The move would put an entity under itself.
+pub const DIVE_ERROR_CYCLE: dive_result = 104;
+/// A name, key or type is not allowed.
+pub const DIVE_ERROR_NAME: dive_result = 105;
+/// A number is NaN or infinite.
+pub const DIVE_ERROR_NOT_FINITE: dive_result = 106;
+/// A rotation is all zeros.
+pub const DIVE_ERROR_ZERO_QUATERNION: dive_result = 107;
+/// A value is past 64 MiB.
+pub const DIVE_ERROR_VALUE_TOO_LARGE: dive_result = 108;
+/// A value is nested past 32 levels.
+pub const DIVE_ERROR_TOO_DEEP: dive_result = 109;
+/// A `dive_value` has an unknown kind, or a map's keys are not distinct texts.
+pub const DIVE_ERROR_MALFORMED_VALUE: dive_result = 110;
+/// The write would take its transaction past 1 MiB.
+pub const DIVE_ERROR_TRANSACTION_TOO_LARGE: dive_result = 111;
+/// No transaction is open.
+pub const DIVE_ERROR_NO_TRANSACTION: dive_result = 112;
+/// The peer's memory budget is used up.
+pub const DIVE_ERROR_OVER_BUDGET: dive_result = 113;
+/// The text is not an id.
+pub const DIVE_ERROR_MALFORMED_ID: dive_result = 114;
+
+/// A ticket or a world's name is malformed.
+pub const DIVE_ERROR_TICKET: dive_result = 200;
+/// A member of `dive_config` is out of its range.
+pub const DIVE_ERROR_CONFIG: dive_result = 201;
+/// The entropy or device id is plainly not unique.
+pub const DIVE_ERROR_SEED: dive_result = 202;
+/// The peer does not have the world's time yet.
+pub const DIVE_ERROR_JOINING: dive_result = 203;
+
+/// The network interface is missing or unusable.
+pub const DIVE_ERROR_INTERFACE: dive_result = 300;
+/// A ticket's file or the user key is missing, unreadable or damaged.
+pub const DIVE_ERROR_FILE: dive_result = 301;
+/// A system call failed.
+pub const DIVE_ERROR_SYSTEM: dive_result = 302;
+/// No other peer was heard in time.
+pub const DIVE_ERROR_NOBODY_ANSWERED: dive_result = 303;
+/// Only part of the world has arrived.
+pub const DIVE_ERROR_INCOMPLETE: dive_result = 304;
+/// No other peer is known to hold the last writes.
+pub const DIVE_ERROR_UNCONFIRMED: dive_result = 305;
+
+/// A sentence for any result. It is never NULL and lasts for ever.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_result_text(result: dive_result) -> *const c_char {
+    let text = match result {
+        DIVE_OK => c"success",
+        DIVE_ERROR_NULL => c"a pointer that is needed is NULL",
+        DIVE_ERROR_SHORT_BUFFER => c"the buffer is too small",
+        DIVE_ERROR_UTF8 => c"a string is not valid UTF-8",
+        DIVE_ERROR_RANGE => c"a number is out of range",
+        DIVE_ERROR_STRUCT_SIZE => c"a struct's size is wrong, or it needs a newer libdive",
+        DIVE_ERROR_WRONG_LEVEL => c"host and sans-IO peers cannot use each other's functions",
+        DIVE_ERROR_INTERNAL => c"libdive has a bug; this peer can only be freed",
+        DIVE_ERROR_NO_SUCH_ENTITY => c"no such entity: it was destroyed, or has not arrived",
+        DIVE_ERROR_NO_SUCH_PROPERTY => c"the entity has no property with this key",
+        DIVE_ERROR_WRONG_KIND => c"the property holds another kind of value",
+        DIVE_ERROR_BUILT_IN => c"the root has no place in the tree, and /lost+found is read-only",
+        DIVE_ERROR_CYCLE => c"an entity cannot be moved into itself",
+        DIVE_ERROR_NAME => c"a name is empty, too long, reserved, or holds a forbidden character",
+        DIVE_ERROR_NOT_FINITE => c"numbers must be finite",
+        DIVE_ERROR_ZERO_QUATERNION => c"a zero quaternion is not a rotation",
+        DIVE_ERROR_VALUE_TOO_LARGE => c"a value cannot be larger than 64 MiB",
+        DIVE_ERROR_TOO_DEEP => c"lists and maps cannot be nested more than 32 deep",
+        DIVE_ERROR_MALFORMED_VALUE => {
+            c"a value's kind is unknown, or its keys aren't distinct texts"
+        }
+        DIVE_ERROR_TRANSACTION_TOO_LARGE => c"a transaction cannot be larger than 1 MiB",
+        DIVE_ERROR_NO_TRANSACTION => c"no transaction is open",
+        DIVE_ERROR_OVER_BUDGET => c"the peer's memory budget is used up",
+        DIVE_ERROR_MALFORMED_ID => c"an entity id is 24 hexadecimal digits",
+        DIVE_ERROR_TICKET => c"the ticket or the world's name is malformed",
+        DIVE_ERROR_CONFIG => c"a setting is out of range",
+        DIVE_ERROR_SEED => c"the seed is too short or blank: supply fresh entropy or a unique id",
+        DIVE_ERROR_JOINING => c"the peer is still joining, and does not have the world's time",
+        DIVE_ERROR_INTERFACE => c"the network interface is missing or unusable",
+        DIVE_ERROR_FILE => c"a ticket's file or the user key cannot be used",
+        DIVE_ERROR_SYSTEM => c"a system call failed",
+        DIVE_ERROR_NOBODY_ANSWERED => c"no other peer answered",
+        DIVE_ERROR_INCOMPLETE => c"only part of the world has arrived",
+        DIVE_ERROR_UNCONFIRMED => c"no other peer confirmed the last writes in time",
+        _ => c"unknown result",
+    };
+    text.as_ptr()
+}

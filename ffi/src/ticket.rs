@@ -1,0 +1,91 @@
+//! Tickets
+//!
+//! A ticket is the text `dive:KEY@NAME`: all that a machine needs to enter a world. Keep it as
+//! secret as a password.
+
+use alloc::string::ToString;
+use core::ffi::c_char;
+use core::mem::MaybeUninit;
+
+use dive_core::{Channel, GroupId, Ticket, WorldKey};
+
+use crate::boundary::{Buffer, array, give, string};
+use crate::failure::guard;
+use crate::result::*;
+
+/// The bytes in a world's key.
+pub const DIVE_KEY_SIZE: usize = 16;
+/// The group that every peer of a world hears.
+pub const DIVE_GROUP_WORLD: u64 = 0;
+
+/// Where the members of a group listen, by UDP multicast.
+#[repr(C)]
+pub struct dive_channel {
+    /// In network byte order.
+    pub ipv4: [u8; 4],
+    /// In network byte order, with the scope of one link. To cross routers, every peer sets
+    /// `ipv6[1]` to 0x15, which is the scope of a site.
+    pub ipv6: [u8; 16],
+    /// In this machine's byte order.
+    pub port: u16,
+}
+
+/// The ticket of a sealed world. `key` is exactly `DIVE_KEY_SIZE` random bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_ticket_sealed(
+    name: *const c_char,
+    key: *const u8,
+    key_len: usize,
+    ticket: *mut c_char,
+    capacity: usize,
+    len: Option<&mut MaybeUninit<usize>>,
+) -> dive_result {
+    guard(|| {
+        let key = array(key, key_len)?.try_into().map_err(|_| DIVE_ERROR_RANGE)?;
+        let text = Ticket::sealed(string(name)?, WorldKey::from_bytes(key))?.to_string();
+        Buffer::new(ticket, capacity, len)?.put_string(&text)
+    })
+}
+
+/// The ticket of an open world, which anyone on the network can read and write.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_ticket_open(
+    name: *const c_char,
+    ticket: *mut c_char,
+    capacity: usize,
+    len: Option<&mut MaybeUninit<usize>>,
+) -> dive_result {
+    guard(|| {
+        let text = Ticket::open(string(name)?)?.to_string();
+        Buffer::new(ticket, capacity, len)?.put_string(&text)
+    })
+}
+
+/// The name of a ticket's world.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_ticket_name(
+    ticket: *const c_char,
+    name: *mut c_char,
+    capacity: usize,
+    len: Option<&mut MaybeUninit<usize>>,
+) -> dive_result {
+    guard(|| {
+        let ticket: Ticket = string(ticket)?.parse()?;
+        Buffer::new(name, capacity, len)?.put_string(ticket.name())
+    })
+}
+
+/// The multicast address of a group in a ticket's world. Listen on that of `DIVE_GROUP_WORLD`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_ticket_channel(
+    ticket: *const c_char,
+    group: u64,
+    channel: Option<&mut MaybeUninit<dive_channel>>,
+) -> dive_result {
+    const LINK_SCOPE: u8 = 2;
+    guard(|| {
+        let found = string(ticket)?.parse::<Ticket>()?.channel(GroupId::from_number(group));
+        let (ipv4, ipv6) = (found.ipv4().octets(), found.ipv6(LINK_SCOPE).octets());
+        give(channel, || Ok(dive_channel { ipv4, ipv6, port: Channel::PORT }))
+    })
+}

@@ -1,0 +1,1011 @@
+/*
+ * libdive: shared 3D worlds with no server.
+ *
+ * A world is a tree of entities, each with a pose, types and properties. Every peer holds a
+ * replica. A write shows there at once, and reaches the other peers by UDP multicast.
+ *
+ *   dive_peer *peer;
+ *   dive_id ball;
+ *   if (dive_join("lobby", &peer) != DIVE_OK) return puts(dive_last_error());
+ *   dive_ensure_path(peer, "/room/ball", &ball);
+ *   dive_set_position(peer, ball, 0, 1.5, 0);
+ *   dive_leave(peer, 2 * DIVE_SECOND);
+ *
+ * A peer is made and driven at one of two levels: the host level, where the library does the I/O,
+ * or the sans-IO level, where you do. Every other function serves both.
+ *
+ * CONVENTIONS
+ *
+ * Results.  A function that can fail returns a dive_result. On failure it has written no output
+ *   and changed nothing, unless it says otherwise. Nothing unwinds into your code. Running out of
+ *   memory aborts the process; a peer's memory budget is there to prevent that.
+ *
+ * Pointers.  NULL gives DIVE_ERROR_NULL, unless it is said to be allowed or is an array of length
+ *   zero. Any other pointer must be valid, and an output must not overlap another argument. The
+ *   library keeps no pointer of yours after a call, and you free nothing of its own but handles.
+ *
+ * Strings.  They are UTF-8 and end with a NUL.
+ *
+ * Buffers.  An answer of varying length takes `buffer, capacity, len`, counted in elements. If it
+ *   does not fit, the result is DIVE_ERROR_SHORT_BUFFER. With a NULL buffer and a capacity of zero,
+ *   the call only sets `len`; otherwise `len` may be NULL. A string's `len` leaves out its NUL, so
+ *   it needs a capacity of `len + 1`.
+ *
+ * Lists of names.  They are strings end to end, closed by an empty one, whose NUL `len` leaves out:
+ *     for (name = names; *name; name += strlen(name) + 1) puts(name);
+ *
+ * Growable structs.  Later versions may add members at the end, so you pass the struct's sizeof
+ *   beside it, and programs and libraries of different ages work together. Other structs never
+ *   change.
+ *
+ * Time.  Every time and duration is in microseconds.
+ *
+ * THREADS
+ *
+ * The library starts no thread and installs no signal handler. A peer may move between threads, but
+ * only one may use it at a time, even to read. Different peers are independent, and functions that
+ * take no peer may be called from any thread. Call nothing from a signal handler, and do not use a
+ * peer on both sides of a fork.
+ *
+ * Define DIVE_NO_HOST for a library that was built without the host level.
+ *
+ * This file is generated from ffi/src: see docs/c.md. Licence: MIT OR Apache-2.0.
+ */
+
+#ifndef DIVE_H
+#define DIVE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define DIVE_MILLISECOND ((uint64_t)1000)
+#define DIVE_SECOND ((uint64_t)1000000)
+/* A timeout that never passes. */
+#define DIVE_FOREVER (~(uint64_t)0)
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ================================================================================================
+ * Results
+ * ================================================================================================
+ */
+
+/* `DIVE_OK`, or why a call failed. The numbers never change; later versions add more. */
+typedef int32_t dive_result;
+
+/* Zero is false, and anything else is true. The library writes 0 or 1. */
+typedef int32_t dive_bool;
+
+/* Success. */
+#define DIVE_OK 0
+
+/* A pointer that is needed is NULL. */
+#define DIVE_ERROR_NULL 1
+
+/* A buffer is too small. */
+#define DIVE_ERROR_SHORT_BUFFER 2
+
+/* A string is not UTF-8. */
+#define DIVE_ERROR_UTF8 3
+
+/* A number is out of its range. */
+#define DIVE_ERROR_RANGE 4
+
+/* The size given with a struct is too small, or members unknown to this version are set. */
+#define DIVE_ERROR_STRUCT_SIZE 5
+
+/* The function belongs to the other level. */
+#define DIVE_ERROR_WRONG_LEVEL 6
+
+/* The library has a bug. The peer can now only be freed. */
+#define DIVE_ERROR_INTERNAL 7
+
+/* The id is stale, or nothing is at the path. */
+#define DIVE_ERROR_NO_SUCH_ENTITY 100
+
+/* The entity has no property with this key. */
+#define DIVE_ERROR_NO_SUCH_PROPERTY 101
+
+/* The property holds another kind of value. */
+#define DIVE_ERROR_WRONG_KIND 102
+
+/* The root and /lost+found do not allow this. */
+#define DIVE_ERROR_BUILT_IN 103
+
+/* The move would put an entity under itself. */
+#define DIVE_ERROR_CYCLE 104
+
+/* A name, key or type is not allowed. */
+#define DIVE_ERROR_NAME 105
+
+/* A number is NaN or infinite. */
+#define DIVE_ERROR_NOT_FINITE 106
+
+/* A rotation is all zeros. */
+#define DIVE_ERROR_ZERO_QUATERNION 107
+
+/* A value is past 64 MiB. */
+#define DIVE_ERROR_VALUE_TOO_LARGE 108
+
+/* A value is nested past 32 levels. */
+#define DIVE_ERROR_TOO_DEEP 109
+
+/* A `dive_value` has an unknown kind, or a map's keys are not distinct texts. */
+#define DIVE_ERROR_MALFORMED_VALUE 110
+
+/* The write would take its transaction past 1 MiB. */
+#define DIVE_ERROR_TRANSACTION_TOO_LARGE 111
+
+/* No transaction is open. */
+#define DIVE_ERROR_NO_TRANSACTION 112
+
+/* The peer's memory budget is used up. */
+#define DIVE_ERROR_OVER_BUDGET 113
+
+/* The text is not an id. */
+#define DIVE_ERROR_MALFORMED_ID 114
+
+/* A ticket or a world's name is malformed. */
+#define DIVE_ERROR_TICKET 200
+
+/* A member of `dive_config` is out of its range. */
+#define DIVE_ERROR_CONFIG 201
+
+/* The entropy or device id is plainly not unique. */
+#define DIVE_ERROR_SEED 202
+
+/* The peer does not have the world's time yet. */
+#define DIVE_ERROR_JOINING 203
+
+/* The network interface is missing or unusable. */
+#define DIVE_ERROR_INTERFACE 300
+
+/* A ticket's file or the user key is missing, unreadable or damaged. */
+#define DIVE_ERROR_FILE 301
+
+/* A system call failed. */
+#define DIVE_ERROR_SYSTEM 302
+
+/* No other peer was heard in time. */
+#define DIVE_ERROR_NOBODY_ANSWERED 303
+
+/* Only part of the world has arrived. */
+#define DIVE_ERROR_INCOMPLETE 304
+
+/* No other peer is known to hold the last writes. */
+#define DIVE_ERROR_UNCONFIRMED 305
+
+/* A sentence for any result. It is never NULL and lasts for ever. */
+const char *dive_result_text(dive_result result);
+
+/* ================================================================================================
+ * Settings
+ * ================================================================================================
+ */
+
+/* What can be chosen about a peer. Growable. Zero or NULL is the default of every member, so
+ * clear it with memset and set what you need. A NULL `dive_config` means all the defaults. */
+typedef struct {
+  /* The most memory that the peer may take, in bytes: 1 GiB by default, and at least 1 MiB. */
+  uint64_t memory_budget;
+  /* The most that it sends, in bytes a second: 25 MB by default, and at least 10 kB. */
+  uint64_t max_rate;
+  /* How long it looks for other peers before starting the world: 750 ms by default. */
+  uint64_t patience;
+  /* The size of its largest datagram, from 640 bytes to the default of 1,200. */
+  uint32_t max_datagram;
+  /* It is only passing through: nobody catches up from it or takes its word for a flush. */
+  dive_bool visitor;
+  /* Host level: a world's name means the open world, which anyone can read and write. */
+  dive_bool open;
+  /* Host level: use IPv6. Peers meet only those on the same IP version. */
+  dive_bool ipv6;
+  /* Host level: how far multicast travels. The default of 1 is the local link, and each one
+   * more, up to 255, crosses a router. */
+  uint32_t hops;
+  /* Host level: use no multicast, but the test relay on this port of 127.0.0.1. */
+  uint32_t relay_port;
+  /* Host level: the name or address of the network interface. By default the best is chosen. */
+  const char *interface_name;
+} dive_config;
+
+/* ================================================================================================
+ * Peers
+ * ================================================================================================
+ */
+
+/* Status: looking for other peers. */
+#define DIVE_STATUS_JOINING 1
+
+/* Status: fetching the world from one of them. */
+#define DIVE_STATUS_CATCHING_UP 2
+
+/* Status: holds the whole world, and follows its changes. */
+#define DIVE_STATUS_CAUGHT_UP 3
+
+/* Status: nobody answered, so this peer started the world. */
+#define DIVE_STATUS_FIRST 4
+
+/* Status: everyone who had the whole world left before it was fetched. */
+#define DIVE_STATUS_INCOMPLETE 5
+
+/* Status: the world does not fit the memory budget, so some of it is missing. */
+#define DIVE_STATUS_OVER_BUDGET 6
+
+/* Flush status: under way. */
+#define DIVE_FLUSH_PENDING 1
+
+/* Flush status: a peer that is staying holds every write made before it, or there were none. */
+#define DIVE_FLUSH_CONFIRMED 2
+
+/* Flush status: nobody said so in time. The writes spread when this peer meets others. */
+#define DIVE_FLUSH_UNANSWERED 3
+
+/* A member of a world, with its replica. Either level makes one. */
+typedef struct dive_peer dive_peer;
+
+/* Frees a peer at once, as a crash would: writes that were not sent are lost. To keep them, use
+ * `dive_leave` instead (host level) or `dive_begin_leave` first (sans-IO). NULL does nothing. */
+void dive_free(dive_peer *peer);
+
+/* How much of the world the peer holds: a `DIVE_STATUS_` constant. */
+dive_result dive_get_status(const dive_peer *peer, uint32_t *status);
+
+/* Asks for a peer that is staying to confirm that it holds every write so far, and returns at
+ * once. `timeout` counts the wait for an answer, and not the time that the writes take to send. */
+dive_result dive_begin_flush(dive_peer *peer, uint64_t timeout);
+
+/* How the latest flush stands: a `DIVE_FLUSH_` constant. */
+dive_result dive_get_flush_status(const dive_peer *peer, uint32_t *status);
+
+/* What the clock that the world's peers share read when this peer last looked at its own. It
+ * counts from the world's start. `DIVE_ERROR_JOINING` until the peer has met others or is first. */
+dive_result dive_get_world_time(const dive_peer *peer, uint64_t *time);
+
+/* A number that grows whenever the replica changes. */
+dive_result dive_get_revision(const dive_peer *peer, uint64_t *revision);
+
+/* The peer's identity, which is new at every start. */
+dive_result dive_get_incarnation(const dive_peer *peer, uint64_t *incarnation);
+
+/* The ticket that lets another machine into this peer's world. It holds the key. */
+dive_result dive_get_ticket(const dive_peer *peer, char *ticket, size_t capacity, size_t *len);
+
+#ifndef DIVE_NO_HOST
+
+/* ================================================================================================
+ * The host level
+ *
+ * The library owns the sockets, the clock and the entropy. It has no thread: datagrams move only
+ * during `dive_poll` and the other calls that wait, so poll at least a few times a second.
+ * ================================================================================================
+ */
+
+/* `dive_poll` returned because there are new events, or a status or the interface changed. */
+#define DIVE_POLL_CHANGED 1
+
+/* `dive_poll` returned because of `dive_wake`. There may be changes as well. */
+#define DIVE_POLL_WOKEN 2
+
+/* `dive_poll` returned because its timeout passed. */
+#define DIVE_POLL_TIMED_OUT 3
+
+/* Interrupts a peer's `dive_poll` from another thread. */
+typedef struct dive_waker dive_waker;
+
+/* What has happened at a host's sockets. Growable. */
+typedef struct {
+  /* Successful system calls to send, each with one or more datagrams. */
+  uint64_t sends;
+  /* Times that sending paused for a full buffer. Nothing is lost by this. */
+  uint64_t stalls;
+  /* Datagrams that the system refused to send. */
+  uint64_t refused;
+  /* Datagrams dropped for reaching the shared port by unicast or over another interface. */
+  uint64_t strays;
+  /* Times that the sockets were made again because the interface changed. */
+  uint64_t rejoins;
+} dive_socket_counters;
+
+/* The cause of this thread's latest failure in any function, in more detail than
+ * `dive_result_text`: which file, which interface, a wrong key. It is never NULL, holds no key or
+ * control character, and lasts until the thread's next failure. */
+const char *dive_last_error(void);
+
+/* Enters a world with the default settings, and waits until the peer holds all of it or knows
+ * that it is the first. `world` is one of:
+ *
+ *   "lobby"        this user's sealed world of that name; the first use makes the user key
+ *   "dive:..."     a ticket, from `dive invite` or `dive_get_ticket`
+ *   "@lobby.txt"   a file that holds a ticket */
+dive_result dive_join(const char *world, dive_peer **peer);
+
+/* Like `dive_join`, but takes settings and returns at once. Follow it with `dive_catch_up`, or
+ * poll and watch `dive_get_status`. */
+dive_result dive_start(const char *world,
+                       const dive_config *config,
+                       size_t config_size,
+                       dive_peer **peer);
+
+/* The ticket of `world`, which is as for `dive_join`, without entering it. This is `dive invite`. */
+dive_result dive_invite(const char *world, char *ticket, size_t capacity, size_t *len);
+
+/* Waits until the peer holds the whole world or knows that it is the first. */
+dive_result dive_catch_up(dive_peer *peer, uint64_t timeout);
+
+/* Sends and receives until something changes, `dive_wake` is called, or `timeout` passes. Zero
+ * never blocks. Neither the peer's own writes, nor unread events, nor a signal cut the wait
+ * short. `why` may be NULL, or gets a `DIVE_POLL_` constant. */
+dive_result dive_poll(dive_peer *peer, uint64_t timeout, uint32_t *why);
+
+/* Sends and receives for the whole of `duration`. Use it in place of sleeping. */
+dive_result dive_run(dive_peer *peer, uint64_t duration);
+
+/* For your own event loop: call `dive_poll` with a zero timeout whenever this file descriptor is
+ * readable (level-triggered). It stays the same for the peer's life; do not read or close it.
+ * `DIVE_ERROR_SYSTEM` where there are no descriptors, as on Windows. */
+dive_result dive_get_descriptor(const dive_peer *peer, int32_t *descriptor);
+
+/* For your own event loop: the longest that you may wait, from now, before calling `dive_poll`.
+ * Ask again after every poll and write. It is at most a second. */
+dive_result dive_get_timeout(const dive_peer *peer, uint64_t *timeout);
+
+/* Waits until a peer that is staying holds every write so far, or fails with
+ * `DIVE_ERROR_UNCONFIRMED`. `timeout` is as for `dive_begin_flush`. */
+dive_result dive_flush(dive_peer *peer, uint64_t timeout);
+
+/* Flushes, leaves the world and frees the peer. `DIVE_ERROR_UNCONFIRMED` means that its last
+ * writes may have gone with it. The peer is freed on every result but `DIVE_ERROR_WRONG_LEVEL`. */
+dive_result dive_leave(dive_peer *peer, uint64_t timeout);
+
+/* The name of the interface in use. `DIVE_ERROR_INTERFACE` while it is away, or through a relay. */
+dive_result dive_get_interface(const dive_peer *peer, char *name, size_t capacity, size_t *len);
+
+/* The address and port that the peer sends from, as text. `DIVE_ERROR_INTERFACE` while its
+ * interface is away. */
+dive_result dive_get_local_address(const dive_peer *peer,
+                                   char *address,
+                                   size_t capacity,
+                                   size_t *len);
+
+/* A sentence with the likeliest reason that nobody has answered, such as a wrong key, for a
+ * program that expected company and finds `DIVE_STATUS_FIRST`. */
+dive_result dive_diagnose(const dive_peer *peer, char *text, size_t capacity, size_t *len);
+
+/* Totals for the host's sockets since it started. */
+dive_result dive_get_socket_counters(const dive_peer *peer,
+                                     dive_socket_counters *counters,
+                                     size_t counters_size);
+
+/* Makes a waker for the peer. It may outlive the peer, and is freed with `dive_waker_free`. */
+dive_result dive_waker_new(const dive_peer *peer, dive_waker **waker);
+
+/* Makes the peer's current or next `dive_poll` return, and its descriptor readable. Any number of
+ * threads may call this at once. */
+dive_result dive_wake(const dive_waker *waker);
+
+/* Frees a waker. NULL does nothing. */
+void dive_waker_free(dive_waker *waker);
+
+#endif /* DIVE_NO_HOST */
+
+/* ================================================================================================
+ * The sans-IO level
+ *
+ * You own the sockets, the clock and the entropy, and the same calls always give the same bytes.
+ * `now` is a reading of any monotonic clock. The loop is:
+ *
+ *   1. call `dive_transmit` and send what it gives, until it gives nothing;
+ *   2. wait for a datagram, or until `dive_get_deadline`;
+ *   3. hand each datagram to `dive_receive`;
+ *   4. read events, and write.
+ *
+ * Listen on the world's `dive_channel`, and send from a second socket with a port of its own, at
+ * which replies arrive. That lets several peers share a machine.
+ * ================================================================================================
+ */
+
+/* No datagram is larger. */
+#define DIVE_MAX_DATAGRAM 1200
+
+/* How many random bytes a peer needs. */
+#define DIVE_ENTROPY_SIZE 32
+
+/* Where a datagram came from, in any form that suits your network. The library only compares
+ * addresses and hands them back, so clear the bytes that you do not use. */
+typedef struct {
+  /* There is room for an IPv6 address with its port and scope. */
+  uint8_t bytes[24];
+} dive_address;
+
+/* A datagram to send. */
+typedef struct {
+  /* How many bytes of the buffer it takes. Zero means that there is nothing to send. */
+  uint32_t len;
+  /* Whether it goes to the channel of `group`, and not to `address`. */
+  dive_bool multicast;
+  /* See `dive_ticket_channel`. */
+  uint64_t group;
+  /* An address that you gave to `dive_receive`. */
+  dive_address address;
+} dive_datagram;
+
+/* Starts a peer in the world of `ticket`. `entropy` is at least `DIVE_ENTROPY_SIZE` fresh random
+ * bytes. Secrecy rests on them: never start two peers from the same. */
+dive_result dive_new(const char *ticket,
+                     const dive_config *config,
+                     size_t config_size,
+                     const uint8_t *entropy,
+                     size_t entropy_len,
+                     uint64_t now,
+                     dive_peer **peer);
+
+/* Like `dive_new`, for a device with no entropy. It needs an id that no other device has, such as
+ * a chip's serial number, and a count that you raise and store before every start. */
+dive_result dive_new_on_device(const char *ticket,
+                               const dive_config *config,
+                               size_t config_size,
+                               const uint8_t *device_id,
+                               size_t device_id_len,
+                               uint64_t boot_count,
+                               uint64_t now,
+                               dive_peer **peer);
+
+/* Runs the timers, and writes the next datagram to `buffer`, whose capacity must be at least
+ * `DIVE_MAX_DATAGRAM`. Call it until `datagram->len` is zero after receiving, after writing, and
+ * at the deadline. */
+dive_result dive_transmit(dive_peer *peer,
+                          uint64_t now,
+                          uint8_t *buffer,
+                          size_t capacity,
+                          dive_datagram *datagram);
+
+/* Takes in a datagram, and decrypts it in place. One that is of no use is no error: it is dropped
+ * and counted, as `dive_get_dropped` shows. */
+dive_result dive_receive(dive_peer *peer,
+                         uint64_t now,
+                         const dive_address *from,
+                         uint8_t *datagram,
+                         size_t len);
+
+/* When to call `dive_transmit` next, if nothing arrives and nothing is written before then. It
+ * may have passed, and is at most a second after the latest `now`. */
+dive_result dive_get_deadline(const dive_peer *peer, uint64_t *deadline);
+
+/* Gives the time and does nothing else. Writes and `dive_begin_flush` use the latest `now` that
+ * any function was given, so call this first if you have waited since. */
+dive_result dive_set_time(dive_peer *peer, uint64_t now);
+
+/* Like `dive_begin_flush`, for the last time: others stop relying on this peer. Keep the loop
+ * going while the flush is pending, and then call `dive_free`. */
+dive_result dive_begin_leave(dive_peer *peer, uint64_t now, uint64_t timeout);
+
+/* ================================================================================================
+ * Tickets
+ *
+ * A ticket is the text `dive:KEY@NAME`: all that a machine needs to enter a world. Keep it as
+ * secret as a password.
+ * ================================================================================================
+ */
+
+/* The bytes in a world's key. */
+#define DIVE_KEY_SIZE 16
+
+/* The group that every peer of a world hears. */
+#define DIVE_GROUP_WORLD 0
+
+/* Where the members of a group listen, by UDP multicast. */
+typedef struct {
+  /* In network byte order. */
+  uint8_t ipv4[4];
+  /* In network byte order, with the scope of one link. To cross routers, every peer sets
+   * `ipv6[1]` to 0x15, which is the scope of a site. */
+  uint8_t ipv6[16];
+  /* In this machine's byte order. */
+  uint16_t port;
+} dive_channel;
+
+/* The ticket of a sealed world. `key` is exactly `DIVE_KEY_SIZE` random bytes. */
+dive_result dive_ticket_sealed(const char *name,
+                               const uint8_t *key,
+                               size_t key_len,
+                               char *ticket,
+                               size_t capacity,
+                               size_t *len);
+
+/* The ticket of an open world, which anyone on the network can read and write. */
+dive_result dive_ticket_open(const char *name, char *ticket, size_t capacity, size_t *len);
+
+/* The name of a ticket's world. */
+dive_result dive_ticket_name(const char *ticket, char *name, size_t capacity, size_t *len);
+
+/* The multicast address of a group in a ticket's world. Listen on that of `DIVE_GROUP_WORLD`. */
+dive_result dive_ticket_channel(const char *ticket, uint64_t group, dive_channel *channel);
+
+/* ================================================================================================
+ * Ids
+ * ================================================================================================
+ */
+
+/* The capacity for an id as text: 24 hexadecimal digits and a NUL. */
+#define DIVE_ID_TEXT_SIZE 25
+
+/* An entity's identity, the same at every peer and never used twice. Copy it freely and keep it
+ * for as long as you like: once the entity is gone, using it gives `DIVE_ERROR_NO_SUCH_ENTITY`.
+ * It has no padding, so it can be hashed and compared as bytes. All zeros is the root. */
+typedef struct {
+  /* The low half of who made the entity. */
+  uint32_t creator_low;
+  /* The high half. */
+  uint32_t creator_high;
+  /* The entity's number among those of its creator. */
+  uint32_t counter;
+} dive_id;
+
+/* The id of `/`, the top of every world's tree. */
+dive_id dive_root(void);
+
+/* The id of `/lost+found`, which exists while an entity has lost its place: its parent was
+ * destroyed at another peer, or concurrent moves made a cycle. */
+dive_id dive_lost_and_found(void);
+
+/* Whether two ids are the same. */
+dive_bool dive_id_equal(dive_id a, dive_id b);
+
+/* An id as text. */
+dive_result dive_id_format(dive_id id, char *text, size_t capacity, size_t *len);
+
+/* Reads what `dive_id_format` wrote. */
+dive_result dive_id_parse(const char *text, dive_id *id);
+
+/* ================================================================================================
+ * The tree
+ *
+ * A path is names joined by `/`, in which `.` and `..` work as in a shell. Siblings may share a
+ * name; a step `name~id` then picks one of them.
+ * ================================================================================================
+ */
+
+/* The most bytes in a name, key or type, without its NUL. */
+#define DIVE_MAX_NAME 255
+
+/* Whether `name` can name an entity. It cannot be empty, too long, `.`, `..` or `name~id`, or
+ * hold `/` or a control character. */
+dive_result dive_check_name(const char *name);
+
+/* Makes a new entity after its siblings, even if one has its name. `id` may be NULL. */
+dive_result dive_create(dive_peer *peer, dive_id parent, const char *name, dive_id *id);
+
+/* Finds the child of this name, and makes it if there is none. Peers that do so at once, or a
+ * device that reboots, get the same entity. `id` may be NULL. */
+dive_result dive_ensure(dive_peer *peer, dive_id parent, const char *name, dive_id *id);
+
+/* Ensures every step of a path from the root, like `mkdir -p`. `id` may be NULL. */
+dive_result dive_ensure_path(dive_peer *peer, const char *path, dive_id *id);
+
+/* Moves or renames an entity, with everything under it. Under a new parent it comes last. */
+dive_result dive_move(dive_peer *peer, dive_id id, dive_id parent, const char *name);
+
+/* Sets the number that sorts an entity among its siblings. A new entity's is the world time. */
+dive_result dive_set_order(dive_peer *peer, dive_id id, int64_t order);
+
+/* Destroys an entity and everything that this peer sees under it, for ever. */
+dive_result dive_destroy(dive_peer *peer, dive_id id);
+
+/* The entity at a path from the root. */
+dive_result dive_find(const dive_peer *peer, const char *path, dive_id *id);
+
+/* The entity at a path from `start`, or from the root if the path begins with `/`. */
+dive_result dive_find_from(const dive_peer *peer, dive_id start, const char *path, dive_id *id);
+
+/* Whether the entity is in this peer's tree. */
+dive_result dive_exists(const dive_peer *peer, dive_id id, dive_bool *exists);
+
+/* Whether this peer knows that the entity was destroyed, as opposed to not having it yet. */
+dive_result dive_is_destroyed(const dive_peer *peer, dive_id id, dive_bool *destroyed);
+
+/* How many entities there are, not counting the root and `/lost+found`. */
+dive_result dive_count_entities(const dive_peer *peer, size_t *count);
+
+/* An entity's name. The root's is empty. */
+dive_result dive_get_name(const dive_peer *peer,
+                          dive_id id,
+                          char *name,
+                          size_t capacity,
+                          size_t *len);
+
+/* An entity's path from the root, which `dive_find` leads back to it. */
+dive_result dive_get_path(const dive_peer *peer,
+                          dive_id id,
+                          char *path,
+                          size_t capacity,
+                          size_t *len);
+
+/* An entity's parent. `DIVE_ERROR_BUILT_IN` for the root. */
+dive_result dive_get_parent(const dive_peer *peer, dive_id id, dive_id *parent);
+
+/* The number that sorts an entity among its siblings, before their ids do. */
+dive_result dive_get_order(const dive_peer *peer, dive_id id, int64_t *order);
+
+/* An entity's children, in the order that every peer sees. */
+dive_result dive_get_children(const dive_peer *peer,
+                              dive_id id,
+                              dive_id *children,
+                              size_t capacity,
+                              size_t *len);
+
+/* An entity and everything under it, each before its children. From the root, that is the world. */
+dive_result dive_get_subtree(const dive_peer *peer,
+                             dive_id id,
+                             dive_id *subtree,
+                             size_t capacity,
+                             size_t *len);
+
+/* ================================================================================================
+ * Poses
+ *
+ * Space is glTF's: metres, right-handed, Y up, and relative to the entity's parent. NaN, infinity
+ * and a zero quaternion are refused. No function here takes a lock, or allocates or reads a clock
+ * for each pose.
+ * ================================================================================================
+ */
+
+/* Where an entity is, and which way it faces. */
+typedef struct {
+  /* x, y, z. */
+  double position[3];
+  /* A quaternion: x, y, z, w. It is kept as written. Not turned is 0, 0, 0, 1. */
+  float rotation[4];
+} dive_pose;
+
+/* Sets the position and the rotation. */
+dive_result dive_set_pose(dive_peer *peer, dive_id id, const dive_pose *pose);
+
+/* Sets the poses of `count` entities. One that is refused does not hold back the others, and the
+ * result is that of the first refusal. */
+dive_result dive_set_poses(dive_peer *peer,
+                           const dive_id *ids,
+                           const dive_pose *poses,
+                           size_t count);
+
+/* Sets the position alone. */
+dive_result dive_set_position(dive_peer *peer, dive_id id, double x, double y, double z);
+
+/* Sets the rotation alone, as a quaternion. */
+dive_result dive_set_rotation(dive_peer *peer, dive_id id, float x, float y, float z, float w);
+
+/* Sets the scale along the entity's own axes. */
+dive_result dive_set_scale(dive_peer *peer, dive_id id, float x, float y, float z);
+
+/* Lets this peer's poses be rounded from now on, to save bytes: each coordinate by up to `metres`
+ * and a rotation by up to `degrees`. Zero, the default, is exact; 0.0001 and 0.01 suit trackers.
+ * The writer holds the rounded value too, so everyone still reads the same. */
+dive_result dive_set_precision(dive_peer *peer, double metres, double degrees);
+
+/* An entity's position and rotation. */
+dive_result dive_get_pose(const dive_peer *peer, dive_id id, dive_pose *pose);
+
+/* The poses of `count` entities, or none of them if any id is stale. */
+dive_result dive_get_poses(const dive_peer *peer,
+                           const dive_id *ids,
+                           dive_pose *poses,
+                           size_t count);
+
+/* Writes an entity's scale to three floats. It is 1, 1, 1 until it is set. */
+dive_result dive_get_scale(const dive_peer *peer, dive_id id, float *scale);
+
+/* ================================================================================================
+ * Types
+ *
+ * An entity has a set of types, which are names that say what it is: "a3dl:object3D.sphere".
+ * ================================================================================================
+ */
+
+/* Whether `name` can be a type. It cannot be empty or too long, or hold a control character. */
+dive_result dive_check_type(const char *name);
+
+/* Adds a type. */
+dive_result dive_add_type(dive_peer *peer, dive_id id, const char *name);
+
+/* Removes a type. `had` may be NULL, or is told whether the entity had it. */
+dive_result dive_remove_type(dive_peer *peer, dive_id id, const char *name, dive_bool *had);
+
+/* Whether an entity has exactly this type. */
+dive_result dive_has_type(const dive_peer *peer, dive_id id, const char *name, dive_bool *has);
+
+/* An entity's types, as a sorted list of names. */
+dive_result dive_get_types(const dive_peer *peer,
+                           dive_id id,
+                           char *names,
+                           size_t capacity,
+                           size_t *len);
+
+/* ================================================================================================
+ * Values
+ *
+ * A value is at most 64 MiB, and its lists and maps nest at most 32 deep. The library only reads
+ * a value that you build, and keeps no pointer into it. This is the list [7, "up"]:
+ *
+ *   dive_value list, items[2];
+ *   items[0].kind = DIVE_INT;  items[0].data.integer = 7;
+ *   items[1].kind = DIVE_TEXT; items[1].data.text = "up"; items[1].len = 2;
+ *   list.kind = DIVE_LIST;     list.data.items = items;   list.len = 2;
+ * ================================================================================================
+ */
+
+/* Kind: `data.boolean`. */
+#define DIVE_BOOL 1
+
+/* Kind: `data.integer`. */
+#define DIVE_INT 2
+
+/* Kind: `data.number`, which is finite. */
+#define DIVE_FLOAT 3
+
+/* Kind: `len` bytes of UTF-8 at `data.text`. The library adds a NUL, and you need not. */
+#define DIVE_TEXT 4
+
+/* Kind: `len` bytes at `data.bytes`. */
+#define DIVE_BYTES 5
+
+/* Kind: `len` values at `data.items`. */
+#define DIVE_LIST 6
+
+/* Kind: `len` pairs at `data.items`, each a text for its key and then a value. They are read back
+ * sorted by key. */
+#define DIVE_MAP 7
+
+/* The content of a value. */
+typedef union dive_data {
+  dive_bool boolean;
+  int64_t integer;
+  double number;
+  const char *text;
+  const uint8_t *bytes;
+  const struct dive_value *items;
+} dive_data;
+
+/* The value of a property, or a part of one. */
+typedef struct dive_value {
+  /* Which member of `data` counts. */
+  uint32_t kind;
+  /* The length of a text, bytes, a list or a map. */
+  uint32_t len;
+  /* The content. */
+  union dive_data data;
+} dive_value;
+
+/* ================================================================================================
+ * Properties
+ *
+ * An entity has values by key. A key follows the rules for a type, and cannot be "position",
+ * "rotation" or "scale". Reading gives `DIVE_ERROR_NO_SUCH_PROPERTY` if there is none, and
+ * `DIVE_ERROR_WRONG_KIND` if it is not of the kind asked for: nothing is converted.
+ * ================================================================================================
+ */
+
+/* Sets a property to true or false. */
+dive_result dive_set_bool(dive_peer *peer, dive_id id, const char *key, dive_bool value);
+
+/* Sets a property to a whole number. */
+dive_result dive_set_int(dive_peer *peer, dive_id id, const char *key, int64_t value);
+
+/* Sets a property to a finite number. */
+dive_result dive_set_float(dive_peer *peer, dive_id id, const char *key, double value);
+
+/* Sets a property to a string. */
+dive_result dive_set_text(dive_peer *peer, dive_id id, const char *key, const char *text);
+
+/* Sets a property to any bytes. */
+dive_result dive_set_bytes(dive_peer *peer,
+                           dive_id id,
+                           const char *key,
+                           const uint8_t *bytes,
+                           size_t len);
+
+/* Sets a property to a value of any kind, lists and maps included. */
+dive_result dive_set_value(dive_peer *peer, dive_id id, const char *key, const dive_value *value);
+
+/* Removes a property. `had` may be NULL, or is told whether the entity had it. */
+dive_result dive_remove_property(dive_peer *peer, dive_id id, const char *key, dive_bool *had);
+
+/* A property that is true or false. */
+dive_result dive_get_bool(const dive_peer *peer, dive_id id, const char *key, dive_bool *value);
+
+/* A property that is a whole number. */
+dive_result dive_get_int(const dive_peer *peer, dive_id id, const char *key, int64_t *value);
+
+/* A property that is a floating-point number. */
+dive_result dive_get_float(const dive_peer *peer, dive_id id, const char *key, double *value);
+
+/* A property that is text. Unlike a name it may hold control characters, and even NUL, so take
+ * care in printing it and trust `len`. */
+dive_result dive_get_text(const dive_peer *peer,
+                          dive_id id,
+                          const char *key,
+                          char *text,
+                          size_t capacity,
+                          size_t *len);
+
+/* A property that is bytes. */
+dive_result dive_get_bytes(const dive_peer *peer,
+                           dive_id id,
+                           const char *key,
+                           uint8_t *bytes,
+                           size_t capacity,
+                           size_t *len);
+
+/* A property of any kind. It is `values[0]`, and the rest of the array holds all that it points
+ * to, so it is yours for as long as the array stays where it is. A bool or a number needs one
+ * element. */
+dive_result dive_get_value(const dive_peer *peer,
+                           dive_id id,
+                           const char *key,
+                           dive_value *values,
+                           size_t capacity,
+                           size_t *len);
+
+/* The keys of an entity's properties, as a sorted list of names. */
+dive_result dive_get_keys(const dive_peer *peer,
+                          dive_id id,
+                          char *keys,
+                          size_t capacity,
+                          size_t *len);
+
+/* ================================================================================================
+ * Transactions
+ *
+ * The writes in a transaction, up to 1 MiB of them, share a stamp and arrive together. There is
+ * no rollback: writes made before an error stand.
+ * ================================================================================================
+ */
+
+/* Opens a transaction, or joins the one that is open. It ends at the matching `dive_commit`, or
+ * when the peer next polls, flushes, receives or transmits. */
+dive_result dive_begin(dive_peer *peer);
+
+/* Ends what `dive_begin` opened. */
+dive_result dive_commit(dive_peer *peer);
+
+/* ================================================================================================
+ * Events
+ *
+ * An event says what changed, by this peer's write or another's; read the new state from the
+ * peer. Reading events is optional. An entity is queued once however often it changes, so a slow
+ * reader misses intermediate values and nothing else. A parent is added before its children.
+ * Skip kinds that you do not know.
+ * ================================================================================================
+ */
+
+/* The entity appeared, with whatever pose, types and properties it now has. */
+#define DIVE_EVENT_ADDED 1
+
+/* Its parent, name or order among its siblings changed. */
+#define DIVE_EVENT_MOVED 2
+
+/* It was destroyed, so its id is stale. */
+#define DIVE_EVENT_REMOVED 3
+
+/* Its position, rotation or scale changed. */
+#define DIVE_EVENT_POSED 4
+
+/* Its set of types changed. */
+#define DIVE_EVENT_TYPED 5
+
+/* One of its properties was set or removed. */
+#define DIVE_EVENT_PROPERTY 6
+
+/* A change to the world. Growable. */
+typedef struct {
+  /* A `DIVE_EVENT_` constant. */
+  uint32_t kind;
+  /* The entity that changed. */
+  dive_id id;
+  /* The property's key, or NULL for other kinds. It lasts until the peer's next
+   * `dive_next_events`, or until the peer is freed. */
+  const char *key;
+} dive_event;
+
+/* Takes up to `capacity` events, and tells how many in `count`. Fewer than `capacity` means that
+ * no more are waiting. `event_size` is `sizeof(dive_event)`. */
+dive_result dive_next_events(dive_peer *peer,
+                             dive_event *events,
+                             size_t event_size,
+                             size_t capacity,
+                             size_t *count);
+
+/* Whether `dive_next_events` may have anything to tell. */
+dive_result dive_has_events(const dive_peer *peer, dive_bool *has);
+
+/* ================================================================================================
+ * Counters
+ *
+ * Every dropped datagram is counted under a reason. Reasons are numbered from 0, and keep their
+ * numbers; a number past the last gives `DIVE_ERROR_RANGE`, which ends a loop over them.
+ * ================================================================================================
+ */
+
+/* Another application is using this address. */
+#define DIVE_DROP_FOREIGN 0
+
+/* A peer speaks a newer protocol version. */
+#define DIVE_DROP_NEWER_VERSION 1
+
+/* Another world shares this address. */
+#define DIVE_DROP_OTHER_WORLD 2
+
+/* A peer uses this world's name with a different key. */
+#define DIVE_DROP_WRONG_KEY 3
+
+/* A peer has this world sealed, and this one has it open. */
+#define DIVE_DROP_SEALED 4
+
+/* A peer has this world open, and this one has it sealed. */
+#define DIVE_DROP_UNSEALED 5
+
+/* It was damaged or forged. */
+#define DIVE_DROP_UNAUTHENTIC 6
+
+/* It was for a group that this peer has not joined. */
+#define DIVE_DROP_NOT_JOINED 7
+
+/* It was of a kind that only newer peers use. */
+#define DIVE_DROP_UNKNOWN_CLASS 8
+
+/* It was sent on another clock, as happens while joining. */
+#define DIVE_DROP_OUT_OF_TIME 9
+
+/* It had arrived before. */
+#define DIVE_DROP_DUPLICATE 10
+
+/* It broke the protocol. */
+#define DIVE_DROP_MALFORMED 11
+
+/* It asked for state from an address that has not proved itself. */
+#define DIVE_DROP_UNVERIFIED 12
+
+/* It did not fit the memory budget. */
+#define DIVE_DROP_OVER_BUDGET 13
+
+/* It was this peer's own, brought back by multicast. */
+#define DIVE_DROP_OWN 14
+
+/* Totals since the peer started, without the network's own headers. Growable. */
+typedef struct {
+  /* Datagrams sent. */
+  uint64_t datagrams_sent;
+  /* Their bytes. */
+  uint64_t bytes_sent;
+  /* Datagrams received, dropped or not. */
+  uint64_t datagrams_received;
+  /* Their bytes. */
+  uint64_t bytes_received;
+  /* Requests sent for lost datagrams. */
+  uint64_t requests_sent;
+  /* Repairs sent in answer to others' requests. */
+  uint64_t repairs_sent;
+  /* Writes from other peers that changed the replica. A whole pose counts once. */
+  uint64_t writes_applied;
+  /* About how many bytes count against the memory budget now. */
+  uint64_t memory;
+} dive_counters;
+
+/* What the peer has sent and received. */
+dive_result dive_get_counters(const dive_peer *peer, dive_counters *counters, size_t counters_size);
+
+/* How many datagrams were dropped for a `DIVE_DROP_` reason. */
+dive_result dive_get_dropped(const dive_peer *peer, uint32_t reason, uint64_t *count);
+
+/* A reason's short, stable name for logs: "wrong-key". */
+dive_result dive_drop_name(uint32_t reason, char *name, size_t capacity, size_t *len);
+
+/* A reason as a sentence that a person can act on. */
+dive_result dive_drop_text(uint32_t reason, char *text, size_t capacity, size_t *len);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* DIVE_H */
