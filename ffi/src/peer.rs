@@ -264,3 +264,24 @@ pub unsafe extern "C" fn dive_get_ticket(
 ) -> dive_result {
     read(peer, |peer| Buffer::new(ticket, capacity, len)?.put_string(&peer.ticket().to_string()))
 }
+
+#[cfg(test)]
+mod tests {
+    use dive_core::{Config, Seed, Ticket};
+
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_a_result_and_stops_the_peer() {
+        let (config, now) = (Config::new(Ticket::open("lobby").unwrap()), Instant::ZERO);
+        let peer = Peer::new(config, Seed::from_device(b"id", 0).unwrap(), now).unwrap();
+        let handle = Level::Machine(Machine { peer, now }).into_handle();
+        // SAFETY: the handle is live until the last line.
+        unsafe {
+            assert_eq!(edit(handle.as_mut(), |_| panic!("a bug")), DIVE_ERROR_INTERNAL);
+            assert_eq!(edit(handle.as_mut(), |_| Ok(())), DIVE_ERROR_INTERNAL);
+            assert_eq!(read(handle.as_ref(), |_| Ok(())), DIVE_ERROR_INTERNAL);
+            dive_free(handle);
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Builds the programs in `c/` against the library, as C89 and as C++, and runs them.
+//! With `VALGRIND=1` they run under Valgrind.
+#![cfg(unix)]
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::{env, fs};
+
+const CRATE: &str = env!("CARGO_MANIFEST_DIR");
+const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
+const STRICT: [&str; 4] = ["-pedantic-errors", "-Wall", "-Wextra", "-Werror"];
+
+/// Where the library is. Cargo builds none for tests, since Rust cannot link it.
+static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
+    let target = Path::new(SCRATCH).parent().expect("scratch is inside the target directory");
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--package", "libdive", "--target-dir"]).arg(target);
+    succeed(cargo.args((!cfg!(feature = "std")).then_some("--no-default-features")));
+    target.join("debug")
+});
+
+fn succeed(command: &mut Command) {
+    let output = command.current_dir(CRATE).output();
+    let output = output.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{command:?}: {}\n{complaint}", output.status);
+}
+
+/// C gets the static library and C++ the shared one, so that both are tried.
+fn build_and_run(name: &str, arguments: &[&str]) {
+    let folder = LIBRARY.display();
+    let as_c = (
+        "c",
+        "c89",
+        [&*format!("{folder}/libdive.a"), "-pthread", "-ldl", "-lm"].map(String::from).to_vec(),
+    );
+    let as_cpp = (
+        "c++",
+        "c++98",
+        vec![format!("-L{folder}"), format!("-Wl,-rpath,{folder}"), "-ldive".into()],
+    );
+    for (compiler, (language, standard, libraries)) in [("cc", as_c), ("c++", as_cpp)] {
+        let program = format!("{SCRATCH}/{name}-{standard}");
+        let mut compile = Command::new(compiler);
+        compile.args(STRICT).args([
+            "-g",
+            "-I../include",
+            &format!("-std={standard}"),
+            "-o",
+            &program,
+        ]);
+        succeed(
+            compile
+                .args(["-x", language, &format!("tests/c/{name}.c"), "-x", "none"])
+                .args(libraries),
+        );
+
+        let mut run = Command::new(&program);
+        if env::var_os("VALGRIND").is_some() {
+            run = Command::new("valgrind");
+            run.args(["--error-exitcode=1", "--leak-check=full", &program]);
+        }
+        succeed(run.args(arguments).env("XDG_CONFIG_HOME", format!("{SCRATCH}/c-config")));
+    }
+}
+
+#[test]
+fn two_peers_agree_through_memory() {
+    build_and_run("two_peers", &[]);
+}
+
+#[test]
+fn bad_input_is_refused_and_changes_nothing() {
+    build_and_run("bad_input", &[]);
+}
+
+#[test]
+#[cfg(feature = "std")]
+fn hosts_meet_through_a_relay() {
+    let relay = dive_std::Relay::start(0.1, 1).expect("loopback works");
+    build_and_run("host", &[&relay.address().port().to_string()]);
+}
+
+#[test]
+#[cfg(feature = "std")]
+fn the_examples_build() {
+    let mut make = Command::new("make");
+    make.args(["-B", "-C", "../examples/c", &format!("OUT={SCRATCH}/examples-c89")]);
+    make.arg(format!("CFLAGS=-std=c89 {}", STRICT.join(" ")));
+    succeed(make.arg(format!("DIVE_LIB={}", LIBRARY.display())));
+}
+
+#[test]
+fn every_function_that_can_fail_is_given_bad_input() {
+    let read = |file| fs::read_to_string(Path::new(CRATE).join(file)).expect("the file exists");
+    let (header, tests) =
+        (read("../include/dive.h"), read("tests/c/bad_input.c") + &read("tests/c/host.c"));
+    let refusals: Vec<_> = tests
+        .lines()
+        .filter(|line| ["REFUSE", "EXPECT", "BECAUSE"].iter().any(|word| line.contains(word)))
+        .collect();
+    let functions: Vec<_> = header
+        .lines()
+        .filter_map(|line| line.strip_prefix("dive_result ")?.split_inclusive('(').next())
+        .collect();
+    assert!(functions.contains(&"dive_set_pose("), "the header was not understood");
+    for function in functions {
+        assert!(refusals.iter().any(|line| line.contains(function)), "{function}) is not tried");
+    }
+}

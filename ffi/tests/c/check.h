@@ -1,0 +1,34 @@
+/* What the test programs share. Each is one file, valid as C89 and as C++. */
+
+#include <dive.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define TICKET "dive:000102030405060708090a0b0c0d0e0f@lobby"
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+#define CHECK(condition) check_at(__LINE__, #condition, (condition) != 0)
+#define EXPECT(wanted, call) expect_at(__LINE__, #call, wanted, call)
+#define OK(call) expect_at(__LINE__, #call, DIVE_OK, call)
+
+static void check_at(int line, const char *code, int holds) {
+    if (holds) return;
+    fprintf(stderr, "line %d: %s\n", line, code);
+    exit(1);
+}
+
+static void expect_at(int line, const char *code, dive_result wanted, dive_result got) {
+    if (got != wanted) fprintf(stderr, "got %d: %s\n", (int)got, dive_result_text(got));
+    check_at(line, code, got == wanted);
+    check_at(line, "the result has a text", strcmp(dive_result_text(got), dive_result_text(-1)));
+}
+
+/* A sans-IO peer, started at time zero. */
+static dive_peer *new_peer(const char *ticket, const dive_config *config, uint8_t seed) {
+    uint8_t entropy[DIVE_ENTROPY_SIZE] = {0};
+    dive_peer *peer = NULL;
+    entropy[0] = seed;
+    OK(dive_new(ticket, config, sizeof *config, entropy, sizeof entropy, 0, &peer));
+    return peer;
+}

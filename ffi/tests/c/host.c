@@ -1,0 +1,200 @@
+/* host RELAY_PORT
+ *
+ * The host level, through a relay on 127.0.0.1. Every call that could multicast is given input
+ * that it must refuse first.
+ */
+
+#define _POSIX_C_SOURCE 200112L
+
+#include <poll.h>
+
+#include "check.h"
+
+#define PATIENT (20 * DIVE_SECOND)
+#define BECAUSE(error, words, call)   \
+    EXPECT(DIVE_ERROR_##error, call); \
+    CHECK(strstr(dive_last_error(), words))
+
+static dive_config relayed;
+
+static dive_peer *start(const char *world) {
+    dive_peer *peer = NULL;
+    OK(dive_start(world, &relayed, sizeof relayed, &peer));
+    return peer;
+}
+
+/* One turn of an application's own event loop, for two peers. */
+static void turn(dive_peer *const peers[2]) {
+    struct pollfd waits[2];
+    uint64_t shortest = DIVE_FOREVER, timeout;
+    int32_t descriptor;
+    int i;
+    for (i = 0; i < 2; i++) {
+        OK(dive_get_descriptor(peers[i], &descriptor));
+        OK(dive_get_timeout(peers[i], &timeout));
+        CHECK(timeout <= DIVE_SECOND);
+        if (timeout < shortest) shortest = timeout;
+        waits[i].fd = descriptor;
+        waits[i].events = POLLIN;
+    }
+    CHECK(poll(waits, 2, (int)((shortest + 999) / 1000)) >= 0);
+    for (i = 0; i < 2; i++) OK(dive_poll(peers[i], 0, NULL));
+}
+
+static void test_a_name_and_its_ticket_meet(void) {
+    dive_socket_counters counters;
+    dive_peer *peers[2];
+    dive_pose pose;
+    dive_id ball;
+    char text[128];
+    uint32_t flush = DIVE_FLUSH_PENDING;
+    int turns;
+    OK(dive_invite("lobby", text, sizeof text, NULL));
+    peers[0] = start("lobby");
+    OK(dive_catch_up(peers[0], PATIENT));
+    peers[1] = start(text);
+    OK(dive_ensure_path(peers[1], "/room/ball", &ball));
+    OK(dive_set_position(peers[1], ball, 1, 2, 3));
+    OK(dive_begin_flush(peers[1], PATIENT));
+    for (turns = 0; turns < 10000 && flush == DIVE_FLUSH_PENDING; turns++) {
+        turn(peers);
+        OK(dive_get_flush_status(peers[1], &flush));
+    }
+    CHECK(flush == DIVE_FLUSH_CONFIRMED);
+    OK(dive_get_pose(peers[0], ball, &pose));
+    CHECK(pose.position[2] == 3);
+
+    OK(dive_get_local_address(peers[0], text, sizeof text, NULL));
+    CHECK(strncmp(text, "127.0.0.1:", 10) == 0);
+    OK(dive_get_socket_counters(peers[0], &counters, sizeof counters));
+    CHECK(counters.sends > 0);
+    dive_free(peers[0]);
+    dive_free(peers[1]);
+}
+
+static void test_alone(void) {
+    dive_peer *peer = start("dive:open@empty");
+    dive_waker *waker;
+    char text[256];
+    uint32_t why;
+    BECAUSE(NOBODY_ANSWERED, "empty", dive_catch_up(peer, 0));
+    OK(dive_catch_up(peer, DIVE_FOREVER));
+    OK(dive_diagnose(peer, text, sizeof text, NULL));
+    CHECK(strstr(text, "nobody answered"));
+
+    OK(dive_waker_new(peer, &waker));
+    OK(dive_wake(waker));
+    OK(dive_run(peer, DIVE_MILLISECOND));
+    OK(dive_poll(peer, DIVE_FOREVER, &why));
+    CHECK(why == DIVE_POLL_WOKEN);
+    OK(dive_poll(peer, DIVE_MILLISECOND, &why));
+    CHECK(why == DIVE_POLL_TIMED_OUT);
+
+    OK(dive_ensure_path(peer, "/note", NULL));
+    BECAUSE(UNCONFIRMED, "nobody answered", dive_flush(peer, DIVE_MILLISECOND));
+    BECAUSE(UNCONFIRMED, "nobody answered", dive_leave(peer, DIVE_MILLISECOND));
+    OK(dive_wake(waker));
+    dive_waker_free(waker);
+}
+
+static void refuse_world(dive_result error, const char *world, const char *words) {
+    dive_peer *peer = NULL;
+    size_t len = 7;
+    EXPECT(error, dive_invite(world, NULL, 0, &len));
+    EXPECT(error, dive_start(world, &relayed, sizeof relayed, &peer));
+    EXPECT(error, dive_join(world, &peer));
+    CHECK(strstr(dive_last_error(), words) && peer == NULL && len == 7);
+}
+
+static void test_bad_settings(void) {
+    dive_config config = relayed;
+    dive_peer *peer = NULL;
+    config.hops = 256;
+    BECAUSE(CONFIG, "hops", dive_start(TICKET, &config, sizeof config, &peer));
+    config = relayed;
+    config.max_rate = 1;
+    BECAUSE(CONFIG, "rate", dive_start(TICKET, &config, sizeof config, &peer));
+    config = relayed;
+    config.open = 1;
+    BECAUSE(TICKET, "sealed", dive_start(TICKET, &config, sizeof config, &peer));
+    config = relayed;
+    config.interface_name = "\xff";
+    EXPECT(DIVE_ERROR_UTF8, dive_start(TICKET, &config, sizeof config, &peer));
+    config.interface_name = "no such interface";
+    config.relay_port = 0;
+    BECAUSE(INTERFACE, "no such interface", dive_start(TICKET, &config, sizeof config, &peer));
+    EXPECT(DIVE_ERROR_STRUCT_SIZE, dive_start(TICKET, &config, 0, &peer));
+    EXPECT(DIVE_ERROR_NULL, dive_start(TICKET, &relayed, sizeof relayed, NULL));
+    EXPECT(DIVE_ERROR_NULL, dive_join("dive:", NULL));
+    CHECK(peer == NULL);
+}
+
+/* Every function that takes a host, with something that is not one. */
+static void refuse_peer(dive_result error, dive_peer *peer) {
+    dive_socket_counters counters;
+    dive_waker *waker;
+    uint64_t timeout;
+    int32_t descriptor;
+    char text[99];
+    EXPECT(error, dive_catch_up(peer, 0));
+    EXPECT(error, dive_poll(peer, 0, NULL));
+    EXPECT(error, dive_run(peer, 0));
+    EXPECT(error, dive_get_descriptor(peer, &descriptor));
+    EXPECT(error, dive_get_timeout(peer, &timeout));
+    EXPECT(error, dive_flush(peer, 0));
+    EXPECT(error, dive_leave(peer, 0));
+    EXPECT(error, dive_get_interface(peer, text, sizeof text, NULL));
+    EXPECT(error, dive_get_local_address(peer, text, sizeof text, NULL));
+    EXPECT(error, dive_diagnose(peer, text, sizeof text, NULL));
+    EXPECT(error, dive_get_socket_counters(peer, &counters, sizeof counters));
+    EXPECT(error, dive_waker_new(peer, &waker));
+    dive_free(peer);
+}
+
+static void test_bad_calls_on_a_host(void) {
+    dive_peer *host = start(TICKET);
+    const dive_address from = {{0}};
+    uint8_t buffer[DIVE_MAX_DATAGRAM] = {0};
+    dive_socket_counters counters;
+    dive_datagram datagram;
+    uint64_t deadline;
+    char text[4] = "old";
+    EXPECT(DIVE_ERROR_WRONG_LEVEL, dive_transmit(host, 0, buffer, sizeof buffer, &datagram));
+    EXPECT(DIVE_ERROR_WRONG_LEVEL, dive_receive(host, 0, &from, buffer, 9));
+    EXPECT(DIVE_ERROR_WRONG_LEVEL, dive_get_deadline(host, &deadline));
+    EXPECT(DIVE_ERROR_WRONG_LEVEL, dive_set_time(host, 0));
+    EXPECT(DIVE_ERROR_WRONG_LEVEL, dive_begin_leave(host, 0, 0));
+    EXPECT(DIVE_ERROR_NULL, dive_get_descriptor(host, NULL));
+    EXPECT(DIVE_ERROR_NULL, dive_get_timeout(host, NULL));
+    EXPECT(DIVE_ERROR_NULL, dive_get_interface(host, NULL, 9, NULL));
+    EXPECT(DIVE_ERROR_NULL, dive_get_socket_counters(host, NULL, sizeof counters));
+    EXPECT(DIVE_ERROR_NULL, dive_waker_new(host, NULL));
+    EXPECT(DIVE_ERROR_NULL, dive_wake(NULL));
+    EXPECT(DIVE_ERROR_STRUCT_SIZE, dive_get_socket_counters(host, &counters, 1));
+    EXPECT(DIVE_ERROR_INTERFACE, dive_get_interface(host, text, sizeof text, NULL));
+    EXPECT(DIVE_ERROR_SHORT_BUFFER, dive_get_local_address(host, text, sizeof text, NULL));
+    EXPECT(DIVE_ERROR_SHORT_BUFFER, dive_diagnose(host, text, sizeof text, NULL));
+    EXPECT(DIVE_ERROR_SHORT_BUFFER, dive_invite(TICKET, text, sizeof text, NULL));
+    CHECK(strcmp(text, "old") == 0);
+    BECAUSE(NAME, "'/'", dive_create(host, dive_root(), "a/b", NULL));
+    dive_waker_free(NULL);
+    dive_free(host);
+}
+
+int main(int argc, char **argv) {
+    CHECK(argc == 2);
+    relayed.relay_port = (uint32_t)atoi(argv[1]);
+    CHECK(relayed.relay_port != 0);
+    CHECK(strcmp(dive_last_error(), dive_result_text(DIVE_OK)) == 0);
+    test_a_name_and_its_ticket_meet();
+    test_alone();
+    refuse_world(DIVE_ERROR_NULL, NULL, "NULL");
+    refuse_world(DIVE_ERROR_UTF8, "\xff", "UTF-8");
+    refuse_world(DIVE_ERROR_TICKET, "dive:12@lobby", "32 hexadecimal digits");
+    refuse_world(DIVE_ERROR_FILE, "@absent.ticket", "absent.ticket");
+    test_bad_settings();
+    refuse_peer(DIVE_ERROR_NULL, NULL);
+    refuse_peer(DIVE_ERROR_WRONG_LEVEL, new_peer(TICKET, NULL, 1));
+    test_bad_calls_on_a_host();
+    return 0;
+}
