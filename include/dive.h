@@ -329,7 +329,7 @@ dive_result dive_start(const char *world,
                        size_t config_size,
                        dive_peer **peer);
 
-/* The ticket of `world`, which is as for `dive_join`, without entering it. This is `dive invite`. */
+/* The ticket of `world`, which is as for `dive_join`, without entering it: `dive invite`. */
 dive_result dive_invite(const char *world, char *ticket, size_t capacity, size_t *len);
 
 /* Waits until the peer holds the whole world or knows that it is the first. */

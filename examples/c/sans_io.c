@@ -124,7 +124,8 @@ static void receive_some(dive_peer *peer, int fd) {
         struct sockaddr_in source;
         socklen_t size = sizeof source;
         dive_address from = {{0}};
-        const ssize_t len = recvfrom(fd, buffer, sizeof buffer, 0, (struct sockaddr *)&source, &size);
+        const ssize_t len =
+            recvfrom(fd, buffer, sizeof buffer, 0, (struct sockaddr *)&source, &size);
         if (len < 0) return;
         memcpy(from.bytes, &source, sizeof source);
         check(dive_receive(peer, now(), &from, buffer, (size_t)len), "receive");

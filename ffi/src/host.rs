@@ -109,7 +109,7 @@ pub unsafe extern "C" fn dive_start(
     })
 }
 
-/// The ticket of `world`, which is as for `dive_join`, without entering it. This is `dive invite`.
+/// The ticket of `world`, which is as for `dive_join`, without entering it: `dive invite`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dive_invite(
     world: *const c_char,

@@ -30,31 +30,16 @@ fn succeed(command: &mut Command) {
 /// C gets the static library and C++ the shared one, so that both are tried.
 fn build_and_run(name: &str, arguments: &[&str]) {
     let folder = LIBRARY.display();
-    let as_c = (
-        "c",
-        "c89",
-        [&*format!("{folder}/libdive.a"), "-pthread", "-ldl", "-lm"].map(String::from).to_vec(),
-    );
-    let as_cpp = (
-        "c++",
-        "c++98",
-        vec![format!("-L{folder}"), format!("-Wl,-rpath,{folder}"), "-ldive".into()],
-    );
-    for (compiler, (language, standard, libraries)) in [("cc", as_c), ("c++", as_cpp)] {
-        let program = format!("{SCRATCH}/{name}-{standard}");
+    let (archive, search) = (format!("{folder}/libdive.a"), format!("-L{folder}"));
+    let rpath = format!("-Wl,-rpath,{folder}");
+    for (compiler, language, libraries) in [
+        ("cc", ["-xc", "-std=c89"], &[&archive, "-pthread", "-ldl", "-lm"][..]),
+        ("c++", ["-xc++", "-std=c++98"], &[&search, &rpath, "-ldive"]),
+    ] {
+        let program = format!("{SCRATCH}/{name}-{compiler}");
         let mut compile = Command::new(compiler);
-        compile.args(STRICT).args([
-            "-g",
-            "-I../include",
-            &format!("-std={standard}"),
-            "-o",
-            &program,
-        ]);
-        succeed(
-            compile
-                .args(["-x", language, &format!("tests/c/{name}.c"), "-x", "none"])
-                .args(libraries),
-        );
+        compile.args(STRICT).args(language).arg(format!("tests/c/{name}.c"));
+        succeed(compile.args(["-g", "-I../include", "-o", &program, "-xnone"]).args(libraries));
 
         let mut run = Command::new(&program);
         if env::var_os("VALGRIND").is_some() {

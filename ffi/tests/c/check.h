@@ -26,9 +26,9 @@ static void expect_at(int line, const char *code, dive_result wanted, dive_resul
 
 /* A sans-IO peer, started at time zero. */
 static dive_peer *new_peer(const char *ticket, const dive_config *config, uint8_t seed) {
-    uint8_t entropy[DIVE_ENTROPY_SIZE] = {0};
-    dive_peer *peer = NULL;
-    entropy[0] = seed;
-    OK(dive_new(ticket, config, sizeof *config, entropy, sizeof entropy, 0, &peer));
-    return peer;
+    uint8_t noise[DIVE_ENTROPY_SIZE] = {0};
+    dive_peer *made = NULL;
+    noise[0] = seed;
+    OK(dive_new(ticket, config, sizeof *config, noise, sizeof noise, 0, &made));
+    return made;
 }
