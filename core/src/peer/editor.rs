@@ -1,5 +1,6 @@
 //! Writing to the world.
 
+use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
 
 use glam::{DVec3, Quat, Vec3};
@@ -27,6 +28,10 @@ pub(super) struct Author {
     /// The time of the last plain write. Others can share it, which makes their stamps free.
     last_time: WorldTime,
     last_order: i64,
+    /// The last ensured id, from which the search for a later generation can start.
+    last_ensured: EntityId,
+    /// Entities given an order before world time was known. The others' must move with it.
+    pub(super) ordered_early: Option<BTreeSet<EntityId>>,
     precision: Precision,
     transaction: Option<Transaction>,
     scratch: Vec<u8>,
@@ -45,6 +50,8 @@ impl Author {
             next_id: EntityId::first_fresh(me),
             last_time: WorldTime::ZERO,
             last_order: 0,
+            last_ensured: EntityId::ROOT,
+            ordered_early: Some(BTreeSet::new()),
             precision: Precision::EXACT,
             transaction: None,
             scratch: Vec::new(),
@@ -87,7 +94,10 @@ impl Editor<'_> {
         if let Some(child) = Entity::new(self.world, slot).child(name) {
             return Ok(child.id());
         }
-        let id = self.world.first_unused(EntityId::first_ensured(parent, name));
+        let (first, last) = (EntityId::first_ensured(parent, name), self.author.last_ensured);
+        let id =
+            self.world.first_unused(if first.creator() == last.creator() { last } else { first });
+        self.author.last_ensured = id;
         self.spawn(id, Stamp::INITIAL, parent, name).map(|()| id)
     }
 
@@ -124,13 +134,16 @@ impl Editor<'_> {
         let entity = Entity::new(self.world, slot);
         let (parent, name) =
             (entity.written_parent(), compact_str::CompactString::new(entity.name()));
-        self.write(slot, Change::Home(Home { parent, order, name: &name }))
+        self.write(slot, Change::Home(Home { parent, order, name: &name }))?;
+        self.author.ordered_early.iter_mut().for_each(|ids| ids.extend([id]));
+        Ok(())
     }
 
     /// Destroys an entity and everything that this peer sees under it, for ever.
     pub fn destroy(&mut self, id: EntityId) -> Result<(), Error> {
         let slot = self.movable(id)?;
-        self.world.destroy(slot).into_iter().for_each(|ids| self.outbox.mark_dead(ids));
+        let time = self.stamp().time();
+        self.world.destroy(slot, time).into_iter().for_each(|ids| self.outbox.mark_dead(ids, time));
         Ok(())
     }
 

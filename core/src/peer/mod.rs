@@ -24,6 +24,9 @@ const TIDY_EVERY: Duration = Duration::from_secs(1);
 /// An entity waits for its parent between one and two times this, which outlasts the backstop.
 const ORPHAN_ROUND: Duration = Duration::from_secs(5);
 
+/// How long a peer holds back a hello that others may be better placed to give.
+const RELUCTANCE: Duration = Duration::from_millis(300);
+
 /// A datagram that the caller should send.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Transmit {
@@ -112,7 +115,10 @@ impl Peer {
         let body = posted.as_ref().map_or(&self.body, |(_, body)| body);
         let clock = (self.timekeeper.epoch(), self.timekeeper.time(self.net.now));
         let len = self.link.seal((envelope, number), clock, body, buffer);
-        self.pacer.charge(self.net.now, len);
+        // Anyone can replay a handshake, and must not be able to use up the rate that way.
+        if !envelope.class.is_handshake() {
+            self.pacer.charge(self.net.now, len);
+        }
         let counters = &mut self.replica.counters;
         counters.sent.count(len);
         counters.requests_sent += u64::from(envelope.class == Class::Request);
@@ -230,7 +236,9 @@ impl Peer {
     /// The replica may have what the transport does not, less a reserve for passing needs.
     fn share_budget(&mut self) {
         let reserve = (self.memory_budget / 2).min(1 << 20);
-        let others = self.net.memory() + self.link.memory() + reserve;
+        // The replica itself keeps room for one copy of its largest value.
+        let copy = self.net.outgoing.memory().min(self.replica.world.largest_value());
+        let others = self.net.memory() - copy + self.link.memory() + reserve;
         self.replica.world.set_memory_limit(self.memory_budget.saturating_sub(others));
     }
 
@@ -260,13 +268,21 @@ impl Peer {
             Class::Seek if standing.serving => {
                 // The floor covers the time that peers take to wake.
                 let distance = self.link.typical_distance().max(Duration::from_micros(500));
-                let due = net.now + net.dice.backoff(Reach { distance, crowd });
+                let mut due = net.now + net.dice.backoff(Reach { distance, crowd });
+                if self.membership.status() == Status::Incomplete {
+                    due += RELUCTANCE;
+                }
                 self.offer_at = self.offer_at.min(due);
             }
             Class::Hello => {
                 let hello: Standing = body.take()?;
-                if hello.serving && source.fresh {
+                if hello.serving && source.fresh && !hello.keeper {
                     self.offer_at = Instant::NEVER;
+                }
+                // A peer on another clock may be out of the timekeeper's earshot.
+                if hello.epoch != standing.epoch && standing.serving {
+                    let due = net.now + RELUCTANCE + net.dice.up_to(RELUCTANCE);
+                    self.offer_at = self.offer_at.min(due);
                 }
                 let for_state = hello.serving && self.membership.on_offer(net.now);
                 if self.timekeeper.on_hello(net, source, hello, crowd) || for_state {
@@ -286,7 +302,10 @@ impl Peer {
                     net.probes.answered(net.now, answer.nonce).ok_or(DropReason::Duplicate)?;
                 let sent = header.time_near(answer.time);
                 match self.timekeeper.on_answer(net, source, (&answer, sent, round_trip)) {
-                    Synced::First(lead) => self.replica.world.postdate(lead),
+                    Synced::First(lead) => {
+                        let ordered = self.author.ordered_early.take().unwrap_or_default();
+                        self.replica.world.postdate(lead, |id| ordered.contains(&id));
+                    }
                     Synced::Merged => self.membership.start_over(net.now),
                     Synced::Same => {}
                     Synced::Apart => return Ok(()),
@@ -304,7 +323,7 @@ impl Peer {
 
     fn next_timer(&self) -> Instant {
         let own = self.offer_at.min(self.tidy_at).min(self.timekeeper.deadline());
-        own.min(self.membership.deadline(&self.net)).min(self.net.incoming.deadline())
+        own.min(self.membership.deadline()).min(self.net.incoming.deadline())
     }
 
     fn run_timers(&mut self) {
@@ -315,6 +334,7 @@ impl Peer {
         if self.membership.tick(&mut self.replica, net, self.link.typical_distance()) {
             if !self.timekeeper.has_epoch() {
                 self.timekeeper.found(net);
+                self.author.ordered_early = None;
             }
             // Parents that catching up did not bring are missing for everyone.
             self.replica.world.stop_awaiting_parents();
@@ -348,6 +368,8 @@ impl Peer {
     fn next_paced(&mut self) -> Option<(Envelope, Option<u64>)> {
         let Self { net, link, body, .. } = self;
         if !self.pacer.allows(net.now) || !self.timekeeper.has_epoch() {
+            self.pacer
+                .set_backlogged(net.outgoing.is_busy() || self.membership.outbox.is_ready(net));
             return None;
         }
         let (world, room) = (&mut self.replica.world, |group| link.room(group));
@@ -364,11 +386,14 @@ impl Peer {
                 }
                 _ => net.outgoing.next_fragment(net.now, room, body).map(|e| (e, None)),
             };
-            if next.is_some() {
-                self.membership.on_progress(net.now);
+            if let Some((envelope, _)) = next {
+                if envelope.class == Class::Fragment {
+                    self.membership.on_progress(net.now);
+                }
                 return next;
             }
         }
+        self.pacer.set_backlogged(false);
         None
     }
 }

@@ -46,9 +46,9 @@ impl Applied {
             |record| {
                 let merged = match record {
                     Record::Write(write) => world.merge(&write).map(|slot| slot.is_some()),
-                    Record::Death { first, more } => {
+                    Record::Death { first, more, time } => {
                         let first = first.to_number();
-                        world.merge_deaths(first..first + u128::from(more) + 1)
+                        world.merge_deaths(first..first + u128::from(more) + 1, time)
                     }
                     Record::Parcel { number, len } => {
                         surplus |= self.parcels.push((number, len)).is_err();

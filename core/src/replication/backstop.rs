@@ -4,7 +4,7 @@ use heapless::HistoryBuf;
 
 use crate::transport::{Envelope, Transport, Trickle};
 use crate::wire::{Class, Digest};
-use crate::world::{EVERYTHING, Survey, World};
+use crate::world::{Survey, World};
 use crate::{Duration, GroupId, Instant, Stamp, WorldTime};
 
 /// Writes younger than this are left out of a digest, since updates and repair are still at work
@@ -47,27 +47,26 @@ impl Backstop {
         Self { trickle: Trickle::new() }
     }
 
-    /// Announces a digest if it is due and this peer is fit to be compared with.
+    /// Announces a digest if it is due, unless this peer knows that it differs past `horizon`.
     pub(super) fn tick(
         &mut self,
         (world, settled): (&mut World, &Settled),
         net: &mut Transport,
         group: GroupId,
-        fit: bool,
+        horizon: WorldTime,
     ) {
         let crowd = self.trickle.crowd;
         let Some(doublings) = self.trickle.fire(net.now, &mut net.dice) else {
             return;
         };
         let cutoff = settled.cutoff(net.now);
-        // While a parcel is slow in coming, this peer knows that it differs, and why.
-        if !fit || net.incoming.horizon() < cutoff {
+        if horizon < cutoff {
             self.trickle.crowd = crowd;
             return;
         }
         let digest = Digest {
             cutoff,
-            fingerprint: Survey::new(world, cutoff).summarise(&EVERYTHING).fingerprint,
+            fingerprint: Survey::new(world, cutoff).digest(),
             doublings,
             crowd: self.trickle.crowd,
         };
@@ -81,12 +80,11 @@ impl Backstop {
         net: &mut Transport,
         digest: &Digest,
     ) -> bool {
-        let ours = Survey::new(world, digest.cutoff).summarise(&EVERYTHING);
-        if ours.fingerprint != digest.fingerprint {
+        if Survey::new(world, digest.cutoff).digest() != digest.fingerprint {
             return false;
         }
         // The latest stamp may have died with its entity before this peer saw it.
-        world.observe(digest.cutoff.min(WorldTime::LIMIT));
+        world.observe(digest.cutoff);
         if digest.cutoff >= settled.as_of(net.now, LONG_SETTLED) {
             self.trickle.on_agreement(net.now, &mut net.dice, digest.doublings, digest.crowd);
         }

@@ -12,7 +12,10 @@ const SEEK_EVERY: Duration = Duration::from_millis(50);
 /// Hellos make a joiner wait longer, but anyone can replay one, so not beyond this.
 const LONGEST_SEARCH: Duration = Duration::from_secs(6);
 const MAX_SUSPECTS: usize = 32;
-const MAX_PROBES: u8 = 12;
+/// For each datagram from a suspect, whose address may be forged.
+const MAX_PROBES: u8 = 3;
+/// How many donors in a row may bring nothing before joining gives up.
+const MAX_FRUITLESS: u8 = 5;
 /// How long a peer that is over its budget leaves the others alone. It doubles up to 16 times this.
 const REST: Duration = Duration::from_secs(30);
 
@@ -142,6 +145,7 @@ impl CatchUp {
             due: net.now + net.dice.up_to(crowd.turns(Duration::from_millis(2))),
             probes: 0,
         });
+        (suspect.address, suspect.probes) = (source.address, 0);
         if errand.flush.is_some() || suspect.errand.flush.is_none() {
             suspect.errand = errand;
         }
@@ -150,7 +154,9 @@ impl CatchUp {
     /// `peer` agrees with this replica after all.
     pub(super) fn on_agreement(&mut self, now: Instant, peer: Incarnation) {
         self.acquit(peer, None);
-        self.recover(now);
+        if self.status == Status::OverBudget {
+            self.recover(now);
+        }
     }
 
     /// Drops the plan to pull from `peer`, if it was for this flush or for none.
@@ -194,7 +200,12 @@ impl CatchUp {
         group: GroupId,
     ) -> Option<Outcome> {
         if let Some(search) = &mut self.search {
-            if net.now >= search.give_up_at {
+            // Time in which the caller did not call is not time spent listening.
+            let absence = net.now - (search.seek_at + SEEK_EVERY * 2);
+            (search.give_up_at, search.latest) =
+                (search.give_up_at + absence, search.latest + absence);
+            let fruitless = self.pull.as_ref().is_some_and(|pull| pull.fruitless >= MAX_FRUITLESS);
+            if net.now >= search.give_up_at || fruitless {
                 let first = self.status == Status::Joining;
                 self.status = if first { Status::First } else { Status::Incomplete };
                 (self.search, self.pull) = (None, None);
@@ -209,7 +220,10 @@ impl CatchUp {
             if joined {
                 self.status = Status::CaughtUp;
             }
-            self.recover(net.now);
+            // The donor had more, so it is the peer that this one missed.
+            if self.status != Status::Incomplete || pull.brought_news {
+                self.recover(net.now);
+            }
             return Some(Outcome::Pulled { pull, joined });
         } else if let Some(pull) = &mut self.pull {
             if !pull.has_lost_donor(net.now) {

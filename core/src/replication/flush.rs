@@ -119,9 +119,9 @@ impl Flusher {
         }
     }
 
-    pub(super) fn deadline(&self, all_sent: impl FnOnce() -> bool) -> Instant {
+    pub(super) fn deadline(&self, all_sent: bool) -> Instant {
         match &self.attempt {
-            Some(attempt) if attempt.flush.is_some() || all_sent() => {
+            Some(attempt) if attempt.flush.is_some() || all_sent => {
                 attempt.ask_at.min(attempt.give_up_at)
             }
             Some(attempt) => attempt.give_up_at,

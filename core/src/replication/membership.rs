@@ -11,7 +11,8 @@ use super::outbox::Outbox;
 use super::pull::{Donor, Errand, SECTIONS_PER_QUERY};
 use super::repair;
 use crate::transport::{
-    Entry, Envelope, Holding, Inbound, Incoming, Link, Outbound, Source, Transport,
+    Announcement, Entry, Envelope, Holding, Inbound, Incoming, Link, Outbound, Roster, Source,
+    Transport,
 };
 use crate::wire::{
     Answer, Beacon, Class, Confirm, Crowd, Digest, Flush, Fragment, Header, MAX_PARCEL, Malformed,
@@ -41,6 +42,7 @@ pub(crate) struct Membership {
     pub(crate) outbox: Outbox,
     outbound: Outbound,
     inbound: Inbound,
+    roster: Roster,
     backstop: Backstop,
     catch_up: CatchUp,
     flusher: Flusher,
@@ -58,6 +60,7 @@ impl Membership {
             outbox: Outbox::default(),
             outbound: Outbound::default(),
             inbound: Inbound::default(),
+            roster: Roster::default(),
             backstop: Backstop::new(),
             catch_up: CatchUp::new(now, patience),
             flusher: Flusher::default(),
@@ -80,19 +83,23 @@ impl Membership {
     }
 
     pub(crate) fn crowd(&self) -> Crowd {
-        self.backstop.trickle.crowd.max(Crowd::of(self.inbound.senders().max(1) + 1))
+        self.backstop
+            .trickle
+            .crowd
+            .max(Crowd::of(self.inbound.senders().max(self.roster.len()).max(1) + 1))
     }
 
     pub(crate) fn flush(&mut self, replica: &Replica, net: &Transport, timeout: Duration) {
         let whole = self.vouched && !replica.staying;
-        self.flusher.begin(net.now, timeout, self.all_sent(net), whole);
+        self.outbox.draw_line();
+        self.flusher.begin(net.now, timeout, self.all_sent(), whole);
     }
 
     pub(crate) fn flush_status(&self) -> FlushStatus {
         self.flusher.status()
     }
 
-    /// Notes that some of a write, or of a reply, has just been sent.
+    /// Notes that part of a parcel has just been sent.
     pub(crate) fn on_progress(&mut self, now: Instant) {
         self.flusher.on_progress(now);
     }
@@ -133,6 +140,9 @@ impl Membership {
         body: &[u8],
     ) -> Handled {
         let mut reader = Reader(body);
+        if header.class != Class::Update {
+            self.roster.note(net.now, source.peer);
+        }
         let heard = (source, self.crowd());
         match header.class {
             Class::Update => {
@@ -146,7 +156,7 @@ impl Membership {
                     replica,
                     net,
                     source,
-                    Entry { group, origin, numbers },
+                    Entry { group, origin, numbers, thinned: false },
                     body,
                 );
             }
@@ -205,10 +215,19 @@ impl Membership {
         };
         repair::on_repair(net, self.group, source, repair);
         if !self.inbound.fill(sender, numbers.clone()) {
-            return Ok(());
+            return Err(DropReason::Unwanted);
+        }
+        if repair.thinned {
+            self.inbound.spoil(sender, numbers.end);
         }
         let (group, origin) = (self.group, Origin { sender, time });
-        self.on_records(replica, net, source, Entry { group, origin, numbers }, records)
+        self.on_records(
+            replica,
+            net,
+            source,
+            Entry { group, origin, numbers, thinned: repair.thinned },
+            records,
+        )
     }
 
     /// Takes in the records of updates, whether they came from their origin or in a repair.
@@ -223,10 +242,13 @@ impl Membership {
         let origin = entry.origin.sender;
         let mut applied = apply(&mut replica.world, records, entry.origin);
         for &(number, len) in &applied.parcels {
-            let horizon = replica.settled.cutoff(net.now);
+            let told = Announcement {
+                update: entry.numbers.start,
+                horizon: replica.settled.cutoff(net.now),
+            };
             let source = Source { peer: origin, ..*source };
             let parcel = (ParcelId::Announced(number), len);
-            if let Err(reason) = self.expect(replica, net, &source, parcel, horizon) {
+            if let Err(reason) = self.expect(replica, net, &source, parcel, Some(told)) {
                 applied.fault = Some(reason);
             }
         }
@@ -244,11 +266,15 @@ impl Membership {
         net: &mut Transport,
         source: &Source,
         parcel: (ParcelId, u32),
-        horizon: WorldTime,
+        announcement: Option<Announcement>,
     ) -> Handled {
-        let fits = replica.world.has_room_for(Incoming::cost(parcel.1));
-        let expected = fits && net.incoming.expect(net.now, (source, self.group), parcel, horizon);
-        expected.then_some(()).ok_or(DropReason::OverBudget)
+        if !replica.world.has_room_for(Incoming::cost(parcel.1)) {
+            // If other parcels are what takes the room, it will be free again soon.
+            let passing = net.incoming.memory() >= Incoming::cost(parcel.1);
+            return Err(if passing { DropReason::Busy } else { DropReason::OverBudget });
+        }
+        let expected = net.incoming.expect(net.now, (source, self.group), parcel, announcement);
+        expected.then_some(()).ok_or(DropReason::Busy)
     }
 
     fn account(&mut self, replica: &mut Replica, now: Instant, applied: &Applied) -> Handled {
@@ -272,14 +298,14 @@ impl Membership {
             let pull = self.catch_up.pull();
             if !pull.is_some_and(|pull| pull.claims(net.now, source, number)) {
                 net.incoming.abandon(source.peer, id);
-                return Err(DropReason::Duplicate);
+                return Err(DropReason::Unwanted);
             }
             if len == 0 || len as usize > MAX_PARCEL {
                 return Err(DropReason::Malformed);
             }
             if !net.incoming.expects(source.peer, id) {
-                self.expect(replica, net, source, (id, len), WorldTime::NEVER)
-                    .inspect_err(|_| self.catch_up.on_over_budget(net.now))?;
+                let fault = self.expect(replica, net, source, (id, len), None).err();
+                self.account(replica, net.now, &Applied { fault, ..Applied::default() })?;
             }
         }
         let Some(parcel) = net.incoming.on_fragment(net.now, source, fragment, bytes)? else {
@@ -318,7 +344,7 @@ impl Membership {
             return self.catch_up.on_agreement(net.now, source.peer);
         }
         // What a slow parcel is bringing need not be fetched as well.
-        let errand = match net.incoming.horizon() {
+        let errand = match net.incoming.horizon().min(self.outbox.horizon(net)) {
             horizon if horizon < digest.cutoff => Errand::up_to(horizon),
             _ => Errand {
                 mutual: true,
@@ -350,9 +376,12 @@ impl Membership {
         }
         let mut reply = Reply::default();
         let mut survey = Survey::new(&mut replica.world, query.cutoff);
-        sections.into_iter().for_each(|section| reply.consider(&mut survey, section));
+        // A joiner needs everything. Anyone else is better off waiting for the parcel.
+        if query.cutoff == WorldTime::LIMIT || query.cutoff <= self.outbox.horizon(net) {
+            sections.into_iter().for_each(|section| reply.consider(&mut survey, section));
+        }
         if !net.outgoing.can_reply() || !replica.world.has_room_to_copy(reply.weight as usize) {
-            return Err(DropReason::OverBudget);
+            return Err(DropReason::Busy);
         }
         let survey = &mut Survey::new(&mut replica.world, query.cutoff);
         let bytes = reply.write(survey, Origin::of_parcel(net.me));
@@ -386,16 +415,19 @@ impl Membership {
             }
             None => false,
         };
-        if joined {
+        if joined || !self.inbound.listening && self.status().is_settled() {
             self.inbound.listening = true;
             self.backstop.trickle.reset(net.now, &mut net.dice);
         }
-        let fit = self.is_serving(replica);
-        self.backstop.tick((&mut replica.world, &replica.settled), net, group, fit);
+        let horizon = match self.is_serving(replica) {
+            true => net.incoming.horizon().min(self.outbox.horizon(net)),
+            false => WorldTime::ZERO,
+        };
+        self.backstop.tick((&mut replica.world, &replica.settled), net, group, horizon);
         self.inbound.tick(net, group);
         self.outbound.tick(net, group);
         if self.flusher.status() == FlushStatus::Pending {
-            self.flusher.tick(net, group, self.all_sent(net), distance);
+            self.flusher.tick(net, group, self.all_sent(), distance);
         }
         while let Some((source, flush)) = self.waiting.take_due(net.now) {
             if replica.staying && self.status() != Status::OverBudget {
@@ -409,7 +441,7 @@ impl Membership {
     fn answer_flush(&mut self, net: &mut Transport, source: &Source, flush: Flush) {
         let (origin, number) = (source.peer, flush.number);
         match self.inbound.holding(origin, &flush) {
-            _ if net.incoming.awaits(origin) => {}
+            _ if net.incoming.awaits((self.group, origin), flush.next) => {}
             Holding::Soon => {}
             Holding::All => {
                 self.vouched = true;
@@ -425,13 +457,13 @@ impl Membership {
         }
     }
 
-    pub(crate) fn deadline(&self, net: &Transport) -> Instant {
+    pub(crate) fn deadline(&self) -> Instant {
         let deadlines = [
             self.catch_up.deadline(),
             self.backstop.trickle.deadline(),
             self.inbound.deadline(),
             self.outbound.deadline(),
-            self.flusher.deadline(|| self.all_sent(net).is_some()),
+            self.flusher.deadline(self.outbox.has_reached_line()),
             self.waiting.deadline(),
         ];
         deadlines.into_iter().fold(Instant::NEVER, Instant::min)
@@ -446,6 +478,9 @@ impl Membership {
         body: &mut Vec<u8>,
     ) -> Option<u64> {
         let (group, origin) = (self.group, Origin { sender: net.me, time });
+        if !self.outbox.has_reached_line() {
+            self.flusher.on_progress(net.now);
+        }
         while body.is_empty() && self.outbox.is_ready(net) {
             let mut writer = RecordWriter::new(body, link.room(group) - Repair::MAX_LEN, origin);
             self.outbox.fill(world, net, group, &mut writer);
@@ -453,7 +488,7 @@ impl Membership {
         (!body.is_empty()).then(|| {
             let number = self.outbound.take_number(net.now, link.typical_distance());
             let numbers = number..number + 1;
-            net.sent.record(net.now, Entry { group, origin, numbers }, body);
+            net.sent.record(net.now, Entry { group, origin, numbers, thinned: false }, body);
             number
         })
     }
@@ -462,9 +497,9 @@ impl Membership {
         self.inbound.forget_silent(now);
     }
 
-    /// The next update's number, if every write has been sent.
-    fn all_sent(&self, net: &Transport) -> Option<u64> {
-        self.outbox.is_drained(net).then(|| self.outbound.next())
+    /// The next update's number, if every write before the last flush has been sent.
+    fn all_sent(&self) -> Option<u64> {
+        self.outbox.has_reached_line().then(|| self.outbound.next())
     }
 }
 

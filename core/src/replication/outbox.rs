@@ -7,12 +7,12 @@ use alloc::collections::{BTreeSet, VecDeque};
 use alloc::vec::Vec;
 use core::ops::{Bound, Range};
 
-use rangemap::RangeSet;
+use rangemap::RangeMap;
 
-use crate::GroupId;
 use crate::transport::Transport;
 use crate::wire::{Change, Full, MAX_PARCEL, Origin, Record, RecordWriter};
 use crate::world::{Parts, Place, Slot, World, deaths};
+use crate::{Duration, GroupId, WorldTime};
 
 type Writer<'a> = RecordWriter<'a, Vec<u8>>;
 
@@ -44,7 +44,9 @@ const LANES: [Lane; 5] = [Lane::Structure, Lane::Batch, Lane::Keyed, Lane::Large
 struct Batch {
     slots: Vec<Slot>,
     keyed: BTreeSet<Place>,
-    deaths: RangeSet<u128>,
+    deaths: RangeMap<u128, WorldTime>,
+    /// How many of the unsent homes were written before it, and so must go first.
+    behind: usize,
     /// It is known not to fit a datagram.
     oversize: bool,
 }
@@ -73,6 +75,23 @@ pub(crate) struct Outbox {
     parcels: [u64; 2],
     /// How many updates in a row have left something behind.
     backlog: usize,
+    /// For each kind of parcel, a time before the writes that wait for one, and before those in
+    /// the latest one.
+    since: [[Option<WorldTime>; 2]; 2],
+    owed: Owed,
+}
+
+/// What must still be sent before every write made by the last [`Outbox::draw_line`] has been.
+/// A write can move to a later lane, so the lanes are waited for in turn.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Owed {
+    /// Ends of sweeps of motion and of keyed registers.
+    Sweeps(u8, u8),
+    Homes(usize),
+    /// Batches and large values.
+    Parcels(u8, usize),
+    #[default]
+    Nothing,
 }
 
 impl Outbox {
@@ -85,6 +104,9 @@ impl Outbox {
         change: &Change<'_>,
         atomic: bool,
     ) {
+        if atomic {
+            self.join_batch(world.latest());
+        }
         let parts = match *change {
             Change::Pose(Some(_), Some(_)) => Parts::POSE,
             Change::Pose(Some(_), None) => Parts::POSITION,
@@ -115,21 +137,57 @@ impl Outbox {
     fn mark_keyed(&mut self, place: Place, atomic: bool) {
         if atomic {
             self.keyed.remove(&place);
-            self.large.remove(&place);
+            if self.large.remove(&place) && self.large.is_empty() {
+                self.since[1][0] = None;
+            }
             self.batch.keyed.insert(place);
         } else {
             self.keyed.insert(place);
         }
     }
 
-    pub(crate) fn mark_dead(&mut self, ids: Range<u128>) {
-        self.batch.deaths.insert(ids);
+    pub(crate) fn mark_dead(&mut self, ids: Range<u128>, time: WorldTime) {
+        self.join_batch(time);
+        self.batch.deaths.insert(ids, time);
     }
 
-    /// Whether every write has been sent once.
-    pub(crate) fn is_drained(&self, net: &Transport) -> bool {
-        let sending = |&parcel: &u64| net.outgoing.is_in_first_pass(parcel);
-        !self.is_ready(net) && !self.parcels.iter().any(sending)
+    fn join_batch(&mut self, time: WorldTime) {
+        self.batch.behind = self.structure.len();
+        self.since[0][0].get_or_insert(time - Duration::from_micros(1));
+    }
+
+    /// The latest stamp that is older than everything that is leaving in a parcel. A pull must not
+    /// fetch such writes piecemeal.
+    pub(crate) fn horizon(&self, net: &Transport) -> WorldTime {
+        let in_flight =
+            |i: usize| self.since[i][1].filter(|_| net.outgoing.is_in_first_pass(self.parcels[i]));
+        let times = [self.since[0][0], self.since[1][0], in_flight(0), in_flight(1)];
+        times.into_iter().flatten().fold(WorldTime::NEVER, WorldTime::min)
+    }
+
+    /// Starts waiting for the writes so far to be sent, however many follow them.
+    pub(crate) fn draw_line(&mut self) {
+        self.owed = Owed::Sweeps(2, 2);
+        self.settle_owed();
+    }
+
+    pub(crate) fn has_reached_line(&self) -> bool {
+        self.owed == Owed::Nothing
+    }
+
+    fn settle_owed(&mut self) {
+        if let Owed::Sweeps(motion, keyed) = self.owed
+            && (motion == 0 || self.motion.is_empty())
+            && (keyed == 0 || self.keyed.is_empty())
+        {
+            self.owed = Owed::Homes(self.structure.len());
+        }
+        if self.owed == Owed::Homes(0) {
+            self.owed = Owed::Parcels((!self.batch.is_empty()).into(), self.large.len());
+        }
+        if matches!(self.owed, Owed::Parcels(0, large) if large == 0 || self.large.is_empty()) {
+            self.owed = Owed::Nothing;
+        }
     }
 
     /// Whether there is anything to put in an update now.
@@ -141,10 +199,14 @@ impl Outbox {
         let free = |which: usize| !net.outgoing.is_in_first_pass(self.parcels[which]);
         match lane {
             Lane::Structure => !self.structure.is_empty(),
-            Lane::Batch => !self.batch.is_empty() && (!self.batch.oversize || free(0)),
+            Lane::Batch => {
+                !self.batch.is_empty()
+                    && self.batch.behind == 0
+                    && (!self.batch.oversize || free(0))
+            }
             Lane::Keyed => !self.keyed.is_empty(),
             Lane::Large => !self.large.is_empty() && free(1),
-            Lane::Motion => !self.motion.current.is_empty() || !self.motion.next.is_empty(),
+            Lane::Motion => !self.motion.is_empty(),
         }
     }
 
@@ -168,6 +230,7 @@ impl Outbox {
                 Lane::Motion => self.fill_motion(world, writer),
             });
         self.backlog = if filled.is_ok() { 0 } else { self.backlog.wrapping_add(1) };
+        self.settle_owed();
     }
 
     fn fill_structure(&mut self, world: &mut World, writer: &mut Writer<'_>) -> Result<(), Full> {
@@ -184,6 +247,10 @@ impl Outbox {
             }
             *world.marks(slot) &= !IN_STRUCTURE;
             self.structure.pop_front();
+            self.batch.behind = self.batch.behind.saturating_sub(1);
+            if let Owed::Homes(left @ 1..) = &mut self.owed {
+                *left -= 1;
+            }
         }
         Ok(())
     }
@@ -195,6 +262,9 @@ impl Outbox {
             }
             *world.marks(slot) &= !IN_MOTION;
             self.motion.current.pop();
+            if let (Owed::Sweeps(left @ 1.., _), []) = (&mut self.owed, &self.motion.current[..]) {
+                *left -= 1;
+            }
         }
         Ok(())
     }
@@ -203,6 +273,10 @@ impl Outbox {
         loop {
             let after = self.keyed_cursor.as_ref().map_or(Bound::Unbounded, Bound::Excluded);
             let next = self.keyed.range((after, Bound::Unbounded)).next();
+            if let (Owed::Sweeps(_, left @ 1..), None) = (&mut self.owed, next) {
+                *left -= 1;
+                self.keyed_cursor = None;
+            }
             let Some(place) = next.or(self.keyed.first()).cloned() else {
                 return Ok(());
             };
@@ -222,7 +296,10 @@ impl Outbox {
             && let Change::Keyed(key, value) = write.change
         {
             large = KEYED_OVERHEAD + key.name.len() + value.len() > writer.limit();
-            if !large {
+            if large {
+                let before = write.stamp.time() - Duration::from_micros(1);
+                self.since[1][0] = Some(self.since[1][0].map_or(before, |time| time.min(before)));
+            } else {
                 writer.write(&write)?;
             }
         }
@@ -244,8 +321,13 @@ impl Outbox {
                 && world.keyed_write(place).is_none_or(|write| parcel.write(&write).is_ok())
             {
                 self.large.pop_first();
+                if let Owed::Parcels(_, left @ 1..) = &mut self.owed {
+                    *left -= 1;
+                }
             }
         })?;
+        let waiting = self.since[1][0];
+        self.since[1] = [waiting.filter(|_| !self.large.is_empty()), waiting];
         Ok(())
     }
 
@@ -263,11 +345,18 @@ impl Outbox {
                 // Whatever passes even a parcel's limit goes in the next.
                 let _ = batch.write(world, parcel, &mut written);
             })?;
+            self.since[0][1] = self.since[0][0];
         } else if writer.all_or_none(|writer| batch.write(world, writer, &mut written)).is_err() {
             batch.oversize = writer.is_empty();
             return Err(Full);
         }
         batch.remove_first(world, written);
+        if batch.is_empty() {
+            self.since[0][0] = None;
+            if let Owed::Parcels(left, _) = &mut self.owed {
+                *left = 0;
+            }
+        }
         Ok(())
     }
 }
@@ -292,8 +381,8 @@ impl Batch {
             world.keyed_write(place).map_or(Ok(()), |write| writer.write(&write))?;
             *count += 1;
         }
-        for ids in self.deaths.iter() {
-            deaths(ids.clone()).try_for_each(|death| writer.record(&death))?;
+        for (ids, &time) in self.deaths.iter() {
+            deaths(ids.clone(), time).try_for_each(|death| writer.record(&death))?;
             *count += 1;
         }
         Ok(())
@@ -306,7 +395,7 @@ impl Batch {
         }
         for _ in rows..count {
             if self.keyed.pop_first().is_none()
-                && let Some(ids) = self.deaths.first().cloned()
+                && let Some(ids) = self.deaths.first_range_value().map(|(ids, _)| ids.clone())
             {
                 self.deaths.remove(ids);
             }
@@ -316,6 +405,10 @@ impl Batch {
 }
 
 impl Sweep {
+    fn is_empty(&self) -> bool {
+        self.current.is_empty() && self.next.is_empty()
+    }
+
     #[inline]
     fn peek(&mut self) -> Option<Slot> {
         if self.current.is_empty() {

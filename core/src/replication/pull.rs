@@ -49,7 +49,7 @@ impl Errand {
     /// Whether the replica has come to agree with the donor's by other means.
     pub(super) fn is_moot(&self, world: &mut World) -> bool {
         let mut survey = Survey::new(world, self.cutoff);
-        self.fingerprint.is_some_and(|theirs| survey.summarise(&EVERYTHING).fingerprint == theirs)
+        self.fingerprint.is_some_and(|theirs| survey.digest() == theirs)
     }
 }
 
@@ -65,6 +65,8 @@ pub(super) struct Pull {
     pub(super) errand: Errand,
     /// Whether it has changed the replica.
     pub(super) brought_news: bool,
+    /// How many donors in a row have been lost without a reply.
+    pub(super) fruitless: u8,
     /// The donor's sections that differ from ours and have not been asked about, by their start.
     pending: BTreeMap<u128, Section>,
     asked: Vec<Asked>,
@@ -78,6 +80,7 @@ impl Pull {
             donor,
             errand,
             brought_news: false,
+            fruitless: 0,
             pending: [(0, Section { range, summary })].into(),
             asked: Vec::new(),
             heard: now,
@@ -88,7 +91,7 @@ impl Pull {
     pub(super) fn resume(&mut self, now: Instant, donor: Donor) {
         let unanswered = self.asked.drain(..).flat_map(|asked| asked.sections);
         self.pending.extend(unanswered.map(|section| (section.range.start, section)));
-        (self.donor, self.heard) = (donor, now);
+        (self.donor, self.heard, self.fruitless) = (donor, now, self.fruitless + 1);
     }
 
     pub(super) fn is_done(&self) -> bool {
@@ -118,6 +121,7 @@ impl Pull {
     ) -> Result<(), Malformed> {
         let at = self.asked.iter().position(|asked| asked.number == number);
         let asked = self.asked.swap_remove(at.ok_or(Malformed::Limit)?);
+        self.fruitless = 0;
         let mut survey = Survey::new(world, self.errand.cutoff);
         let mut stray = false;
         Section::read_all(reader, |theirs| {

@@ -32,7 +32,7 @@ pub(super) fn on_request(
     let oldest = net.sent.oldest(group).unwrap_or(next_number);
     if let Some(first) = request.missing.first().filter(|first| first.start < oldest) {
         let (origin, covers) = (net.me, (first.start..oldest).into());
-        let forgotten = Repair { origin, covers, time: None };
+        let forgotten = Repair { origin, covers, time: None, thinned: true };
         net.post.send(Envelope::to_group(Class::Repair, group), &forgotten);
     }
 }
@@ -57,22 +57,28 @@ pub(crate) fn next_repair(
 ) -> Option<Envelope> {
     let journal = if net.sent.deadline() <= net.now { &mut net.sent } else { &mut net.heard };
     let (mut original, mut records) = (Vec::new(), Vec::new());
-    let Entry { group, origin, mut numbers } = journal.peek_due(net.now, &mut original)?;
+    let Entry { group, origin, mut numbers, mut thinned } =
+        journal.peek_due(net.now, &mut original)?;
     let limit = room(group) - Repair::MAX_LEN;
     let times = (net.now, net.now + distance * 2);
     journal.pop_due(times.1);
 
     let mut writer = RecordWriter::new(&mut records, limit, origin);
-    let filtered = write_winners(world, &original, origin, &mut writer);
+    let filtered = write_winners(world, (&original, origin), &mut writer, &mut thinned);
     if filtered == Ok(Stands::WithOthers) {
-        numbers.end =
-            merge_following(world, journal, (group, origin, numbers.end), times, &mut writer);
+        numbers.end = merge_following(
+            world,
+            journal,
+            (group, origin, numbers.end),
+            times,
+            (&mut writer, &mut thinned),
+        );
     }
     drop(writer);
     // Leaving records out can, rarely, make the rest longer. The original is a repair too.
     let records = if filtered.is_ok() { &records } else { &original };
     let (covers, time) = (numbers.into(), Some(origin.time));
-    body.put(&Repair { origin: origin.sender, covers, time });
+    body.put(&Repair { origin: origin.sender, covers, time, thinned });
     body.extend_from_slice(records);
     (body.len() <= room(group)).then(|| Envelope::to_group(Class::Repair, group))
 }
@@ -83,7 +89,7 @@ fn merge_following(
     journal: &mut Journal,
     (group, origin, mut end): (GroupId, Origin, u64),
     (now, quiet_until): (Instant, Instant),
-    writer: &mut RecordWriter<'_, Vec<u8>>,
+    (writer, thinned): (&mut RecordWriter<'_, Vec<u8>>, &mut bool),
 ) -> u64 {
     let mut original = Vec::new();
     for _ in 0..MAX_MERGED {
@@ -94,9 +100,9 @@ fn merge_following(
             (next.group, next.origin.sender, next.numbers.start) == (group, origin.sender, end);
         let add = |writer: &mut RecordWriter<'_, _>| match write_winners(
             world,
-            &original,
-            next.origin,
+            (&original, next.origin),
             writer,
+            thinned,
         ) {
             Ok(Stands::WithOthers) => Ok(()),
             _ => Err(Full),
@@ -105,6 +111,7 @@ fn merge_following(
             break;
         }
         journal.pop_due(quiet_until);
+        *thinned |= next.thinned;
         end = next.numbers.end;
     }
     end
@@ -119,14 +126,17 @@ enum Stands {
 
 fn write_winners(
     world: &World,
-    records: &[u8],
-    origin: Origin,
+    (records, origin): (&[u8], Origin),
     writer: &mut RecordWriter<'_, Vec<u8>>,
+    thinned: &mut bool,
 ) -> Result<Stands, Full> {
     let mut result = Ok(Stands::WithOthers);
     let read = read_records(records, origin, |record| {
         result = result.and_then(|stands| match record {
-            Record::Write(write) if !world.still_wins(&write) => Ok(stands),
+            Record::Write(write) if !world.still_wins(&write) => {
+                *thinned = true;
+                Ok(stands)
+            }
             Record::Parcel { .. } => writer.record(&record).map(|()| Stands::Alone),
             // Its contents are coded against this origin, so only the original will do.
             Record::Deflated(_) => Err(Full),

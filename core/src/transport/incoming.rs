@@ -6,10 +6,10 @@ use alloc::vec::Vec;
 use rangemap::RangeSet;
 
 use super::{Envelope, Post, Source};
-use crate::wire::{Class, Extents, Fragment, Malformed, ParcelId, Want};
-use crate::{Address, Duration, GroupId, Incarnation, Instant, WorldTime};
+use crate::wire::{Class, Extents, Fragment, ParcelId, Want};
+use crate::{Address, DropReason, Duration, GroupId, Incarnation, Instant, WorldTime};
 
-const MAX_PARCELS: usize = 512;
+const MAX_PARCELS: usize = 1_024;
 /// Only the last fragment may be shorter. This bounds the record of what is missing.
 const SHORTEST_FRAGMENT: usize = 512;
 /// How long to ask in vain before giving up, besides a dozen round trips.
@@ -27,8 +27,15 @@ struct Assembly {
     progress: (Instant, Duration),
     rounds: u8,
     due: Instant,
+    announcement: Option<Announcement>,
+}
+
+/// What is known of a parcel from the update that announced it.
+#[derive(Clone, Copy)]
+pub(crate) struct Announcement {
+    pub(crate) update: u64,
     /// Stamps up to here are taken to be older than what the parcel holds.
-    horizon: WorldTime,
+    pub(crate) horizon: WorldTime,
 }
 
 #[derive(Default)]
@@ -49,7 +56,7 @@ impl Incoming {
         now: Instant,
         (source, group): (&Source, GroupId),
         (parcel, len): (ParcelId, u32),
-        horizon: WorldTime,
+        announcement: Option<Announcement>,
     ) -> bool {
         if self.parcels.len() == MAX_PARCELS {
             return false;
@@ -65,7 +72,7 @@ impl Incoming {
                 progress: (now, Duration::ZERO),
                 rounds: 0,
                 due: now,
-                horizon,
+                announcement,
             };
             assembly.wait(now);
             assembly
@@ -81,15 +88,18 @@ impl Incoming {
         self.remove((sender, parcel));
     }
 
-    /// Whether a parcel that `sender` announced is still under way.
-    pub(crate) fn awaits(&self, sender: Incarnation) -> bool {
+    /// Whether a parcel that `sender` announced in a group's updates below `next` is still under way.
+    pub(crate) fn awaits(&self, (group, sender): (GroupId, Incarnation), next: u64) -> bool {
         let announced = (sender, ParcelId::Announced(0))..(sender, ParcelId::Reply(0));
-        self.parcels.range(announced).next().is_some()
+        let mut assemblies = self.parcels.range(announced).map(|(_, assembly)| assembly);
+        assemblies
+            .any(|a| a.group == group && a.announcement.is_some_and(|told| told.update < next))
     }
 
     /// The latest stamp that is sure to be older than every announced parcel still under way.
     pub(crate) fn horizon(&self) -> WorldTime {
-        let horizons = self.parcels.values().map(|assembly| assembly.horizon);
+        let horizons =
+            self.parcels.values().filter_map(|assembly| Some(assembly.announcement?.horizon));
         horizons.min().unwrap_or(WorldTime::NEVER)
     }
 
@@ -100,19 +110,19 @@ impl Incoming {
         source: &Source,
         fragment: &Fragment,
         bytes: &[u8],
-    ) -> Result<Option<Vec<u8>>, Malformed> {
+    ) -> Result<Option<Vec<u8>>, DropReason> {
         let key = (source.peer, fragment.parcel);
         let Some(assembly) = self.parcels.get_mut(&key) else {
-            return Ok(None);
+            return Err(DropReason::Unwanted);
         };
         let len = assembly.bytes.len() as u64;
         let range = u64::from(fragment.offset)..u64::from(fragment.offset) + bytes.len() as u64;
         if range.is_empty() || range.end > len || range.end < len && bytes.len() < SHORTEST_FRAGMENT
         {
-            return Err(Malformed::Limit);
+            return Err(DropReason::Malformed);
         }
         if !assembly.missing.overlaps(&range) {
-            return Ok(None);
+            return Err(DropReason::Unwanted);
         }
         assembly.bytes[range.start as usize..range.end as usize].copy_from_slice(bytes);
         assembly.missing.remove(range);

@@ -19,6 +19,8 @@ pub(crate) struct Entry {
     pub(crate) group: GroupId,
     pub(crate) origin: Origin,
     pub(crate) numbers: Range<u64>,
+    /// Whether it came in a repair that left something out.
+    pub(crate) thinned: bool,
 }
 
 struct Kept {

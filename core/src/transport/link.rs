@@ -58,6 +58,8 @@ struct Sender {
     seen: ReplayWindow,
     distance: Duration,
     heard: Instant,
+    /// The time and the number of its latest datagram.
+    latest: (WorldTime, u64),
 }
 
 pub(crate) struct Link {
@@ -192,7 +194,8 @@ impl Link {
                 }
                 let sender = source.fresh.then(|| {
                     let (seen, distance, heard) = (ReplayWindow::default(), delay, now);
-                    let sender = Box::new(Sender { cipher, seen, distance, heard });
+                    let sender =
+                        Box::new(Sender { cipher, seen, distance, heard, latest: (sent, 0) });
                     self.senders.entry(header.sender).or_insert(sender)
                 });
                 (sender, body)
@@ -203,8 +206,11 @@ impl Link {
             if header.class != Class::Update {
                 sender.seen.admit(header.sequence)?;
             }
-            sender.heard = now;
-            sender.distance = smooth(sender.distance, delay);
+            // A replayed update would make its sender seem far away.
+            if (sent, header.sequence) > sender.latest {
+                (sender.heard, sender.latest) = (now, (sent, header.sequence));
+                sender.distance = smooth(sender.distance, delay);
+            }
             source.distance = sender.distance;
             self.typical_distance = (self.typical_distance * 7 + sender.distance) / 8;
         }

@@ -11,12 +11,13 @@ mod outgoing;
 mod pacer;
 mod post;
 mod probes;
+mod roster;
 mod timekeeper;
 mod trickle;
 
 pub(crate) use backoff::{Dice, Reach};
 pub(crate) use inbound::{Holding, Inbound};
-pub(crate) use incoming::Incoming;
+pub(crate) use incoming::{Announcement, Incoming};
 pub(crate) use journal::{Entry, Journal};
 pub(crate) use link::{Envelope, Link, Source};
 pub(crate) use monotonic::Monotonic;
@@ -25,6 +26,7 @@ pub(crate) use outgoing::Outgoing;
 pub(crate) use pacer::Pacer;
 pub(crate) use post::Post;
 pub(crate) use probes::{Probes, probe};
+pub(crate) use roster::Roster;
 pub(crate) use timekeeper::{Synced, Timekeeper};
 pub(crate) use trickle::Trickle;
 
@@ -56,7 +58,7 @@ impl Transport {
             // The origin is the repairer of last resort, so it remembers more.
             sent: Journal::new((memory_budget / 32).min(4 << 20)),
             heard: Journal::new((memory_budget / 64).min(256 << 10)),
-            outgoing: Outgoing::default(),
+            outgoing: Outgoing::new((memory_budget / 8).min(128 << 20)),
             incoming: Incoming::default(),
         }
     }

@@ -13,6 +13,8 @@ impl Monotonic {
     /// If time did pass, the next handshake makes up for it.
     const LONGEST_STEP: Duration = Duration::from_secs(600);
 
+    const LONGEST_LAG: Duration = Duration::from_secs(1);
+
     pub(crate) fn new(reading: Instant) -> Self {
         let elapsed = Instant::ZERO;
         Self { reading, elapsed }
@@ -21,7 +23,10 @@ impl Monotonic {
     #[inline]
     pub(crate) fn advance(&mut self, reading: Instant) -> Instant {
         let step = reading - self.reading;
-        self.reading = reading;
+        // A caller may well hand over a reading that it took a little earlier.
+        if self.reading - reading > Self::LONGEST_LAG || step > Duration::ZERO {
+            self.reading = reading;
+        }
         if step <= Self::LONGEST_STEP {
             self.elapsed += step;
         }

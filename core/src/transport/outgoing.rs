@@ -11,10 +11,8 @@ use super::Envelope;
 use crate::wire::{Buffer, Class, Fragment, ParcelId, Want};
 use crate::{Duration, Incarnation, Instant};
 
-const KEEP_FOR: Duration = Duration::from_secs(5);
-const MAX_PARCELS: usize = 256;
-/// How much is kept for resending, besides the largest parcel.
-const KEEP_BYTES: usize = 16 << 20;
+const KEEP_FOR: Duration = Duration::from_secs(3);
+const MAX_PARCELS: usize = 1_024;
 /// The most that [`Fragment`] takes.
 const PREFIX: usize = 11 + 4 + 4;
 
@@ -39,10 +37,16 @@ pub(crate) struct Outgoing {
     /// The others, least recently used first.
     idle: VecDeque<Parcel>,
     bytes: usize,
+    /// How much is kept for resending, besides the largest parcel.
+    keep_bytes: usize,
     announced: u64,
 }
 
 impl Outgoing {
+    pub(crate) fn new(keep_bytes: usize) -> Self {
+        Self { keep_bytes, ..Self::default() }
+    }
+
     /// Starts sending a parcel to a group, and returns the number to announce it under.
     pub(crate) fn announce(&mut self, now: Instant, group: crate::GroupId, bytes: Vec<u8>) -> u64 {
         self.announced += 1;
@@ -116,7 +120,7 @@ impl Outgoing {
     }
 
     pub(crate) fn can_reply(&self) -> bool {
-        self.busy.len() < MAX_PARCELS / 2
+        self.busy.len() < MAX_PARCELS / 8
     }
 
     pub(crate) fn forget_old(&mut self, now: Instant) {
@@ -136,7 +140,9 @@ impl Outgoing {
 
         let all = self.busy.iter().chain(&self.idle);
         let (largest, spared) = all.map(|p| (p.bytes.len(), p.key)).max().unwrap_or((0, key));
-        while self.bytes - largest > KEEP_BYTES || self.busy.len() + self.idle.len() > MAX_PARCELS {
+        while self.bytes - largest > self.keep_bytes
+            || self.busy.len() + self.idle.len() > MAX_PARCELS
+        {
             let oldest = self.idle.iter().position(|parcel| parcel.key != spared);
             let Some(parcel) = oldest.and_then(|at| self.idle.remove(at)) else {
                 break;

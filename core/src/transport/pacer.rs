@@ -6,14 +6,19 @@ use crate::{Duration, Instant};
 pub(crate) struct Pacer {
     bytes_per_second: u64,
     paid_at_nanos: u64,
+    /// Whether something has been waiting since the bucket was last full.
+    backlogged: bool,
 }
 
 impl Pacer {
     /// How far ahead of the rate a burst may run, so that callers need not wake for each datagram.
     const BURST: Duration = Duration::from_millis(2);
 
+    /// How much a backlog may make up for, when the caller comes only once a frame.
+    const ARREARS: Duration = Duration::from_millis(25);
+
     pub(crate) fn new(bytes_per_second: u64) -> Self {
-        Self { bytes_per_second: bytes_per_second.max(1), paid_at_nanos: 0 }
+        Self { bytes_per_second: bytes_per_second.max(1), paid_at_nanos: 0, backlogged: false }
     }
 
     pub(crate) fn allows(&self, now: Instant) -> bool {
@@ -25,7 +30,13 @@ impl Pacer {
         if self.allows(now) { now } else { self.paid_at() - Self::BURST / 2 }
     }
 
+    /// Notes whether the pacer is all that kept a datagram from being sent.
+    pub(crate) fn set_backlogged(&mut self, backlogged: bool) {
+        self.backlogged = backlogged;
+    }
+
     pub(crate) fn charge(&mut self, now: Instant, bytes: usize) {
+        let now = if self.backlogged { now - Self::ARREARS } else { now };
         let start = self.paid_at_nanos.max(now.as_micros().saturating_mul(1_000));
         let cost = bytes as u64 * 1_000_000_000 / self.bytes_per_second;
         self.paid_at_nanos = start.saturating_add(cost);

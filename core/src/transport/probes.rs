@@ -6,33 +6,41 @@ use super::{Envelope, Transport};
 use crate::wire::{Class, Probe};
 use crate::{Address, Duration, GroupId, Instant};
 
-/// The probes that await an answer.
+/// The probes that await an answer, oldest first.
 #[derive(Default)]
-pub(crate) struct Probes(VecDeque<(u64, Instant)>);
+pub(crate) struct Probes(VecDeque<Sent>);
+
+struct Sent {
+    nonce: u64,
+    at: Instant,
+    to: (GroupId, Address),
+}
+
+const OUTSTANDING: usize = 1_024;
+const ANSWER_WITHIN: Duration = Duration::from_secs(5);
+/// Hellos prompt probes, and anyone can replay a hello, so each address gets only so many.
+const SPACING: Duration = Duration::from_millis(10);
 
 impl Probes {
-    const OUTSTANDING: usize = 64;
-    /// Hellos prompt probes, and anyone can replay a hello, so a burst of four is the most.
-    const BURST: (usize, Duration) = (4, Duration::from_millis(20));
-
     /// The round trip, if `nonce` was sent and has not been answered before.
     pub(crate) fn answered(&mut self, now: Instant, nonce: u64) -> Option<Duration> {
-        let at = self.0.iter().position(|&(sent, _)| sent == nonce)?;
-        self.0.remove(at).map(|(_, sent_at)| now - sent_at)
+        let at = self.0.iter().rposition(|sent| sent.nonce == nonce)?;
+        self.0.remove(at).map(|sent| now - sent.at)
     }
 }
 
-/// Probes the peer at `address`, unless too many probes have just gone unanswered.
+/// Probes the peer at `address`, unless it has just been probed.
 pub(crate) fn probe(net: &mut Transport, group: GroupId, address: Address) {
-    let (waiting, (burst, within)) = (&mut net.probes.0, Probes::BURST);
-    let oldest_of_burst = waiting.iter().rev().nth(burst - 1);
-    if oldest_of_burst.is_some_and(|&(_, sent_at)| net.now - sent_at < within) {
+    let (waiting, at, to) = (&mut net.probes.0, net.now, (group, address));
+    if waiting.iter().rev().take_while(|sent| at - sent.at < SPACING).any(|sent| sent.to == to) {
         return;
     }
-    if waiting.len() == Probes::OUTSTANDING {
+    while waiting.len() == OUTSTANDING
+        || waiting.front().is_some_and(|sent| at - sent.at > ANSWER_WITHIN)
+    {
         waiting.pop_front();
     }
     let nonce = net.dice.number();
-    waiting.push_back((nonce, net.now));
+    waiting.push_back(Sent { nonce, at, to });
     net.post.send(Envelope::to_peer(Class::Probe, group, address), &Probe { nonce });
 }

@@ -42,6 +42,8 @@ struct Keeper {
     heard: Instant,
     probe_at: Instant,
     probes: u8,
+    /// Each datagram from its address earns one probe, in case the address is forged.
+    earned: bool,
 }
 
 enum Role {
@@ -111,8 +113,10 @@ impl Timekeeper {
         if let Role::Following(Some(keeper)) = &mut self.role
             && keeper.probe_at <= net.now
         {
-            probe(net, GroupId::WORLD, keeper.address);
-            keeper.probes = keeper.probes.saturating_add(1);
+            if core::mem::take(&mut keeper.earned) {
+                probe(net, GroupId::WORLD, keeper.address);
+                keeper.probes = keeper.probes.saturating_add(1);
+            }
             keeper.probe_at = net.now + probe_wait(net, crowd, keeper.probes);
         }
         let due = self.due <= net.now && !self.visitor;
@@ -214,7 +218,7 @@ impl Timekeeper {
         };
         let switch = match &mut self.role {
             Role::Following(Some(keeper)) if keeper.peer == source.peer => {
-                (keeper.heard, keeper.address) = (net.now, source.address);
+                (keeper.heard, keeper.address, keeper.earned) = (net.now, source.address, true);
                 false
             }
             Role::Following(None) => true,
@@ -231,6 +235,7 @@ impl Timekeeper {
                 heard: net.now,
                 probe_at: net.now + probe_wait(net, crowd, 0),
                 probes: 0,
+                earned: true,
             }));
         }
         let distance = source.distance.max(Duration::from_millis(10));

@@ -82,11 +82,14 @@ pub struct Repair {
     /// The time that the records are coded against, or `None` if even the origin has forgotten
     /// the updates and nobody need ask again.
     pub time: Option<WorldTime>,
+    /// Whether overwritten registers were left out. What beat them may not have arrived yet, so
+    /// such a repair is no ground for confirming a flush.
+    pub thinned: bool,
 }
 
 impl Repair {
     /// The most that this takes for one update, which is what updates leave unused.
-    pub const MAX_LEN: usize = 8 + 7 + 1 + 10;
+    pub const MAX_LEN: usize = 8 + 7 + 1 + 10 + 1;
 }
 
 /// The body of [`Class::Digest`](super::Class::Digest).

@@ -43,6 +43,8 @@ pub enum Record<'a> {
         first: EntityId,
         /// How many ids follow it, all of the same creator.
         more: u32,
+        /// When, or zero if that was long ago. It decides only which digests leave the deaths out.
+        time: WorldTime,
     },
     /// Records too large for a datagram are on their way as a parcel.
     Parcel {

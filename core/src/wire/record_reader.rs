@@ -35,7 +35,11 @@ pub fn read_records<'a>(
                 if first.is_built_in() || first.counter().checked_add(more).is_none() {
                     return Err(Malformed::Id);
                 }
-                visit(Record::Death { first, more });
+                visit(Record::Death {
+                    first,
+                    more,
+                    time: context.stamp.time().min(WorldTime::LIMIT),
+                });
                 Ok(())
             })?,
             run::PARCEL => match Reader(body).take()? {
@@ -166,7 +170,7 @@ mod tests {
         let position = Position::new(DVec3::splat(f64::from(draw(99)) / 4.0), precision).ok();
         let rotation = Rotation::new(Quat::from_rotation_y(draw(6) as f32), precision).ok();
         let change = match draw(40) {
-            0 => return Record::Death { first: id, more: draw(500) },
+            0 => return Record::Death { first: id, more: draw(500), time: stamp.time() },
             1 => return Record::Parcel { number: 9, len: 5_000 },
             2 => Change::Keyed(Key { kind: RegisterKind(200), name: "new" }, &[7; 150]),
             3 => Change::Pose(None, rotation),

@@ -56,10 +56,10 @@ impl<'a, B: Buffer> RecordWriter<'a, B> {
 
     /// Appends a record, or nothing.
     pub fn record(&mut self, record: &Record<'_>) -> Result<(), Full> {
-        let stamp = self.state.context.stamp;
         match *record {
             Record::Write(ref write) => self.write(write),
-            Record::Death { first, more } => {
+            Record::Death { first, more, time } => {
+                let stamp = Stamp::new(time, self.state.context.stamp.writer());
                 self.spanned(run::DEATHS, first, stamp, |out, _| out.put(&more))
             }
             Record::Parcel { number, len } => {

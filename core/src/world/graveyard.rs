@@ -34,15 +34,13 @@ impl Graveyard {
         self.runs.overlaps(&(ids.start - 1..ids.end + 1))
     }
 
-    /// Returns whether any of them was alive.
-    pub(super) fn bury(&mut self, ids: Range<u128>) -> bool {
-        let mut news = false;
-        for gap in self.runs.gaps(&ids) {
-            self.fingerprint = self.fingerprint.wrapping_add(Self::summarise(&gap).fingerprint);
-            news = true;
-        }
+    /// Returns what that adds to the fingerprint, if any of them was alive.
+    pub(super) fn bury(&mut self, ids: Range<u128>) -> Option<u64> {
+        let gaps = self.runs.gaps(&ids).map(|gap| Self::summarise(&gap).fingerprint);
+        let added = gaps.reduce(u64::wrapping_add)?;
+        self.fingerprint = self.fingerprint.wrapping_add(added);
         self.runs.insert(ids);
-        news
+        Some(added)
     }
 
     /// The parts of runs that lie within `ids`.

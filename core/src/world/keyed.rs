@@ -3,6 +3,7 @@
 //! They are kept as they travel, as bytes, so one merge rule and one hash serve every kind.
 
 use alloc::collections::BTreeMap;
+use alloc::collections::btree_map::Entry;
 use core::ops::Range;
 
 use compact_str::CompactString;
@@ -57,8 +58,12 @@ pub(crate) struct Register {
 #[derive(Default)]
 pub(super) struct Keyed {
     registers: BTreeMap<Place, Register>,
+    /// How many values there are of each size past [`LARGE`].
+    large: BTreeMap<usize, usize>,
     memory: usize,
 }
+
+const LARGE: usize = 64 << 10;
 
 impl Keyed {
     /// What a register costs: its entry here, and in the sets of what is unsent and untold.
@@ -76,17 +81,36 @@ impl Keyed {
 
     pub(super) fn set(&mut self, place: Place, stamp: Stamp, value: &[u8]) {
         let register = Register { stamp, value: SmallVec::from_slice(value), hash: xxh3_64(value) };
-        let fixed = Self::cost(&place.name, &[]);
-        self.memory += fixed + value.len();
+        self.memory += Self::cost(&place.name, value);
+        if value.len() > LARGE {
+            *self.large.entry(value.len()).or_default() += 1;
+        }
+        let name_len = place.name.len();
         if let Some(old) = self.registers.insert(place, register) {
-            self.memory -= fixed + old.value.len();
+            self.discount(name_len, old.value.len());
         }
     }
 
     pub(super) fn forget(&mut self, slot: Slot) {
         while let Some((place, old)) = self.registers.range(Place::all(slot)).next() {
-            self.memory -= Self::cost(&place.name, &old.value);
-            self.registers.remove(&place.clone());
+            let (place, len) = (place.clone(), old.value.len());
+            self.discount(place.name.len(), len);
+            self.registers.remove(&place);
+        }
+    }
+
+    /// The size of the largest value, or zero if all are small.
+    pub(super) fn largest(&self) -> usize {
+        self.large.last_key_value().map_or(0, |(&len, _)| len)
+    }
+
+    fn discount(&mut self, name_len: usize, len: usize) {
+        self.memory -= Self::cost("", &[]) + 3 * name_len + len;
+        if let Entry::Occupied(mut count) = self.large.entry(len) {
+            *count.get_mut() -= 1;
+            if *count.get() == 0 {
+                count.remove();
+            }
         }
     }
 

@@ -6,8 +6,10 @@
 mod entity;
 mod events;
 mod graveyard;
+mod hindsight;
 mod index;
 mod keyed;
+mod print;
 mod survey;
 mod table;
 mod tree;
@@ -23,8 +25,10 @@ pub(crate) use table::Slot;
 
 use self::events::Events;
 use self::graveyard::Graveyard;
+use self::hindsight::Hindsight;
 use self::index::Index;
 use self::keyed::{Keyed, Register};
+use self::print::{Print, date_of_home};
 use self::table::{Flags, Row, Table};
 use self::tree::Tree;
 use crate::wire::{Change, Home, Position, Record, RegisterKind, Rotation, Write};
@@ -35,6 +39,7 @@ pub struct World {
     table: Table,
     keyed: Keyed,
     graveyard: Graveyard,
+    hindsight: Hindsight,
     tree: Tree,
     index: Index,
     events: Events,
@@ -124,6 +129,7 @@ impl World {
             table: Table::new(hash_seed),
             keyed: Keyed::default(),
             graveyard: Graveyard::default(),
+            hindsight: Hindsight::default(),
             tree: Tree::new(hash_seed),
             index: Index::new(),
             events: Events::default(),
@@ -226,6 +232,7 @@ impl World {
         let home = (stamp, parent, home.order, home.name);
         self.tree.rehome(&mut self.table, &mut self.events, slot, home);
         self.release(old_parent);
+        self.observe(date_of_home(stamp, home.2));
         Ok(true)
     }
 
@@ -255,7 +262,11 @@ impl World {
     }
 
     /// Merges the deaths of a range of ids, and returns whether any was news.
-    pub(crate) fn merge_deaths(&mut self, ids: Range<u128>) -> Result<bool, OverBudget> {
+    pub(crate) fn merge_deaths(
+        &mut self,
+        ids: Range<u128>,
+        time: WorldTime,
+    ) -> Result<bool, OverBudget> {
         let mut dying: Vec<_> = self.index.slots(&self.table, ids.clone()).collect();
         dying.retain(|&slot| !self.table[slot].is(Flags::DEAD));
         if dying.is_empty() && !self.graveyard.adjoins(&ids) {
@@ -263,33 +274,46 @@ impl World {
         }
         // Children tend to be younger than their parents, and readers like them to go first.
         dying.reverse();
-        self.remove(&dying);
-        let news = self.graveyard.bury(ids);
-        self.revision += u64::from(news);
-        Ok(news)
+        self.remove(&dying, time);
+        Ok(self.bury(ids, time))
     }
 
     /// Destroys what shows at and under `top`, and returns the ids as ranges.
-    pub(crate) fn destroy(&mut self, top: Slot) -> Vec<Range<u128>> {
+    pub(crate) fn destroy(&mut self, top: Slot, time: WorldTime) -> Vec<Range<u128>> {
         let mut dying: Vec<_> = Entity::new(self, top).subtree().map(Entity::slot).collect();
         let mut ids: Vec<_> = dying.iter().map(|&slot| self.table[slot].id.to_number()).collect();
         ids.sort_unstable();
         let runs = ids.chunk_by(|a, b| a + 1 == *b);
         let runs: Vec<_> = runs.map(|run| run[0]..run[0] + run.len() as u128).collect();
         dying.reverse();
-        self.remove(&dying);
+        self.remove(&dying, time);
         for run in &runs {
-            self.graveyard.bury(run.clone());
+            self.bury(run.clone(), time);
         }
-        self.revision += 1;
         runs
     }
 
-    fn remove(&mut self, dying: &[Slot]) {
+    fn bury(&mut self, ids: Range<u128>, time: WorldTime) -> bool {
+        let Some(added) = self.graveyard.bury(ids) else {
+            return false;
+        };
+        self.hindsight.note(WorldTime::ZERO..time, added.wrapping_neg());
+        self.revision += 1;
+        self.observe(time);
+        true
+    }
+
+    fn remove(&mut self, dying: &[Slot], time: WorldTime) {
         let parents: Vec<_> = dying.iter().map(|&slot| self.table[slot].parent).collect();
         for &slot in dying {
+            let mut note = |print: Print| self.hindsight.note(print.date..time, print.hash);
+            Print::fixed(&self.table, slot, &mut note);
             self.index.touch(&mut self.table, slot);
             if self.table[slot].is(Flags::KEYED) {
+                let registers = self.keyed.range(Place::all(slot));
+                registers
+                    .map(|(place, register)| Print::keyed(self.table[slot].id, place, register))
+                    .for_each(note);
                 self.keyed.forget(slot);
             }
         }
@@ -320,7 +344,7 @@ impl World {
 
     /// Moves every edit later by `lead`. This is for edits made before world time was known, and
     /// is safe only while the replica has exchanged nothing.
-    pub(crate) fn postdate(&mut self, lead: Duration) {
+    pub(crate) fn postdate(&mut self, lead: Duration, keeps_order: impl Fn(EntityId) -> bool) {
         let postdate = |stamp: &mut Stamp| {
             if *stamp > Stamp::INITIAL {
                 *stamp = Stamp::new(stamp.time() + lead, stamp.writer());
@@ -331,9 +355,15 @@ impl World {
             postdate(&mut row.position_stamp);
             postdate(&mut row.rotation_stamp);
             postdate(&mut row.home_stamp);
+            if row.home_stamp.is_written() && !keeps_order(row.id) {
+                row.order = row.order.saturating_add_unsigned(lead.as_micros());
+                self.events.note(&mut self.table, slot, Flags::MOVED);
+            }
             self.index.touch(&mut self.table, slot);
         }
         self.keyed.stamps_mut().for_each(postdate);
+        self.tree.rank_namesakes_again(&self.table);
+        self.hindsight = Hindsight::default();
         if self.latest > Stamp::INITIAL.time() {
             self.latest += lead;
         }
@@ -413,7 +443,12 @@ impl World {
 
     #[inline]
     pub(crate) fn observe(&mut self, time: WorldTime) {
-        self.latest = self.latest.max(time);
+        if time > self.latest {
+            // Leaping to the very limit would leave no room to write above it.
+            let far =
+                (self.latest + Duration::from_secs(3_600)).max(WorldTime::from_micros(1 << 61));
+            self.latest = time.min(far).min(WorldTime::LIMIT);
+        }
     }
 
     #[inline]
@@ -434,11 +469,17 @@ impl World {
 
     /// At least the bytes that the replica takes.
     pub(crate) fn memory(&self) -> usize {
-        self.table.memory() + self.keyed.memory() + self.graveyard.memory() + self.tree.memory()
+        let dead = self.graveyard.memory() + self.hindsight.memory();
+        self.table.memory() + self.keyed.memory() + self.tree.memory() + dead
     }
 
+    /// Room is always kept for a copy of the largest value, since sending it takes one.
     pub(crate) fn has_room_for(&self, bytes: usize) -> bool {
-        self.memory() + bytes <= self.memory_limit
+        self.memory() + bytes + self.keyed.largest().max(bytes) <= self.memory_limit
+    }
+
+    pub(crate) fn largest_value(&self) -> usize {
+        self.keyed.largest()
     }
 
     /// Like [`Self::has_room_for`], but a full replica can still be copied out a little at a time.
@@ -499,12 +540,12 @@ fn keyed_write<'a>(table: &Table, place: &'a Place, register: &'a Register) -> W
 }
 
 /// The records for a range of dead ids: one, unless the range runs from one creator into the next.
-pub(crate) fn deaths(ids: Range<u128>) -> impl Iterator<Item = Record<'static>> {
+pub(crate) fn deaths(ids: Range<u128>, time: WorldTime) -> impl Iterator<Item = Record<'static>> {
     let creators = ids.start >> 32..=(ids.end - 1) >> 32;
     creators.map(move |creator| {
         let first = EntityId::from_number(ids.start.max(creator << 32));
         let last = EntityId::from_number(ids.end.min((creator + 1) << 32) - 1);
         let more = last.counter() - first.counter();
-        Record::Death { first, more }
+        Record::Death { first, more, time }
     })
 }

@@ -6,14 +6,15 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::graveyard::Graveyard;
 use super::keyed::{Keyed, Place, Register};
-use super::table::{Flags, Row, Slot, Table};
+use super::print::Print;
+use super::table::{Flags, Slot, Table};
 use super::{Parts, World, fixed_writes};
-use crate::wire::{Buffer, Change, Key, Record, Section, Summary, Write};
-use crate::{EntityId, Stamp, WorldTime};
+use crate::wire::{Key, Record, Section, Summary, Write};
+use crate::{EntityId, WorldTime};
 
 const KEY_BITS: u32 = 31;
 const REGISTERS: u128 = 1 << 127;
@@ -71,6 +72,12 @@ impl<'a> Survey<'a> {
         total
     }
 
+    /// The fingerprint of everything, with the deaths since the cut-off undone.
+    pub(crate) fn digest(&mut self) -> u64 {
+        let correction = self.world.hindsight.correction(self.cutoff);
+        self.summarise(&EVERYTHING).fingerprint.wrapping_add(correction)
+    }
+
     /// Cuts a section into about `parts` of equal weight, or into one if it is a single register.
     pub(crate) fn split(&mut self, whole: &Section, parts: u64) -> Vec<Section> {
         let share = whole.summary.weight.div_ceil(parts);
@@ -108,7 +115,8 @@ impl<'a> Survey<'a> {
         let World { table, keyed, index, graveyard, .. } = &mut *self.world;
         if !poses {
             let runs = graveyard.runs_in(dead_ids(range));
-            runs.flat_map(super::deaths).for_each(|death| visit(&death));
+            runs.flat_map(|run| super::deaths(run, WorldTime::ZERO))
+                .for_each(|death| visit(&death));
         }
         let mut offer = |write: Write<'_>| {
             if write.stamp.time() <= self.cutoff {
@@ -175,7 +183,7 @@ impl<'a> Survey<'a> {
                 let mut registers: Vec<_> = keyed_in(keyed, table, slot, range).collect();
                 registers.sort_unstable_by_key(|&(point, ..)| point);
                 for (point, place, register) in registers {
-                    tally.keyed(&table[slot], place, register);
+                    tally.add(Print::keyed(table[slot].id, place, register));
                     visit(point, tally.take());
                 }
             }
@@ -209,9 +217,6 @@ struct Tally {
     latest: WorldTime,
 }
 
-/// What one register's hash covers. The largest is a home.
-type Hashed = heapless::Vec<u8, { 25 + 20 + crate::MAX_NAME }>;
-
 impl Tally {
     fn new(cutoff: WorldTime) -> Self {
         Self { cutoff, summary: Summary::default(), latest: WorldTime::ZERO }
@@ -224,67 +229,20 @@ impl Tally {
     fn row(&mut self, table: &Table, keyed: &Keyed, slot: Slot, range: &Range<u128>) {
         self.fixed(table, slot, range);
         for (_, place, register) in keyed_in(keyed, table, slot, range) {
-            self.keyed(&table[slot], place, register);
+            self.add(Print::keyed(table[slot].id, place, register));
         }
     }
 
     fn fixed(&mut self, table: &Table, slot: Slot, range: &Range<u128>) {
-        let id = table[slot].id;
-        if !range.contains(&point(id)) {
-            return;
+        if range.contains(&point(table[slot].id)) {
+            Print::fixed(table, slot, |print| self.add(print));
         }
-        fixed_writes(table, slot, Parts::all(), |write| match write.change {
-            Change::Home(home) => self.add(id, write.stamp, 0, 24 + home.name.len(), |out| {
-                out.append(&home.parent.to_bytes());
-                out.append(&home.order.to_le_bytes());
-                out.append(home.name.as_bytes());
-            }),
-            Change::Pose(position, rotation) => {
-                if let Some(position) = position {
-                    self.add(id, write.stamp, 0x10 | position.format.0, 12, |out| {
-                        out.append(position.words.map(u64::to_le_bytes).as_flattened());
-                    });
-                }
-                if let Some(rotation) = rotation {
-                    self.add(id, write.stamp, 0x20 | rotation.format.0, 12, |out| {
-                        out.append(rotation.words.map(u32::to_le_bytes).as_flattened());
-                    });
-                }
-            }
-            Change::Keyed(..) => {}
-        });
-    }
-
-    fn keyed(&mut self, row: &Row, place: &Place, register: &Register) {
-        let key = place.key();
-        let weight = 8 + key.name.len() + register.value.len();
-        self.add(row.id, register.stamp, 0x30, weight, |out| {
-            out.append(&[key.kind.0]);
-            out.append(&register.hash.to_le_bytes());
-            out.append(key.name.as_bytes());
-        });
     }
 
     #[inline]
-    fn add(
-        &mut self,
-        id: EntityId,
-        stamp: Stamp,
-        what: u8,
-        weight: usize,
-        value: impl FnOnce(&mut Hashed),
-    ) {
-        self.latest = self.latest.max(stamp.time());
-        self.summary.weight += weight as u64;
-        if stamp.time() > self.cutoff {
-            return;
-        }
-        let mut hashed = Hashed::new();
-        hashed.append(&id.to_bytes());
-        hashed.append(&stamp.time().as_micros().to_le_bytes());
-        hashed.append(&stamp.writer().to_le_bytes());
-        hashed.append(&[what]);
-        value(&mut hashed);
-        self.summary.fingerprint = self.summary.fingerprint.wrapping_add(xxh3_64(&hashed));
+    fn add(&mut self, print: Print) {
+        self.latest = self.latest.max(print.date);
+        let fingerprint = if print.date <= self.cutoff { print.hash } else { 0 };
+        self.summary += Summary { fingerprint, weight: print.weight };
     }
 }

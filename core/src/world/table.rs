@@ -229,8 +229,7 @@ impl Table {
     }
 
     pub(super) fn memory(&self) -> usize {
-        // Free rows count for nothing, or a world that was once full could never refill.
-        self.len() * Self::ROW_COST + self.name_bytes
+        self.len() * Self::ROW_COST + self.free.len() * 2 * size_of::<Row>() + self.name_bytes
     }
 }
 

@@ -20,16 +20,25 @@ use hashbrown::HashMap;
 
 use super::events::Events;
 use super::table::{Flags, Slot, Table};
-use crate::Stamp;
+use crate::{EntityId, Stamp};
 
 pub(super) struct Tree {
     /// The rows whose homes name each parent, by the hash of their name.
     homes: HashMap<Slot, BTreeSet<(u32, Slot)>, FixedState>,
+    /// The rows that share that hash with a sibling, in order, so that the first is quick to find.
+    namesakes: BTreeSet<Namesake>,
     /// What shows under `/lost+found`.
     lost: BTreeSet<Slot>,
     /// Parents that hidden entities wait for: since this round, and since the one before.
     awaited: [BTreeSet<Slot>; 2],
     visible: usize,
+}
+
+/// A parent, a hash, and a child's order, id and row.
+type Namesake = (Slot, u32, i64, EntityId, Slot);
+
+fn namesake(table: &Table, (hash, slot): (u32, Slot)) -> Namesake {
+    (table[slot].parent, hash, table[slot].order, table[slot].id, slot)
 }
 
 /// The parent that a row hangs under, if any.
@@ -63,6 +72,7 @@ impl Tree {
     pub(super) fn new(hash_seed: u64) -> Self {
         Self {
             homes: HashMap::with_hasher(FixedState::with_seed(hash_seed)),
+            namesakes: BTreeSet::new(),
             lost: BTreeSet::new(),
             awaited: Default::default(),
             visible: 0,
@@ -85,8 +95,7 @@ impl Tree {
         table.rename(slot, name);
         let row = &mut table[slot];
         (row.home_stamp, row.parent, row.order) = (stamp, parent, order);
-        let entry = (self.hash(name), slot);
-        self.homes.entry(parent).or_default().insert(entry);
+        self.list(table, slot);
 
         // With the new edge off, mend the cycle that the old one was part of; then put it on.
         table[slot].flags.insert(Flags::CUT);
@@ -105,7 +114,11 @@ impl Tree {
 
     /// Takes destroyed rows out of the tree, leaving each blank and marked dead.
     pub(super) fn remove(&mut self, table: &mut Table, events: &mut Events, dying: &[Slot]) {
-        let cuts: Vec<_> = dying.iter().filter_map(|&s| self.cut_above(table, s)).collect();
+        dying.iter().for_each(|&slot| table[slot].flags.insert(Flags::DEAD));
+        let tops = dying
+            .iter()
+            .filter(|&&slot| above(table, slot).is_none_or(|up| !table[up].is(Flags::DEAD)));
+        let cuts: Vec<_> = tops.filter_map(|&slot| self.cut_above(table, slot)).collect();
         let mut announced = Vec::new();
         for &slot in dying {
             if table[slot].is_placed() {
@@ -182,15 +195,30 @@ impl Tree {
             _ => {
                 let hash = self.hash(name);
                 let homes = self.homes.get(&parent)?;
-                let candidates = homes.range((hash, Slot::ROOT)..=(hash, Slot::LAST));
-                let shown = candidates.map(|&(_, child)| child).filter(named);
-                shown.filter(|&child| !table[child].is(Flags::CUT)).min_by_key(rank)
+                let mut candidates = homes.range((hash, Slot::ROOT)..=(hash, Slot::LAST));
+                let shown = |child: &Slot| named(child) && !table[*child].is(Flags::CUT);
+                let &(_, first) = candidates.next()?;
+                if candidates.next().is_none() {
+                    return Some(first).filter(shown);
+                }
+                let ranked =
+                    self.namesakes.range((parent, hash, i64::MIN, EntityId::ROOT, Slot::ROOT)..);
+                ranked
+                    .take_while(|entry| (entry.0, entry.1) == (parent, hash))
+                    .map(|entry| entry.4)
+                    .find(shown)
             }
         }
     }
 
+    /// For when orders have changed other than by [`Self::rehome`].
+    pub(super) fn rank_namesakes_again(&mut self, table: &Table) {
+        self.namesakes =
+            self.namesakes.iter().map(|entry| namesake(table, (entry.1, entry.4))).collect();
+    }
+
     pub(super) fn memory(&self) -> usize {
-        self.homes.len() * Self::PARENT_COST
+        self.homes.len() * Self::PARENT_COST + self.namesakes.len() * 2 * size_of::<Namesake>()
     }
 
     fn hash(&self, name: &str) -> u32 {
@@ -202,8 +230,18 @@ impl Tree {
         homes.map(|&(_, child)| child)
     }
 
+    fn list(&mut self, table: &Table, slot: Slot) {
+        let entry @ (hash, _) = (self.hash(&table[slot].name), slot);
+        let siblings = self.homes.entry(table[slot].parent).or_default();
+        if let Some(&other) = siblings.range((hash, Slot::ROOT)..=(hash, Slot::LAST)).next() {
+            self.namesakes.extend([other, entry].map(|entry| namesake(table, entry)));
+        }
+        siblings.insert(entry);
+    }
+
     fn unlist(&mut self, table: &Table, slot: Slot) {
         let (parent, entry) = (table[slot].parent, (self.hash(&table[slot].name), slot));
+        self.namesakes.remove(&namesake(table, entry));
         if let Some(siblings) = self.homes.get_mut(&parent)
             && siblings.remove(&entry)
             && siblings.is_empty()

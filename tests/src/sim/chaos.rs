@@ -258,6 +258,7 @@ impl Chaos {
         self.serial += 1;
         let (id, other) = (self.entity(host), self.entity(host));
         let (serial, name) = (self.serial, self.sim.random.pick(&NAMES));
+        let new_name = if serial % 3 == 0 { name.into() } else { serial.to_string() };
         let position = DVec3::new(serial.into(), f64::from(serial % 2) / 10.0, 0.0);
         let rotation = Quat::from_rotation_y(serial as f32 / 100.0);
         let padding = self.sim.random.pick(&[0, 0, 0, 0, 0, 300, 1_100, 9_000]);
@@ -266,8 +267,9 @@ impl Chaos {
         let (typed, property) = (&[Register::Type(name)], &[Register::Property(name)]);
         match self.sim.random.below(20) {
             0..4 => self.create(host),
-            4..9 => self
-                .write(host, id, home, Some(other), |e| e.move_to(id, other, name).map(|()| true)),
+            4..9 => self.write(host, id, home, Some(other), |e| {
+                e.move_to(id, other, &new_name).map(|()| true)
+            }),
             9 => self.destroy(host, id),
             10..12 => self.write(host, id, pose, None, |e| {
                 e.set_pose(id, Pose::new(position, rotation)).map(|()| true)

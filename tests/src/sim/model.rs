@@ -33,7 +33,7 @@ pub(super) struct Reading {
 impl Register {
     pub(super) fn read(self, entity: Entity<'_>) -> Reading {
         let text = match self {
-            Self::Home => format!("{} {}", entity.name(), entity.order()),
+            Self::Home => entity.name().into(),
             Self::Position => format!("{:?}", entity.position()),
             Self::Rotation => format!("{:?}", entity.rotation()),
             Self::Scale => format!("{:?}", entity.scale()),

@@ -143,3 +143,12 @@ fn a_peer_that_is_over_its_budget_says_so_and_stops_fetching() {
     assert_eq!(sim.peer(joiner).status(), Status::OverBudget);
     assert!((sim.bytes_sent() - before) / 120 < 20_000);
 }
+
+#[test]
+fn a_peer_that_is_first_called_late_still_looks_for_others() {
+    let mut sim = Sim::with_peers(8, 1);
+    let joiner = sim.start();
+    sim.set_clock(joiner, Clock { skew: secs(5), drift: 0 });
+    sim.settle(joiner);
+    assert_eq!(sim.peer(joiner).status(), Status::CaughtUp);
+}

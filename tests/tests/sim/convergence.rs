@@ -84,3 +84,20 @@ fn an_idle_world_costs_under_a_kilobyte_a_second_at_any_size() {
         assert!(rate < 500, "{peers} peers send {rate} bytes a second");
     }
 }
+
+#[test]
+fn steady_creation_and_destruction_cause_no_pulls() {
+    let mut sim = Sim::new(4);
+    sim.network = dive_tests::sim::Network::uniform(ms(20));
+    sim.populate(20);
+    sim.run_for(secs(10));
+    let (before, mut alive) = (sim.sent(Class::Query), std::collections::VecDeque::new());
+    for n in 0..2_000 {
+        alive.push_back(sim.edit(0).ensure(EntityId::ROOT, &n.to_string()).unwrap());
+        if alive.len() > 200 {
+            sim.edit(0).destroy(alive.pop_front().unwrap()).unwrap();
+        }
+        sim.run_for(ms(10));
+    }
+    assert_eq!(sim.sent(Class::Query), before);
+}

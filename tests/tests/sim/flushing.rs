@@ -72,3 +72,33 @@ fn the_timeout_does_not_count_the_time_to_send() {
     assert_eq!(sim.flush(0, secs(1), true), Confirmed);
     assert!(get(&sim, 1, "model").is_some());
 }
+
+#[test]
+fn an_empty_repair_is_no_ground_for_confirming() {
+    let mut sim = Sim::with_peers(6, 2);
+    sim.network.filter = Box::new(|packet| packet.header.class != Class::Update);
+    set(&mut sim, 0, "n", 1);
+    let (peer, now) = sim.call(0);
+    peer.flush(now, secs(1));
+    sim.run_for(ms(0));
+    set(&mut sim, 0, "n", 2);
+    sim.run_until((ms(1), secs(1)), |sim| sim.peer(0).flush_status() == Confirmed).unwrap();
+    assert!(get(&sim, 1, "n").is_some());
+}
+
+#[test]
+fn a_flush_ends_in_time_however_busy_its_writer_stays() {
+    for (peers, outcome) in [(1, Unanswered), (2, Confirmed)] {
+        let mut sim = Sim::new(7);
+        sim.config.max_rate = 100_000;
+        sim.populate(peers);
+        let ids = grow(&mut sim, 0, 300);
+        let (peer, now) = sim.call(0);
+        peer.flush(now, secs(1));
+        let ended = sim.run_until((ms(10), secs(2)), |sim| {
+            ids.iter().for_each(|&id| sim.edit(0).set_pose(id, Pose::IDENTITY).unwrap());
+            sim.peer(0).flush_status() == outcome
+        });
+        assert!(ended.is_some(), "{outcome:?}");
+    }
+}

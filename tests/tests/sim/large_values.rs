@@ -100,3 +100,78 @@ fn no_reader_sees_half_of_a_transaction_even_under_overload() {
         assert!(seen.len() >= 10, "{seen:?}");
     }
 }
+
+#[test]
+fn a_transaction_that_waits_its_turn_is_not_fetched_piecemeal() {
+    let mut sim = Sim::new(6);
+    sim.config.max_rate = 100_000;
+    sim.populate(2);
+    let ids = grow(&mut sim, 0, 10_000);
+    sim.run_for(secs(15));
+    sim.edit(0)
+        .transaction(|editor| editor.set_property(EntityId::ROOT, "big", &bytes(600_000)))
+        .unwrap();
+    sim.run_for(ms(100));
+    sim.edit(0).transaction(|editor| {
+        ids.iter().for_each(|&id| editor.set_pose(id, Pose::IDENTITY).unwrap())
+    });
+    let moved = |sim: &Sim| {
+        ids.iter().filter(|&&id| sim.world(1).entity(id).unwrap().pose() == Pose::IDENTITY).count()
+    };
+    for n in 0..150 {
+        set(&mut sim, 1, "n", n);
+        sim.run_for(ms(100));
+        assert!([0, ids.len()].contains(&moved(&sim)));
+    }
+    assert_eq!(moved(&sim), ids.len());
+}
+
+#[test]
+fn a_transaction_does_not_overtake_the_parents_that_it_needs() {
+    let mut sim = Sim::with_peers(7, 2);
+    let last = grow(&mut sim, 0, 20_000).pop().unwrap();
+    let child = sim.edit(0).transaction(|editor| {
+        editor.set_property(EntityId::ROOT, "ready", &true.into()).and(editor.create(last, "child"))
+    });
+    sim.run_until((ms(1), secs(1)), |sim| get(sim, 1, "ready").is_some()).unwrap();
+    assert!(sim.world(1).entity(child.unwrap()).is_some());
+}
+
+#[test]
+fn large_values_in_a_row_are_each_resent_only_where_lost() {
+    let mut sim = Sim::with_peers(8, 2);
+    sim.network.loss = 0.2;
+    ["a", "b", "c"].into_iter().for_each(|key| set(&mut sim, 0, key, bytes(20 << 20)));
+    sim.run_until((ms(100), secs(10)), |sim| sim.world(1).root().keys().count() == 3).unwrap();
+    assert!((sim.bytes_sent() as f64) < 1.36 * f64::from(60 << 20));
+}
+
+#[test]
+fn a_stream_of_small_parcels_under_loss_is_not_taken_for_a_full_memory() {
+    let mut sim = Sim::new(9);
+    sim.network = dive_tests::sim::Network::uniform(ms(50));
+    sim.populate(2);
+    sim.network.loss = 0.2;
+    for n in 0..6_000 {
+        set(&mut sim, 0, "frame", vec![n as u8; 4_000]);
+        sim.run_for(ms(1));
+    }
+    assert_eq!(sim.peer(1).status(), dive_core::Status::CaughtUp);
+    converge(&mut sim);
+}
+
+#[test]
+fn a_value_is_refused_unless_the_budget_also_holds_the_copy_that_sending_takes() {
+    let mut sim = Sim::new(10);
+    sim.config.memory_budget = 16 << 20;
+    sim.populate(1);
+    assert_eq!(
+        sim.edit(0).set_property(EntityId::ROOT, "v", &bytes(9 << 20)),
+        Err(Error::OverBudget)
+    );
+    set(&mut sim, 0, "v", bytes(7 << 20));
+    sim.run_for(secs(10));
+    sim.config.memory_budget = 1 << 30;
+    sim.populate(1);
+    assert!(sim.agree() && sim.peer(0).memory() <= 16 << 20);
+}

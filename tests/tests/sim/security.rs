@@ -148,3 +148,65 @@ fn damaged_datagrams_in_an_open_world_never_panic_a_peer() {
         );
     }
 }
+
+/// Floods `to` with the last recorded datagram of a class, until `done`.
+fn flood(
+    sim: &mut Sim,
+    (tape, class): (&Tape, Class),
+    to: Host,
+    done: impl Fn(&Sim) -> bool,
+) -> bool {
+    let datagram = tape.borrow().iter().rfind(|packet| packet.2 == class).unwrap().3.clone();
+    let ended = sim.run_until((ms(1), ms(100)), |sim| {
+        (0..40).for_each(|_| sim.inject(STRANGER, to, &datagram));
+        done(sim)
+    });
+    ended.is_some()
+}
+
+#[test]
+fn floods_of_replays_slow_neither_sending_nor_repair_nor_joining() {
+    let mut sim = Sim::new(5);
+    sim.config.max_rate = 100_000;
+    let tape = record(&mut sim);
+    sim.populate(2);
+    set(&mut sim, 0, "n", 0);
+    sim.run_for(secs(10));
+    sim.network.filter = Box::new(|_| true);
+
+    flood(&mut sim, (&tape, Class::Probe), 0, |_| false);
+    flood(&mut sim, (&tape, Class::Update), 1, |_| false);
+    sim.network.loss = 1.0;
+    set(&mut sim, 0, "n", 1);
+    sim.run_for(ms(0));
+    sim.network.loss = 0.0;
+    sim.run_for(ms(5));
+    assert_eq!(get(&sim, 1, "n"), Some(1.into()));
+
+    sim.network = dive_tests::sim::Network::uniform(ms(3));
+    let joiner = sim.start();
+    assert!(flood(&mut sim, (&tape, Class::Hello), joiner, |sim| sim.peer(joiner).status()
+        == Status::CaughtUp));
+}
+
+#[test]
+fn a_digest_from_a_forged_address_draws_at_most_three_times_its_size() {
+    let mut sim = Sim::with_peers(6, 2);
+    let victim = sim.start();
+    sim.crash(victim);
+    sim.network.partition(&[0], &[1]);
+    set(&mut sim, 0, "n", 1);
+    let tape = record(&mut sim);
+    sim.run_for(secs(8));
+    let digest = tape
+        .take()
+        .into_iter()
+        .rfind(|packet| (packet.0, packet.2) == (0, Class::Digest))
+        .unwrap()
+        .3;
+    sim.inject(victim, 1, &digest);
+    sim.run_for(secs(5));
+    let drawn: usize =
+        tape.borrow().iter().filter(|packet| packet.1 == victim).map(|packet| packet.3.len()).sum();
+    assert!((1..=3 * digest.len()).contains(&drawn), "{drawn}");
+}

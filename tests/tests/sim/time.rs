@@ -110,3 +110,42 @@ fn when_partitions_meet_the_later_clock_wins() {
     assert!(sim.agree() && spread(&mut sim) < 1_000);
     assert_eq!(world_times(&mut sim)[0] - before, 2_000_000);
 }
+
+#[test]
+fn clocks_merge_through_a_peer_that_keeps_neither() {
+    let mut sim = Sim::with_peers(4, 2);
+    sim.run_for(secs(20));
+    sim.network.partition(&[0, 1], &[2]);
+    sim.populate(1);
+    set(&mut sim, 2, "n", 1);
+    sim.network.heal();
+    sim.network.partition(&[0], &[2]);
+    converge(&mut sim);
+    assert_eq!(get(&sim, 0, "n"), Some(1.into()));
+}
+
+#[test]
+fn a_reading_that_lags_a_little_is_not_counted_twice() {
+    let mut sim = Sim::with_peers(5, 1);
+    let before = world_times(&mut sim)[0];
+    for _ in 0..100 {
+        sim.run_for(ms(10));
+        let (peer, now) = sim.call(0);
+        peer.edit(now - ms(5));
+    }
+    assert_eq!(world_times(&mut sim)[0] - before, 1_000_000);
+}
+
+#[test]
+fn an_entity_made_before_joining_comes_after_its_older_siblings() {
+    let mut sim = Sim::with_peers(6, 1);
+    sim.run_for(secs(9));
+    sim.edit(0).create(EntityId::ROOT, "old").unwrap();
+    let joiner = sim.start();
+    sim.edit(joiner).create(EntityId::ROOT, "new").unwrap();
+    converge(&mut sim);
+    assert_eq!(
+        sim.world(0).root().children().map(|child| child.name()).collect::<Vec<_>>(),
+        ["old", "new"]
+    );
+}
