@@ -57,11 +57,7 @@ pub enum Fault {
     LongLine,
 
     #[error("expected {expected} columns, as on line {model}, but found {found}")]
-    ColumnCount {
-        expected: usize,
-        model: usize,
-        found: usize,
-    },
+    ColumnCount { expected: usize, model: usize, found: usize },
     #[error("expected 8 columns (time x y z qx qy qz qw), but found {found} in {text}")]
     NotTum { found: usize, text: Excerpt },
     #[error("expected a header that names the columns, such as time,x,y,z,qx,qy,qz,qw")]
@@ -69,21 +65,14 @@ pub enum Fault {
     #[error("the header has no column for {0}; expected names such as time,x,y,z,qx,qy,qz,qw")]
     MissingColumn(&'static str),
     #[error("the columns {first} and {second} both name {what}; rename one")]
-    RepeatedColumn {
-        what: &'static str,
-        first: Excerpt,
-        second: Excerpt,
-    },
+    RepeatedColumn { what: &'static str, first: Excerpt, second: Excerpt },
     #[error("{0} does not say which part of a quaternion it is; name the columns qx, qy, qz, qw")]
     NumberedQuaternion(Excerpt),
     #[error("the time column {0} has an unknown unit; use s, ms, us or ns")]
     TimeUnit(Excerpt),
 
     #[error("expected {expected}, but found {found}")]
-    Unexpected {
-        expected: &'static str,
-        found: Excerpt,
-    },
+    Unexpected { expected: &'static str, found: Excerpt },
     #[error("the file is truncated: it ends where {0} should follow")]
     Truncated(&'static str),
     #[error("the file is truncated: it ends after {found} of its {declared} frames")]

@@ -114,9 +114,7 @@ impl<'a> Line<'a> {
         const FAILED_FORMULAS: [&str; 7] =
             ["N/A", "VALUE!", "REF!", "DIV/0!", "NAME?", "NUM!", "NULL!"];
         let text = self.text.trim_start();
-        let rest = ["#", "%", "//"]
-            .iter()
-            .find_map(|mark| text.strip_prefix(mark))?;
+        let rest = ["#", "%", "//"].iter().find_map(|mark| text.strip_prefix(mark))?;
         let is_formula = FAILED_FORMULAS.iter().any(|error| rest.starts_with(error));
         (!is_formula).then_some(rest)
     }

@@ -50,10 +50,7 @@ fn one_track_a_joint_and_none_for_end_sites() {
         panic!("expected two tracks in {recording:?}");
     };
     assert_eq!((hips.name.as_deref(), hips.parent), (Some("Hips"), None));
-    assert_eq!(
-        (arm.name.as_deref(), arm.parent),
-        (Some("rig:Left Arm"), Some(0))
-    );
+    assert_eq!((arm.name.as_deref(), arm.parent), (Some("rig:Left Arm"), Some(0)));
     assert_eq!(arm.offset, DVec3::new(0.5, 0.0, 0.0));
     assert_eq!(recording.duration(), Duration::from_millis(250));
 }
@@ -94,8 +91,7 @@ fn as_people_save_it() {
         ARM.replace('\n', "\r\n"),
         ARM.replace('\n', "\t\n\n"),
         ARM.replace("\n  {", " {").replace("Frames: ", "Frames:"),
-        ARM.replace("End Site", "END SITE")
-            .replace("rotation", "ROTATION"),
+        ARM.replace("End Site", "END SITE").replace("rotation", "ROTATION"),
         ARM.replace('.', ","),
         format!("\u{feff}# exported\n{ARM}"),
     ] {
@@ -111,27 +107,15 @@ fn faults_are_named_with_their_line() {
     for (from, to, message) in [
         ("0.5 0 0", "0.5 nan 0", "line 8: the offset's y is \"nan\""),
         ("Zposition", "Wposition", "line 5: expected a channel"),
-        (
-            "Zposition",
-            "Xposition",
-            "line 5: the joint lists the channel",
-        ),
-        (
-            "CHANNELS 3",
-            "CHANNELS 9",
-            "line 9: expected a number of channels",
-        ),
+        ("Zposition", "Xposition", "line 5: the joint lists the channel"),
+        ("CHANNELS 3", "CHANNELS 9", "line 9: expected a number of channels"),
         ("Hips", "", "line 2: the joint's name is empty"),
         ("Hips", "H\u{fffd}fte", "line 2: the joint name"),
         ("}\n}\nMOTION", twin, "line 15: two joints of one parent"),
         ("}\nMOTION", "MOTION", "line 15: expected JOINT"),
         ("0.25", "0", "line 18: the frame time is 0"),
         ("Frames: 2", "Frames: 1", "line 20: there are more frames"),
-        (
-            "Frames: 2",
-            "Frames: 4000000000",
-            "line 20: the file is truncated",
-        ),
+        ("Frames: 2", "Frames: 4000000000", "line 20: the file is truncated"),
         ("90 0 0", "90 0", "line 20: expected 8 columns"),
         ("90 0 0", "90 0 0 0", "line 20: expected 8 columns"),
         ("90 0 0", "90 inf 0", "line 20: Yrotation is \"inf\""),

@@ -18,9 +18,7 @@ fn read(text: &str, format: Format) -> Vec<(Duration, Sample)> {
     let recording = Recording::parse(text.as_bytes(), format);
     let recording = recording.unwrap_or_else(|error| panic!("{error} in {text:?}"));
     let frames = recording.frames();
-    frames
-        .flat_map(|frame| frame.samples().map(move |sample| (frame.time, sample)))
-        .collect()
+    frames.flat_map(|frame| frame.samples().map(move |sample| (frame.time, sample))).collect()
 }
 
 #[track_caller]
@@ -37,10 +35,7 @@ fn values_stay_as_in_the_file() {
     };
     let first = sample([1.3563, -0.6305, 2.0], [0.1, 0.2, -0.3, 0.9]);
     let second = sample([1.25, 0.5, 3.0], [0.0, 0.0, 0.0, 2.0]);
-    let expected = [
-        (Duration::ZERO, first),
-        (Duration::from_millis(250), second),
-    ];
+    let expected = [(Duration::ZERO, first), (Duration::from_millis(250), second)];
     assert_eq!(read(ROWS, Format::Tum), expected);
     assert_eq!(read(&csv(), Format::Csv), expected);
 }
@@ -62,11 +57,7 @@ fn tum_as_people_save_it() {
         format!("# time in seconds and x y z in metres\n{ROWS}"),
         format!("Run 7\n{HEADER}{ROWS}"),
     ] {
-        assert_eq!(
-            read(&text, Format::Tum),
-            read(ROWS, Format::Tum),
-            "{text:?}"
-        );
+        assert_eq!(read(&text, Format::Tum), read(ROWS, Format::Tum), "{text:?}");
     }
 }
 
@@ -87,11 +78,7 @@ fn csv_as_people_save_it() {
          0.9,0.1,0.2,-0.3,\"a, b\",10500,2,-0.6305,1.3563\n2,0,0,0,,10750,3,0.5,1.25"
             .to_owned(),
     ] {
-        assert_eq!(
-            read(&text, Format::Csv),
-            read(ROWS, Format::Tum),
-            "{text:?}"
-        );
+        assert_eq!(read(&text, Format::Csv), read(ROWS, Format::Tum), "{text:?}");
     }
 }
 
@@ -113,17 +100,11 @@ fn a_header_in_a_comment_sets_the_order_and_the_unit() {
 
 #[test]
 fn positions_or_rotations_alone() {
-    let position = Sample {
-        position: Some(DVec3::new(1.0, 2.0, 3.0)),
-        rotation: None,
-    };
+    let position = Sample { position: Some(DVec3::new(1.0, 2.0, 3.0)), rotation: None };
     assert_eq!(read("0 1 2 3", Format::Tum)[0].1, position);
     assert_eq!(read("t,x,y,z\n0,1,2,3", Format::Csv)[0].1, position);
     let (_, sample) = read("t,qx,qy,qz,qw\n0,0,0,0,1", Format::Csv)[0];
-    assert_eq!(
-        (sample.position, sample.rotation),
-        (None, Some(Quat::IDENTITY))
-    );
+    assert_eq!((sample.position, sample.rotation), (None, Some(Quat::IDENTITY)));
 }
 
 #[test]
@@ -148,18 +129,9 @@ fn a_bad_row_is_named_with_its_cause() {
         ("11 0 0 0 1e60 0 0 0", "the quaternion is too large"),
         ("9 0 0 0 0 0 0 1", "time runs backwards, from 10.75 to 9"),
         ("1.4e18 0 0 0 0 0 0 1", "the time 1.4e18 is too large"),
-        (
-            "11 0 0 0 0 0 1",
-            "expected 8 columns, as on line 1, but found 7",
-        ),
-        (
-            "11 0 0 0 0 0 0 1 2",
-            "expected 8 columns, as on line 1, but found 9",
-        ),
-        (
-            "11 0 0 0 \x1b[2J 0 0 1",
-            "qx is \"\\u{1b}[2J\", which is not",
-        ),
+        ("11 0 0 0 0 0 1", "expected 8 columns, as on line 1, but found 7"),
+        ("11 0 0 0 0 0 0 1 2", "expected 8 columns, as on line 1, but found 9"),
+        ("11 0 0 0 \x1b[2J 0 0 1", "qx is \"\\u{1b}[2J\", which is not"),
         ("#VALUE! 0 0 0 0 0 0 1", "time is \"#VALUE!\""),
     ] {
         let message = format!("line 5: {cause}");
@@ -182,22 +154,13 @@ fn ambiguity_is_refused() {
     for (text, message) in [
         ("0,1,2,3,0,0,0,1", "line 1: expected a header"),
         ("x,y,z\n1,2,3", "line 1: the header has no column for time"),
-        (
-            "t,x,y,z,rx,ry,rz\n",
-            "line 1: the header has no column for qw",
-        ),
+        ("t,x,y,z,rx,ry,rz\n", "line 1: the header has no column for qw"),
         ("t,x,y,z,w\n", "line 1: the header has no column for qx"),
         ("t,x,y,z,q0,q1,q2,q3\n", "line 1: \"q0\" does not say"),
         ("t,x,y,z,tx\n", "line 1: the columns \"x\" and \"tx\" both"),
         ("t [min],x,y,z\n", "line 1: the time column \"t [min]\""),
-        (
-            "t;x;y;z\n0;1;2;3\n1;1,250;2;3",
-            "line 3: the comma in \"1,250\"",
-        ),
-        (
-            "t;x;y;z\n0,5;1.250;2;3",
-            "line 2: \"1.250\" has another decimal",
-        ),
+        ("t;x;y;z\n0;1;2;3\n1;1,250;2;3", "line 3: the comma in \"1,250\""),
+        ("t;x;y;z\n0,5;1.250;2;3", "line 2: \"1.250\" has another decimal"),
         ("t,x,y,z\n0,1,,3", "line 2: y is empty"),
     ] {
         assert_refused(text, Format::Csv, message);
@@ -223,8 +186,5 @@ fn nothing_to_play_and_too_much() {
 #[test]
 fn extensions_in_any_case() {
     let formats = ["a.BVH", "a.Csv", "a.txt", "a"].map(|name| Format::of(Path::new(name)));
-    assert_eq!(
-        formats,
-        [Format::Bvh, Format::Csv, Format::Tum, Format::Tum]
-    );
+    assert_eq!(formats, [Format::Bvh, Format::Csv, Format::Tum, Format::Tum]);
 }

@@ -137,9 +137,5 @@ fn read_offset<'a>(
 ) -> Result<DVec3, Error> {
     words.expect(&["{", "OFFSET"])?;
     let mut read = |what| numbers.read(words.next(what)?, what, words.line());
-    Ok(DVec3::new(
-        read("the offset's x")?,
-        read("the offset's y")?,
-        read("the offset's z")?,
-    ))
+    Ok(DVec3::new(read("the offset's x")?, read("the offset's y")?, read("the offset's z")?))
 }

@@ -10,10 +10,7 @@ pub(super) struct Words<'a, L> {
 
 impl<'a, L: Iterator<Item = Line<'a>>> Words<'a, L> {
     pub(super) fn new(lines: L) -> Self {
-        let line = Line {
-            number: 1,
-            text: "",
-        };
+        let line = Line { number: 1, text: "" };
         Self { lines, line }
     }
 
@@ -48,9 +45,7 @@ impl<'a, L: Iterator<Item = Line<'a>>> Words<'a, L> {
     /// Passes over these keywords, in any case.
     pub(super) fn expect(&mut self, keywords: &[&'static str]) -> Result<(), Error> {
         keywords.iter().try_for_each(|keyword| {
-            self.parse(keyword, |word| {
-                word.eq_ignore_ascii_case(keyword).then_some(())
-            })
+            self.parse(keyword, |word| word.eq_ignore_ascii_case(keyword).then_some(()))
         })
     }
 

@@ -11,13 +11,8 @@ pub(super) enum Separator {
 
 impl Separator {
     /// Commas come late, because they may be decimal marks between any of the others.
-    pub(super) const ALL: [Self; 5] = [
-        Self::Byte(b';'),
-        Self::Byte(b'\t'),
-        Self::Byte(b'|'),
-        Self::Byte(b','),
-        Self::Blanks,
-    ];
+    pub(super) const ALL: [Self; 5] =
+        [Self::Byte(b';'), Self::Byte(b'\t'), Self::Byte(b'|'), Self::Byte(b','), Self::Blanks];
 }
 
 /// Splits lines, reusing its buffers.
@@ -36,11 +31,7 @@ impl Splitter {
             Separator::Byte(byte) => Some(csv_core::ReaderBuilder::new().delimiter(byte).build()),
             Separator::Blanks => None,
         };
-        Self {
-            csv,
-            bytes: Vec::new(),
-            ends: Vec::new(),
-        }
+        Self { csv, bytes: Vec::new(), ends: Vec::new() }
     }
 
     pub(super) fn split(&mut self, line: &str) -> Cells<'_> {

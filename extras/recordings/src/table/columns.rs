@@ -10,38 +10,11 @@ const ROTATION: usize = 4;
 
 // Names are compared in lower case, with everything but letters and digits taken out.
 const WRAPPERS: [&str; 4] = ["field", "pose", "pose", "transform"];
-const TIME_NAMES: [&str; 7] = [
-    "t",
-    "ts",
-    "time",
-    "timestamp",
-    "stamp",
-    "elapsed",
-    "elapsedtime",
-];
-const POSITION_NAMES: [&str; 10] = [
-    "",
-    "t",
-    "p",
-    "pos",
-    "position",
-    "trans",
-    "translation",
-    "loc",
-    "location",
-    "prsr",
-];
-const ROTATION_NAMES: [&str; 9] = [
-    "q",
-    "quat",
-    "quaternion",
-    "r",
-    "rot",
-    "rotation",
-    "ori",
-    "orientation",
-    "qrs",
-];
+const TIME_NAMES: [&str; 7] = ["t", "ts", "time", "timestamp", "stamp", "elapsed", "elapsedtime"];
+const POSITION_NAMES: [&str; 10] =
+    ["", "t", "p", "pos", "position", "trans", "translation", "loc", "location", "prsr"];
+const ROTATION_NAMES: [&str; 9] =
+    ["q", "quat", "quaternion", "r", "rot", "rotation", "ori", "orientation", "qrs"];
 const LENGTH_UNITS: [&str; 4] = ["", "m", "cm", "mm"];
 
 /// Where each quantity is in a row.
@@ -95,14 +68,7 @@ impl Columns {
         }
         let ticks_per_second =
             time_scale(&names[time]).ok_or_else(|| Fault::TimeUnit(names[time].as_str().into()))?;
-        Ok(Self {
-            count: names.len(),
-            time,
-            ticks_per_second,
-            position,
-            rotation,
-            ignored,
-        })
+        Ok(Self { count: names.len(), time, ticks_per_second, position, rotation, ignored })
     }
 }
 
@@ -125,23 +91,20 @@ pub(super) fn quantity(name: &str) -> Option<usize> {
     if time_suffix(&stem).is_some() {
         return Some(TIME);
     }
-    let stem = WRAPPERS.iter().fold(stem.as_str(), |stem, wrapper| {
-        stem.strip_prefix(wrapper).unwrap_or(stem)
-    });
+    let stem = WRAPPERS
+        .iter()
+        .fold(stem.as_str(), |stem, wrapper| stem.strip_prefix(wrapper).unwrap_or(stem));
     let axis = |stem: &str, axes: &str, names: &[&str]| {
         axes.chars().position(|axis| {
             let rest = [stem.strip_suffix(axis), stem.strip_prefix(axis)];
             rest.iter().flatten().any(|rest| names.contains(rest))
         })
     };
-    let position = LENGTH_UNITS
-        .iter()
-        .find_map(|unit| axis(stem.strip_suffix(unit)?, "xyz", &POSITION_NAMES));
+    let position =
+        LENGTH_UNITS.iter().find_map(|unit| axis(stem.strip_suffix(unit)?, "xyz", &POSITION_NAMES));
     // A bare `w` counts, so that `time,x,y,z,w` is refused and not taken for a position.
     let rotation = axis(stem, "xyzw", &ROTATION_NAMES).or((stem == "w").then_some(3));
-    position
-        .map(|axis| POSITION + axis)
-        .or(rotation.map(|axis| ROTATION + axis))
+    position.map(|axis| POSITION + axis).or(rotation.map(|axis| ROTATION + axis))
 }
 
 /// Some programs count the scalar part first and others last.

@@ -30,9 +30,7 @@ impl Layout {
         let mut refusal = None;
         for line in lines.clone().take(MAX_PREAMBLE) {
             if let Some(comment) = line.comment() {
-                let names = comment
-                    .split_once(": ")
-                    .map_or(comment, |(_label, names)| names);
+                let names = comment.split_once(": ").map_or(comment, |(_label, names)| names);
                 commented = splitters.header(names, line.number).or(commented);
             } else if let Some(header) = splitters.header(line.text, line.number) {
                 match header.layout(header.separator) {
@@ -133,11 +131,7 @@ impl Splitters {
         let readings = self.0.iter_mut().map(|(separator, splitter)| {
             let cells = splitter.split(text);
             let numbers = cells.iter().filter(|cell| looks_numeric(cell)).count();
-            Row {
-                separator: *separator,
-                cells: cells.filled_len(),
-                numbers,
-            }
+            Row { separator: *separator, cells: cells.filled_len(), numbers }
         });
         // Cut at its decimal commas, `0,5 1,5` has numbers at both ends but none between.
         let score = |row: &Row| {

@@ -1,0 +1,176 @@
+//! `dive play`: feeding a recording into a world.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use dive_core::{Editor, EntityId, Error, Pose, Precision, Quat, check_name};
+use dive_recordings::{Frame, Recording, Track};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::output::{self, note};
+use crate::session::{Session, WorldArgs};
+use crate::verbs::Cursor;
+
+/// What `--precision` allows a rotation, unless it says.
+const DEFAULT_DEGREES: f64 = 0.01;
+
+#[derive(Args)]
+pub(crate) struct Play {
+    #[command(flatten)]
+    world: WorldArgs,
+    /// TUM text, CSV with a header, or BVH
+    file: PathBuf,
+    /// The entity to move, or to put the skeleton under; it is made if need be
+    #[arg(long, value_name = "PATH", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    at: String,
+    /// How many times faster than recorded; at max, only the last pose is sure to arrive
+    #[arg(long, value_name = "X|max", default_value = "1", value_parser = parse_speed)]
+    speed: f64,
+    /// Round positions by up to this, and rotations by up to DEGREES or 0.01, to halve the bytes
+    #[arg(long, value_name = "METRES[,DEGREES]", value_parser = parse_precision)]
+    precision: Option<Precision>,
+}
+
+impl Play {
+    pub(crate) fn run(self, json: bool) -> Result<()> {
+        let recording = self.read().with_context(|| self.file.display().to_string())?;
+        let Some(mut session) = Session::stay(&self.world)? else {
+            return Ok(());
+        };
+        let cast = self.cast(&mut session.host.edit(), recording.tracks());
+        let cast = cast.with_context(|| format!("cannot make {}", self.at))?;
+
+        let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} frames, {eta} left")?;
+        let progress = ProgressBar::new(recording.frames().len() as u64).with_style(style);
+        let start = Instant::now();
+        for frame in recording.frames() {
+            // Nothing is sent before the first frame, so that entities appear in their places.
+            let is_first = progress.position() == 0;
+            if !is_first && !wait(&mut session, start, frame.time.as_secs_f64() / self.speed)? {
+                break;
+            }
+            let written = session.host.edit().transaction(|editor| {
+                if is_first {
+                    rest(editor, &cast, recording.tracks())?;
+                }
+                pose(editor, &cast, frame)
+            });
+            written.with_context(|| format!("cannot move {}", self.at))?;
+            progress.inc(1);
+        }
+        let (frames, seconds) = (progress.position(), start.elapsed().as_secs_f64());
+        progress.finish_and_clear();
+        session.leave()?;
+
+        if json {
+            let mut out = output::stdout();
+            let summary = serde_json::json!({"frames": frames, "entities": cast.len()});
+            output::json_line(&mut out, &summary)?;
+            out.flush()?;
+        }
+        note(format_args!(
+            "played {frames} of {} frames in {seconds:.1} s",
+            recording.frames().len()
+        ));
+        Ok(())
+    }
+
+    fn read(&self) -> Result<Recording> {
+        let recording = Recording::open(&self.file).map_err(anyhow::Error::msg)?;
+        for name in recording.tracks().iter().filter_map(|track| track.name.as_deref()) {
+            check_name(name).with_context(|| format!("the joint {name:?}"))?;
+        }
+        if let ignored @ [_, ..] = recording.ignored_columns() {
+            note(format_args!("dive: these columns are not played: {}", ignored.join(", ")));
+        }
+        Ok(recording)
+    }
+
+    /// The entity for each track.
+    fn cast(&self, editor: &mut Editor<'_>, tracks: &[Track]) -> Result<Vec<EntityId>> {
+        editor.set_precision(self.precision.unwrap_or_default());
+        let top = Cursor::default().make(editor, &self.at, &[])?;
+        let mut cast = Vec::with_capacity(tracks.len());
+        for track in tracks {
+            let parent = track.parent.map_or(top, |parent| cast[parent]);
+            cast.push(track.name.as_ref().map_or(Ok(top), |name| editor.ensure(parent, name))?);
+        }
+        Ok(cast)
+    }
+}
+
+/// Runs the peer, at least once, until `seconds` after `start`. Counting from there and not from
+/// the last frame keeps delays from adding up. False means that a signal has come.
+fn wait(session: &mut Session, start: Instant, seconds: f64) -> Result<bool> {
+    let due = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
+    while session.poll(due.saturating_sub(start.elapsed()))? {
+        if start.elapsed() >= due {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Gives joints the parts of their poses that frames leave out.
+fn rest(editor: &mut Editor<'_>, cast: &[EntityId], tracks: &[Track]) -> Result<(), Error> {
+    let mut joints = cast.iter().zip(tracks).filter(|(_, track)| track.name.is_some());
+    joints.try_for_each(|(&id, joint)| editor.set_pose(id, Pose::new(joint.offset, Quat::IDENTITY)))
+}
+
+fn pose(editor: &mut Editor<'_>, cast: &[EntityId], frame: Frame<'_>) -> Result<(), Error> {
+    for (&id, sample) in cast.iter().zip(frame.samples()) {
+        match (sample.position, sample.rotation) {
+            (Some(position), Some(rotation)) => {
+                editor.set_pose(id, Pose::new(position, rotation))?
+            }
+            (Some(position), None) => editor.set_position(id, position)?,
+            (None, Some(rotation)) => editor.set_rotation(id, rotation)?,
+            (None, None) => {}
+        }
+    }
+    Ok(())
+}
+
+fn parse_speed(text: &str) -> Result<f64> {
+    match text.parse() {
+        Ok(speed) if speed > 0.0 => Ok(speed),
+        _ if text == "max" => Ok(f64::INFINITY),
+        _ => bail!("expected a number above zero, or max"),
+    }
+}
+
+fn parse_precision(text: &str) -> Result<Precision> {
+    let (metres, degrees) = match text.split_once(',') {
+        // `0,001` is a millimetre to half the world, and must not pass for a whole degree.
+        Some(("0", degrees)) if !degrees.contains('.') => bail!("write decimals with a point"),
+        Some((metres, degrees)) => (metres.parse()?, degrees.parse()?),
+        None => match text.parse()? {
+            0.0 => (0.0, 0.0),
+            metres => (metres, DEFAULT_DEGREES),
+        },
+    };
+    Precision::new(metres, degrees).context("expected finite numbers that are not negative")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn speeds() {
+        assert_eq!(parse_speed("0.5").unwrap(), 0.5);
+        assert_eq!(parse_speed("max").unwrap(), f64::INFINITY);
+        assert!(["0", "-1", "NaN", "fast"].iter().all(|text| parse_speed(text).is_err()));
+    }
+
+    #[test]
+    fn precisions() {
+        assert_eq!(parse_precision("0.0001").unwrap(), Precision::TRACKER);
+        assert_eq!(parse_precision("0").unwrap(), Precision::EXACT);
+        assert_eq!(parse_precision("0.01,0").ok(), Precision::new(0.01, 0.0));
+        assert!(["-1", "inf", "1mm", "0,001"].iter().all(|text| parse_precision(text).is_err()));
+    }
+}

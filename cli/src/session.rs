@@ -1,0 +1,173 @@
+//! Entering and leaving a world, and telling the user how that goes.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use clap::{Args, value_parser};
+use dive_std::{
+    Cause, Config, Error, Host, Interface, InterfaceChoice, Options, Status, Ticket, resolve_world,
+};
+
+use crate::output::note;
+use crate::signals;
+
+/// How long a flush waits for an answer.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
+/// Looking for others ends by itself much sooner, unless nothing can be sent.
+const JOIN_TIMEOUT: Duration = Duration::from_secs(10);
+/// How often a waiting peer looks for trouble to report.
+const CHECK_EVERY: Duration = Duration::from_secs(1);
+
+#[derive(Args)]
+pub(crate) struct WorldName {
+    /// A name, a ticket from `dive invite`, or @FILE for a ticket in a file
+    world: String,
+    /// Use the unsealed world of this name, which anyone on the network can read and write
+    #[arg(long)]
+    open: bool,
+}
+
+impl WorldName {
+    pub(crate) fn ticket(&self) -> Result<Ticket> {
+        Ok(resolve_world(&self.world, self.open)?)
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct WorldArgs {
+    #[command(flatten)]
+    name: WorldName,
+    /// The network interface [default: chosen, and reported]
+    #[arg(long, value_name = "NAME|ADDRESS")]
+    interface: Option<InterfaceChoice>,
+    /// Use IPv6; peers meet only those on the same IP version
+    #[arg(long)]
+    ipv6: bool,
+    /// How far multicast travels: 1 is the local link, and each one more crosses a router
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u8).range(1..))]
+    hops: u8,
+    /// The peer's memory budget [default: 1024]
+    #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
+    memory: Option<u32>,
+}
+
+impl WorldArgs {
+    fn start(&self, visitor: bool) -> Result<Host> {
+        let mut config = Config::new(self.name.ticket()?);
+        config.visitor = visitor;
+        if let Some(mebibytes) = self.memory {
+            config.memory_budget = (mebibytes as usize).saturating_mul(1 << 20);
+        }
+        let interface = self.interface.clone().unwrap_or(InterfaceChoice::Automatic);
+        let options = Options { interface, ipv6: self.ipv6, hops: self.hops, ..Options::default() };
+        let host = Host::start(config, options)?;
+        signals::catch(host.waker());
+        Ok(host)
+    }
+}
+
+/// A peer that has caught up.
+pub(crate) struct Session {
+    pub(crate) host: Host,
+    /// What the user was last told.
+    interface: Option<Interface>,
+    cause: Cause,
+    status: Status,
+}
+
+impl Session {
+    /// Enters as a peer that others can rely on, and prints the `ready` line. Gives `None` if a
+    /// signal comes first.
+    pub(crate) fn stay(world: &WorldArgs) -> Result<Option<Self>> {
+        let mut host = world.start(false)?;
+        let Some(status) = catch_up(&mut host)? else {
+            return Ok(None);
+        };
+        let silence = host.diagnose();
+        if status == Status::First && silence.cause != Cause::EmptyWorld {
+            note(format_args!("dive: {silence}"));
+        }
+        let name = host.peer().ticket().name();
+        let interface = host.interface().map_or("no interface", |interface| &interface.name);
+        let address = host.local_address().map(|at| format!(" at {at}")).unwrap_or_default();
+        let company = match status {
+            Status::First => "alone so far".into(),
+            _ => format!("entities: {}", host.world().len()),
+        };
+        note(format_args!("ready in world {name:?} on {interface}{address}; {company}"));
+        Ok(Some(Self::new(host)))
+    }
+
+    /// Enters for a moment. What is written to a world with nobody in it would be lost, so that
+    /// is an error.
+    pub(crate) fn visit(world: &WorldArgs) -> Result<Self> {
+        let mut host = world.start(true)?;
+        let status = catch_up(&mut host)?;
+        ensure!(status.is_some(), "interrupted");
+        ensure!(status != Some(Status::First), host.diagnose());
+        Ok(Self::new(host))
+    }
+
+    fn new(host: Host) -> Self {
+        let (interface, status) = (host.interface().cloned(), host.status());
+        Self { cause: host.diagnose().cause, host, interface, status }
+    }
+
+    /// Runs the peer until something changes, for `timeout` at most. False means that a signal
+    /// has come.
+    pub(crate) fn poll(&mut self, timeout: Duration) -> Result<bool> {
+        if !signals::should_stop() {
+            self.host.poll(timeout.min(CHECK_EVERY))?;
+            self.report_trouble();
+        }
+        Ok(!signals::should_stop())
+    }
+
+    /// Catches up and flushes. Being alone is no error.
+    pub(crate) fn sync(&mut self) -> Result<()> {
+        ensure!(catch_up(&mut self.host)?.is_some(), "interrupted");
+        self.host.sync(FLUSH_TIMEOUT)?;
+        Ok(())
+    }
+
+    /// Flushes and leaves. It fails if the last writes reached nobody.
+    pub(crate) fn leave(self) -> Result<()> {
+        Ok(self.host.leave_within(FLUSH_TIMEOUT)?)
+    }
+
+    /// Mentions each trouble once. None stops the peer, since any of them may pass.
+    fn report_trouble(&mut self) {
+        let host = &self.host;
+        if self.interface.as_ref() != host.interface() {
+            self.interface = host.interface().cloned();
+            match &self.interface {
+                Some(interface) => note(format_args!("dive: now on {interface}")),
+                None => note("dive: the network interface is down; waiting for it"),
+            }
+        }
+        if std::mem::replace(&mut self.status, host.status()) != self.status
+            && self.status == Status::OverBudget
+        {
+            note(format_args!("dive: {} with --memory", Error::OverBudget));
+        }
+        if self.cause == Cause::EmptyWorld
+            && let cause @ Cause::Mismatch(reason) = host.diagnose().cause
+        {
+            self.cause = cause;
+            note(format_args!("dive: {reason}"));
+        }
+    }
+}
+
+/// Waits for the whole world, however large. Gives `None` if a signal comes first.
+fn catch_up(host: &mut Host) -> Result<Option<Status>> {
+    let start = Instant::now();
+    let is_stuck = |status| status == Status::Joining && start.elapsed() > JOIN_TIMEOUT;
+    while !host.status().is_settled() && !is_stuck(host.status()) {
+        if signals::should_stop() {
+            return Ok(None);
+        }
+        host.poll(CHECK_EVERY)?;
+    }
+    Ok(Some(host.catch_up(Duration::ZERO)?))
+}

@@ -1,0 +1,69 @@
+//! Completion of verbs, paths and keys.
+
+use dive_core::Entity;
+use rustyline::completion::Pair;
+
+use super::BUILT_INS;
+use super::words::{Words, unquote};
+use crate::output::Safe;
+use crate::verbs::{Syntax, TRANSFORM_KEYS, VERBS, steps};
+
+/// Where the word being typed starts, and what could replace it.
+pub(super) type Completions = (usize, Vec<Pair>);
+
+/// Completes the last word of `line`. Relative paths start from `here`.
+pub(super) fn complete(line: &str, here: Entity<'_>) -> Option<Completions> {
+    let mut words = Words::new(line);
+    let mut before = Vec::new();
+    let (start, typed) = loop {
+        let start = line.len() - words.rest().len();
+        let (raw, open_quote) = words.next_raw();
+        if start + raw.len() == line.len() {
+            break (start, unquote(&format!("{raw}{}", String::from_iter(open_quote))).ok()?);
+        }
+        before.push(unquote(raw).ok()?);
+    };
+
+    let Some((verb, operands)) = before.split_first() else {
+        let verbs = VERBS.iter().map(|syntax| syntax.name).chain(BUILT_INS.map(|(name, _)| name));
+        return Some((start, whole_words(verbs, &typed)));
+    };
+    let operand = Syntax::of(verb).ok()?.operands.get(operands.len())?;
+    let pairs = if operand.contains("PATH") {
+        paths(here, &typed)?
+    } else if *operand == "KEY" {
+        let keys = here.find(&operands[0])?.keys();
+        whole_words(keys.chain(TRANSFORM_KEYS), &typed)
+    } else {
+        return None;
+    };
+    Some((start, pairs))
+}
+
+fn whole_words<'a>(words: impl Iterator<Item = &'a str>, typed: &str) -> Vec<Pair> {
+    let matching = words.filter(|word| word.starts_with(typed));
+    matching.filter_map(|word| pair("", word, ' ')).collect()
+}
+
+fn paths(here: Entity<'_>, typed: &str) -> Option<Vec<Pair>> {
+    let (parent, typed) = typed.split_at(typed.rfind('/').map_or(0, |slash| slash + 1));
+    let children = steps(here.find(parent)?).into_iter();
+    let matching = children.filter(|(step, _)| step.starts_with(typed));
+    let pairs = matching.filter_map(|(step, child)| {
+        pair(parent, &step, if child.children().len() > 0 { '/' } else { ' ' })
+    });
+    Some(pairs.collect())
+}
+
+/// Quotes with backslashes, so that what candidates have in common is itself a whole word.
+/// A name that is not safe to show is not offered.
+fn pair(prefix: &str, word: &str, ending: char) -> Option<Pair> {
+    let display = Safe(word).to_string();
+    let mut replacement = String::new();
+    for c in prefix.chars().chain(word.chars()) {
+        replacement.extend(" '\"\\#".contains(c).then_some('\\'));
+        replacement.push(c);
+    }
+    replacement.push(ending);
+    (display == word).then_some(Pair { display, replacement })
+}

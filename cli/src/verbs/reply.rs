@@ -1,0 +1,106 @@
+//! What a verb answers, and the three ways of printing it.
+
+use std::io::{self, Write};
+
+use dive_core::{DVec3, Entity, EntityId, Quat, Value, Vec3, World};
+
+use serde::ser::SerializeSeq;
+use serde::{Serialize, Serializer};
+
+use super::walk::{Order, Visit, steps, walk};
+use crate::json::{State, ValueJson, as_text};
+use crate::output::{Safe, json_line};
+
+/// A verb's result. The large ones borrow the world, and stream as they print.
+pub(crate) enum Reply<'a> {
+    Done,
+    Value(Value),
+    Position(DVec3),
+    Rotation(Quat),
+    Scale(Vec3),
+    Lines(Vec<String>),
+    Children(Entity<'a>),
+    Tree(&'a World),
+    Dump(&'a World),
+}
+
+impl Reply<'_> {
+    pub(crate) fn is_done(&self) -> bool {
+        matches!(self, Self::Done)
+    }
+
+    /// Prints for a person, or for line-based tools.
+    pub(crate) fn print_text(&self, out: &mut impl Write) -> io::Result<()> {
+        match self {
+            Self::Done => Ok(()),
+            Self::Value(Value::Text(text)) => writeln!(out, "{}", Safe(text)),
+            Self::Lines(lines) => lines.iter().try_for_each(|line| writeln!(out, "{}", Safe(line))),
+            Self::Children(parent) => {
+                steps(*parent).iter().try_for_each(|(step, _)| writeln!(out, "{}", Safe(step)))
+            }
+            Self::Tree(world) => walk(world, Order::Tree, |visit| print_branch(out, &visit)),
+            _ => self.print_json(out),
+        }
+    }
+
+    /// Prints the bare result as JSON: one line, or one for each entity of a dump.
+    pub(crate) fn print_json(&self, out: &mut impl Write) -> io::Result<()> {
+        match self {
+            Self::Dump(world) => walk(world, Order::Path, |v| json_line(out, &Dumped::from(v))),
+            _ => json_line(out, self),
+        }
+    }
+}
+
+fn print_branch(out: &mut impl Write, visit: &Visit<'_>) -> io::Result<()> {
+    // Deeper than any screen is wide, a number says more than blanks do.
+    const MAX_INDENT: usize = 64;
+    write!(out, "{:1$}", "", 2 * visit.depth.min(MAX_INDENT))?;
+    if visit.depth > MAX_INDENT {
+        write!(out, "({}) ", visit.depth)?;
+    }
+    write!(out, "{}", Safe(visit.step))?;
+    for name in visit.entity.types() {
+        write!(out, "  [{}]", Safe(name))?;
+    }
+    writeln!(out)
+}
+
+impl Serialize for Reply<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Done => out.serialize_none(),
+            Self::Value(value) => ValueJson(value).serialize(out),
+            Self::Position(position) => position.to_array().serialize(out),
+            Self::Rotation(rotation) => rotation.to_array().serialize(out),
+            Self::Scale(scale) => scale.to_array().serialize(out),
+            Self::Lines(lines) => lines.serialize(out),
+            Self::Children(parent) => out.collect_seq(steps(*parent).iter().map(|(step, _)| step)),
+            Self::Tree(world) => {
+                let mut list = out.serialize_seq(None)?;
+                walk(world, Order::Tree, |v| list.serialize_element(v.path))?;
+                list.end()
+            }
+            Self::Dump(world) => {
+                let mut list = out.serialize_seq(None)?;
+                walk(world, Order::Path, |v| list.serialize_element(&Dumped::from(v)))?;
+                list.end()
+            }
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Dumped<'a> {
+    path: &'a str,
+    #[serde(serialize_with = "as_text")]
+    id: EntityId,
+    #[serde(flatten)]
+    state: State<'a>,
+}
+
+impl<'a> From<Visit<'a>> for Dumped<'a> {
+    fn from(visit: Visit<'a>) -> Self {
+        Self { path: visit.path, id: visit.entity.id(), state: visit.entity.into() }
+    }
+}
