@@ -1,0 +1,59 @@
+//! What the peer's own application writes.
+
+use arbitrary::Arbitrary;
+use dive_core::{DVec3, Error, Instant, Peer, Pose, Quat, Vec3};
+
+use crate::words::{Count, Id, Name, Number, Rounding, Size};
+
+#[derive(Arbitrary, Debug)]
+pub(crate) enum Edit {
+    Create(Name, Count),
+    Ensure(Name),
+    Move(Id, Name),
+    Order(Number),
+    Destroy,
+    Pose(f32, f32, Rounding),
+    Position(f64),
+    Rotation(f32),
+    Scale(f32),
+    AddType(Name),
+    RemoveType(Name),
+    SetProperty(Name, Size),
+    RemoveProperty(Name),
+    /// Nothing makes a script pair these, as nothing makes an application.
+    Begin,
+    Commit,
+}
+
+impl Edit {
+    pub(crate) fn apply(&self, id: Id, peer: &mut Peer, now: Instant) -> Result<(), Error> {
+        let id = id.of(peer);
+        let other = if let Self::Move(parent, _) = self { parent.of(peer) } else { id };
+        let mut editor = peer.edit(now);
+        match *self {
+            Self::Create(name, count) => {
+                let name = name.text();
+                (0..count.get()).try_for_each(|_| editor.create(id, &name).map(drop))?;
+            }
+            Self::Ensure(name) => _ = editor.ensure(id, &name.text())?,
+            Self::Move(_, name) => editor.move_to(id, other, &name.text())?,
+            Self::Order(order) => editor.set_order(id, order.near(0).cast_signed())?,
+            Self::Destroy => editor.destroy(id)?,
+            Self::Pose(x, w, rounding) => {
+                editor.set_precision(rounding.precision());
+                let rotation = Quat::from_xyzw(x, 0.0, 0.0, w);
+                editor.set_pose(id, Pose::new(DVec3::splat(x.into()), rotation))?;
+            }
+            Self::Position(x) => editor.set_position(id, DVec3::splat(x))?,
+            Self::Rotation(x) => editor.set_rotation(id, Quat::from_xyzw(x, 0.0, 0.0, 1.0))?,
+            Self::Scale(x) => editor.set_scale(id, Vec3::splat(x))?,
+            Self::AddType(name) => editor.add_type(id, &name.text())?,
+            Self::RemoveType(name) => _ = editor.remove_type(id, &name.text())?,
+            Self::SetProperty(key, size) => editor.set_property(id, &key.text(), &size.value())?,
+            Self::RemoveProperty(key) => _ = editor.remove_property(id, &key.text())?,
+            Self::Begin => editor.begin(),
+            Self::Commit => _ = editor.commit(),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,131 @@
+//! The records that strangers send: well formed, raw, or both.
+
+use arbitrary::Arbitrary;
+use dive_core::wire::*;
+use dive_core::{DVec3, EntityId, Peer, Quat, Stamp, WorldTime};
+use miniz_oxide::deflate::compress_to_vec_zlib;
+
+use crate::words::{Bytes, Count, Id, Name, Number, Rounding, Seldom, Size};
+
+#[derive(Arbitrary, Debug)]
+pub(crate) struct Records<'a> {
+    first: Batch<'a>,
+    more: Vec<Batch<'a>>,
+    deflated: Seldom<Vec<Batch<'a>>>,
+    raw: Seldom<Bytes<'a>>,
+}
+
+/// One thing said of `count` ids, each `stride` after the last.
+#[derive(Arbitrary, Debug)]
+struct Batch<'a> {
+    first: Id,
+    count: Count,
+    stride: Seldom<u8>,
+    time: Number,
+    writer: bool,
+    said: Said<'a>,
+}
+
+#[derive(Arbitrary, Debug)]
+enum Said<'a> {
+    /// In a chain, each id is the parent of the next.
+    Home {
+        parent: Id,
+        chain: bool,
+        order: Number,
+        name: Name,
+    },
+    Pose {
+        position: Option<f32>,
+        rotation: Option<i8>,
+        rounding: Rounding,
+    },
+    Property(Name, Option<Size>),
+    Keyed {
+        kind: u8,
+        name: Name,
+        value: Bytes<'a>,
+    },
+    Death {
+        more: Number,
+    },
+    Parcel {
+        number: Number,
+        len: Size,
+    },
+}
+
+impl Records<'_> {
+    /// Appends as many as fit in `limit` bytes, and then the raw bytes.
+    pub(crate) fn write(&self, peer: &Peer, origin: Origin, limit: usize, out: &mut Vec<u8>) {
+        let mut writer = RecordWriter::new(out, limit, origin);
+        let mut plain = std::iter::once(&self.first).chain(&self.more);
+        let _ = plain.try_for_each(|batch| batch.write(peer, &mut writer));
+        if let Some(batches) = &self.deflated.0 {
+            let mut inner = Vec::new();
+            let mut inner_writer = RecordWriter::new(&mut inner, MAX_INFLATED, origin);
+            let _ = batches.iter().try_for_each(|batch| batch.write(peer, &mut inner_writer));
+            drop(inner_writer);
+            let _ = writer.record(&Record::Deflated(&compress_to_vec_zlib(&inner, 1)));
+        }
+        drop(writer);
+        out.extend(self.raw.0.iter().flat_map(|raw| raw.0));
+    }
+}
+
+impl Batch<'_> {
+    fn write(&self, peer: &Peer, writer: &mut RecordWriter<'_, Vec<u8>>) -> Result<(), Full> {
+        let now = peer.world_time().unwrap_or(WorldTime::from_micros(1));
+        let stamp = Stamp::new(self.time.near_time(now), u32::MAX * u32::from(self.writer));
+        let first = self.first.of(peer);
+        let (name, value) = self.said.name_and_value();
+        let keyed = |kind| Change::Keyed(Key { kind, name: &name }, &value);
+        let mut previous = None;
+        (0..self.count.get()).try_for_each(|n| {
+            let counter =
+                first.counter().wrapping_add(n * (u32::from(self.stride.0.unwrap_or(0)) + 1));
+            let id = EntityId::new(first.creator(), counter);
+            let write = |change| Record::Write(Write { id, stamp, change });
+            writer.record(&match self.said {
+                Said::Home { parent, chain, order, .. } => {
+                    let parent = previous.replace(id).filter(|_| chain).unwrap_or(parent.of(peer));
+                    let order = order.near(0).cast_signed();
+                    write(Change::Home(Home { parent, order, name: &name }))
+                }
+                Said::Pose { position, rotation, rounding } => {
+                    let precision = rounding.precision();
+                    let position = position.map(|x| DVec3::splat(x.into()));
+                    let rotation = rotation.map(|angle| Quat::from_rotation_y(angle.into()));
+                    write(Change::Pose(
+                        position.and_then(|position| Position::new(position, precision).ok()),
+                        rotation.and_then(|rotation| Rotation::new(rotation, precision).ok()),
+                    ))
+                }
+                Said::Property(..) => write(keyed(RegisterKind::PROPERTY)),
+                Said::Keyed { kind, .. } => write(keyed(RegisterKind(kind % 4))),
+                Said::Death { more } => Record::Death { first: id, more: more.near(0) as u32 },
+                Said::Parcel { number, len } => {
+                    Record::Parcel { number: number.near(n.into()), len: len.bytes() as u32 }
+                }
+            })
+        })
+    }
+}
+
+impl Said<'_> {
+    fn name_and_value(&self) -> (String, Vec<u8>) {
+        /// The tag of bytes among the kinds of value.
+        const BYTES: u8 = 4;
+        match *self {
+            Self::Home { name, .. } | Self::Property(name, None) => (name.text(), Vec::new()),
+            Self::Property(name, Some(size)) => {
+                let mut value = Vec::new();
+                value.put(&(BYTES, size.bytes()));
+                value.resize(value.len() + size.bytes(), 7);
+                (name.text(), value)
+            }
+            Self::Keyed { name, value, .. } => (name.text(), value.0.into()),
+            _ => Default::default(),
+        }
+    }
+}
