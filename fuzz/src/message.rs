@@ -27,6 +27,7 @@ pub(crate) enum Message<'a> {
         missing: Vec<Span>,
     },
     Repair {
+        thinned: bool,
         age: u8,
         covers: Span,
         time: Option<Number>,
@@ -197,13 +198,13 @@ impl Strangers {
                 let missing = extents(missing, last, 1);
                 body(Class::Request, &Request { origin: or_peer(origin), missing })
             }
-            Message::Repair { age, covers, time: coded, ref records } => {
+            Message::Repair { age, thinned, covers, time: coded, ref records } => {
                 let unasked = (peer.incarnation(), Extent { start: 0, len: 1 });
                 let (origin, asked): (Incarnation, _) =
                     *heard.requests.pick(age).unwrap_or(&unasked);
                 let covers = covers.near(asked.start, asked.len);
                 let coded = coded.map(|coded| coded.near_time(time));
-                out.put(&Repair { origin, covers, time: coded });
+                out.put(&Repair { origin, covers, time: coded, thinned });
                 let origin = Origin { sender: origin, time: coded.unwrap_or(time) };
                 records.write(peer, origin, ROOM, &mut out);
                 (Class::Repair, out)

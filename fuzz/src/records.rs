@@ -103,7 +103,9 @@ impl Batch<'_> {
                 }
                 Said::Property(..) => write(keyed(RegisterKind::PROPERTY)),
                 Said::Keyed { kind, .. } => write(keyed(RegisterKind(kind % 4))),
-                Said::Death { more } => Record::Death { first: id, more: more.near(0) as u32 },
+                Said::Death { more } => {
+                    Record::Death { first: id, more: more.near(0) as u32, time: stamp.time() }
+                }
                 Said::Parcel { number, len } => {
                     Record::Parcel { number: number.near(n.into()), len: len.bytes() as u32 }
                 }
