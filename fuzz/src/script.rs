@@ -195,7 +195,8 @@ impl Stage {
             Step::Wait { doublings } => self.wait(Duration::from_micros(500 << (doublings % 19))),
             Step::Jump(to) => {
                 // At the very end of time no deadline could be in the future.
-                *now = Instant::from_micros(to.near(now.as_micros()) % (1 << 63));
+                let micros = to.near(now.as_micros()) % (1 << 63);
+                self.subject.set_clock(Instant::from_micros(micros));
             }
         }
     }

@@ -9,10 +9,13 @@ use crate::round_trip;
 
 /// Far more than pacing lets out at one instant.
 const ENDLESS: usize = 20_000;
+const SECOND: Duration = Duration::from_secs(1);
 
 pub(crate) struct Subject {
     pub(crate) peer: Peer,
     pub(crate) now: Instant,
+    /// The latest time that the clock has been set back from.
+    set_back_from: Instant,
     config: Config,
     mirror: Mirror,
     /// The revision of the world that was last seen to be a tree.
@@ -23,7 +26,19 @@ impl Subject {
     pub(crate) fn new(config: Config) -> Self {
         let (seed, now) = (Seed::from_device(b"fuzz", 1).expect("a device id"), Instant::ZERO);
         let peer = Peer::new(config.clone(), seed, now).expect("the settings are in range");
-        Self { mirror: Mirror::new(peer.world()), peer, now, config, checked: 0 }
+        Self {
+            mirror: Mirror::new(peer.world()),
+            peer,
+            now,
+            set_back_from: now,
+            config,
+            checked: 0,
+        }
+    }
+
+    pub(crate) fn set_clock(&mut self, now: Instant) {
+        self.set_back_from = self.set_back_from.max(self.now);
+        self.now = now;
     }
 
     pub(crate) fn receive(&mut self, from: Address, mut datagram: Vec<u8>) {
@@ -40,7 +55,9 @@ impl Subject {
             let Some(Transmit { to, len }) = transmit else {
                 let wait = self.peer.deadline() - self.now;
                 assert!(wait > Duration::ZERO, "nothing to send, and the deadline has passed");
-                assert!(wait <= Duration::from_secs(1), "the deadline is {wait:?} away");
+                // The peer takes a reading up to a second old for stale, and keeps the newer one.
+                let lag = (self.set_back_from - self.now).min(SECOND);
+                assert!(wait <= SECOND + lag, "the deadline is {wait:?} away");
                 return;
             };
             assert!(len <= self.config.max_datagram, "a datagram of {len} bytes");
