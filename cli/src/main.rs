@@ -10,6 +10,8 @@ mod play;
 mod session;
 mod shell;
 mod signals;
+#[cfg(test)]
+mod testing;
 mod verbs;
 mod watch;
 

@@ -67,3 +67,28 @@ fn pair(prefix: &str, word: &str, ending: char) -> Option<Pair> {
     replacement.push(ending);
     (display == word).then_some(Pair { display, replacement })
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::Script;
+
+    #[test]
+    fn verbs_paths_and_keys() {
+        let mut script = Script::new();
+        script.run("mk '/my room/ball'; mk /moon; set /moon phase 1").unwrap();
+        for (line, expected) in [
+            ("m", &["mk ", "mv "][..]),
+            ("ls m", &[r"ls my\ room/", "ls moon "]),
+            ("mv /moon '/my room/b", &[r"mv /moon /my\ room/ball "]),
+            (r"rm my\ room/", &[r"rm my\ room/ball "]),
+            ("get moon p", &["get moon phase ", "get moon position "]),
+            ("set moon phase m", &[]),
+            ("ls /nowhere/", &[]),
+        ] {
+            let (start, pairs) =
+                super::complete(line, script.host.world().root()).unwrap_or_default();
+            let lines = pairs.iter().map(|pair| format!("{}{}", &line[..start], pair.replacement));
+            assert_eq!(Vec::from_iter(lines), expected);
+        }
+    }
+}

@@ -2,6 +2,8 @@
 
 mod cursor;
 mod reply;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 use std::fmt;

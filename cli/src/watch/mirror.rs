@@ -58,6 +58,20 @@ impl Mirror {
         ids
     }
 
+    pub(super) fn parent(&self, id: EntityId) -> Option<EntityId> {
+        self.by_id.get(&id).map(|home| home.parent)
+    }
+
+    /// The child that a step of a path means: `name` or `name~id`.
+    pub(super) fn child(&self, parent: EntityId, step: &Rc<str>) -> Option<EntityId> {
+        let namesake = step.rsplit_once('~').and_then(|(name, id)| {
+            let home = self.by_id.get(&id.parse().ok()?)?;
+            (home.parent == parent && *home.name == *name).then_some(home)
+        });
+        let first = || self.children_from(parent, step.clone()).next().filter(|h| h.name == *step);
+        namesake.or_else(first).map(|home| home.id)
+    }
+
     /// Replaces `path` with the path of `id`.
     pub(super) fn write_path(&self, id: EntityId, path: &mut String) {
         let lineage = successors(self.by_id.get(&id), |home| self.by_id.get(&home.parent));

@@ -2,6 +2,7 @@
 
 mod mirror;
 mod report;
+mod scope;
 
 use std::io::Write;
 use std::time::Duration;

@@ -6,6 +6,7 @@ use dive_core::{EntityId, Event, World};
 use serde::Serialize;
 
 use super::mirror::Mirror;
+use super::scope::Scope;
 use crate::json::{State, Transform, ValueJson, as_text};
 use crate::output::{Safe, json_line, write_json};
 
@@ -13,8 +14,7 @@ use crate::output::{Safe, json_line, write_json};
 pub(super) struct Reporter<W> {
     pub(super) out: W,
     json: bool,
-    /// With no slash at its end, so the root is empty.
-    scope: String,
+    scope: Scope,
     mirror: Mirror,
     /// The path of the entity being reported.
     path: String,
@@ -42,89 +42,87 @@ enum Detail<'a> {
 }
 
 impl<W: Write> Reporter<W> {
-    pub(super) fn new(out: W, json: bool, scope: &str) -> Self {
-        let mut steps = Vec::new();
-        for step in scope.split('/') {
-            match step {
-                "" | "." => {}
-                ".." => drop(steps.pop()),
-                name => steps.push(name),
-            }
-        }
-        Self {
-            out,
-            json,
-            scope: steps.iter().flat_map(|step| ["/", step]).collect(),
-            mirror: Mirror::default(),
-            path: String::new(),
-        }
+    pub(super) fn new(out: W, json: bool, path: &str) -> Self {
+        Self { out, json, scope: Scope::new(path), mirror: Mirror::default(), path: String::new() }
     }
 
     pub(super) fn report(&mut self, event: &Event, world: &World) -> io::Result<()> {
         let id = event.id();
         match (event, world.entity(id)) {
-            (Event::Removed(_), _) => self.report_removal(id),
-            (Event::Added(_), Some(entity)) => {
+            (Event::Removed(_), _) => {
+                // A parent's event may come before its children's, whose paths would go with it.
+                for id in self.mirror.subtree(id).into_iter().rev() {
+                    if self.scope.members.remove(&id) {
+                        self.print(id, Detail::Removed {})?;
+                    }
+                    self.mirror.remove(id);
+                }
+                self.follow_path(id, world)
+            }
+            (Event::Added(_) | Event::Moved(_), Some(entity)) => {
+                let from = matches!(event, Event::Moved(_)).then(|| self.path_of(id));
                 self.mirror.place(entity);
-                self.print_in_scope(id, Detail::Added(entity.into()))
+                let was_inside = self.scope.members.contains(&id);
+                let is_inside = self.scope.covers(id, &self.mirror);
+                if let Some(from) = from.filter(|_| was_inside || is_inside) {
+                    self.print(id, Detail::Moved { from: &from })?;
+                }
+                self.follow_path(id, world)?;
+                if is_inside && !was_inside {
+                    self.admit(id, world)?;
+                } else if was_inside && !is_inside {
+                    for id in self.mirror.subtree(id) {
+                        self.scope.members.remove(&id);
+                    }
+                }
+                Ok(())
             }
-            (Event::Moved(_), Some(entity)) => {
-                let mut from = String::new();
-                self.mirror.write_path(id, &mut from);
-                self.mirror.place(entity);
-                self.report_move(id, &from, world)
-            }
-            (Event::Posed(_), Some(entity)) => {
-                self.print_in_scope(id, Detail::Posed(entity.into()))
-            }
+            _ if !self.scope.members.contains(&id) => Ok(()),
+            (Event::Posed(_), Some(entity)) => self.print(id, Detail::Posed(entity.into())),
             (Event::Typed(_), Some(entity)) => {
-                let types = entity.types().collect();
-                self.print_in_scope(id, Detail::Typed { types })
+                self.print(id, Detail::Typed { types: entity.types().collect() })
             }
             (Event::Property(_, key), Some(entity)) => {
                 let value = entity.property(key);
-                let value = value.as_ref().map(ValueJson);
-                self.print_in_scope(id, Detail::Property { key, value })
+                self.print(id, Detail::Property { key, value: value.as_ref().map(ValueJson) })
             }
             _ => Ok(()),
         }
     }
 
-    /// A parent's event may come before its children's, whose paths would go with it.
-    fn report_removal(&mut self, top: EntityId) -> io::Result<()> {
-        for id in self.mirror.subtree(top).into_iter().rev() {
-            self.print_in_scope(id, Detail::Removed {})?;
-            self.mirror.remove(id);
+    /// Reports that the watched path now means another entity, if it does. That also happens when
+    /// `changed` is an ancestor, or a sibling of the same name.
+    fn follow_path(&mut self, changed: EntityId, world: &World) -> io::Result<()> {
+        let (old, new) = (self.scope.top, self.scope.find(&self.mirror));
+        if old == new {
+            return Ok(());
+        }
+        if let Some(old) = old.filter(|old| *old != changed && self.scope.members.contains(old)) {
+            self.print(old, Detail::Moved { from: &self.scope.path() })?;
+        }
+        self.scope.top = new;
+        self.scope.members.clear();
+        new.map_or(Ok(()), |new| self.admit(new, world))
+    }
+
+    /// Reports a subtree that the reader has not heard of.
+    fn admit(&mut self, top: EntityId, world: &World) -> io::Result<()> {
+        for entity in self.mirror.subtree(top).into_iter().filter_map(|id| world.entity(id)) {
+            if self.scope.members.insert(entity.id()) {
+                self.print(entity.id(), Detail::Added(entity.into()))?;
+            }
         }
         Ok(())
     }
 
-    fn report_move(&mut self, top: EntityId, from: &str, world: &World) -> io::Result<()> {
-        self.mirror.write_path(top, &mut self.path);
-        let touches = |path: &str| is_within(path, &self.scope) || is_within(&self.scope, path);
-        if !touches(from) && !touches(&self.path) {
-            return Ok(());
-        }
-        self.print(top, Detail::Moved { from })?;
-        if is_within(from, &self.scope) {
-            return Ok(());
-        }
-        // The reader has heard nothing of what came in from outside.
-        let arrivals = self.mirror.subtree(top).into_iter();
-        arrivals
-            .filter_map(|id| world.entity(id))
-            .try_for_each(|entity| self.print_in_scope(entity.id(), Detail::Added(entity.into())))
-    }
-
-    fn print_in_scope(&mut self, id: EntityId, detail: Detail<'_>) -> io::Result<()> {
-        self.mirror.write_path(id, &mut self.path);
-        match is_within(&self.path, &self.scope) {
-            true => self.print(id, detail),
-            false => Ok(()),
-        }
+    fn path_of(&self, id: EntityId) -> String {
+        let mut path = String::new();
+        self.mirror.write_path(id, &mut path);
+        path
     }
 
     fn print(&mut self, id: EntityId, detail: Detail<'_>) -> io::Result<()> {
+        self.mirror.write_path(id, &mut self.path);
         let event = match detail {
             Detail::Added(_) => "added",
             Detail::Moved { .. } => "moved",
@@ -153,7 +151,65 @@ impl<W: Write> Reporter<W> {
     }
 }
 
-fn is_within(path: &str, top: &str) -> bool {
-    let rest = path.strip_prefix(top);
-    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+#[cfg(test)]
+mod tests {
+    use crate::testing::Script;
+
+    /// Runs each batch of verbs, and then reads its events, as a slow watcher would.
+    fn watch(path: &str, batches: &[&str]) -> Vec<String> {
+        let mut script = Script::new();
+        let mut reporter = super::Reporter::new(Vec::new(), false, path);
+        for batch in batches {
+            script.run(batch).unwrap();
+            while let Some(event) = script.host.next_event() {
+                reporter.report(&event, script.host.world()).unwrap();
+            }
+        }
+        let text = String::from_utf8(reporter.out).unwrap();
+        let without_state = text.lines().map(|line| line.split(" {").next().unwrap_or(line));
+        without_state.map(|line| Vec::from_iter(line.split_whitespace()).join(" ")).collect()
+    }
+
+    #[test]
+    fn moved_and_removed_entities_keep_their_paths() {
+        let lines = watch("/", &["mk /a/b", "mv /a /c", "set /c/b k 1", "unset /c/b k", "rm /c"]);
+        let expected = [
+            "added /a",
+            "added /a/b",
+            "moved /c from /a",
+            "changed /c/b k = 1",
+            "changed /c/b k unset",
+            "removed /c/b",
+            "removed /c",
+        ];
+        assert_eq!(lines, expected);
+    }
+
+    #[test]
+    fn a_path_shows_what_enters_and_leaves_it() {
+        let batches = [
+            "mk /a/in; mk /a/inner/x",
+            "mv /a/inner /a/in/y",
+            "mv /a/in/y /z; set /z/x k 1",
+            "mv /a /b",
+            "set /b/in k 1; rm /z",
+            "mv /b /a",
+        ];
+        let expected = [
+            "added /a/in",
+            "moved /a/in/y from /a/inner",
+            "added /a/in/y",
+            "added /a/in/y/x",
+            "moved /z from /a/in/y",
+            "moved /b/in from /a/in",
+            "added /a/in",
+        ];
+        assert_eq!(watch("a/in/", &batches), expected);
+    }
+
+    #[test]
+    fn a_deep_chain_elsewhere_costs_little() {
+        let chain = format!("mk {}", "/a".repeat(100_000));
+        assert_eq!(watch("/b", &[&chain, "mk /b", "rm /a"]), ["added /b"]);
+    }
 }

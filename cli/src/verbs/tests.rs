@@ -1,0 +1,91 @@
+use dive_core::EntityId;
+use serde_json::Value as Json;
+
+use crate::testing::Script;
+
+fn dumped_paths(script: &mut Script) -> Vec<String> {
+    let dump = script.run("dump").unwrap();
+    let entities = dump.lines().map(|line| serde_json::from_str::<Json>(line).unwrap());
+    entities.map(|entity| entity["path"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn paths_are_relative_to_an_entity_wherever_it_goes() {
+    let mut script = Script::new();
+    let listed = script.run("mk /a/z; cd a; mk ./b/c; mv /a /d; mv b ../e/; mk y; ls; ls ../e");
+    assert_eq!(listed.unwrap(), "[\"z\",\"y\"]\n[\"c\"]");
+    assert!(script.run("rm /d; ls").is_err());
+    assert_eq!(script.run("ls /").unwrap(), r#"["e"]"#);
+}
+
+#[test]
+fn the_transform_has_keys_and_prints_in_its_shortest_form() {
+    let mut script = Script::new();
+    script.run("mk a; set a position [0.1,-2,1e-9]; set a rotation [0.1,0,0,0.9]").unwrap();
+    assert_eq!(script.run("get a position").unwrap(), "[0.1,-2.0,1e-9]");
+    assert_eq!(script.run("get a rotation").unwrap(), "[0.1,0.0,0.0,0.9]");
+    let dump = script.run("set a scale [0.3,1,1]; dump").unwrap();
+    assert!(dump.contains(r#""rotation":[0.1,0.0,0.0,0.9],"scale":[0.3,1.0,1.0]"#), "{dump}");
+    assert_eq!(script.run("unset a scale; get a scale").unwrap(), "[1.0,1.0,1.0]");
+}
+
+#[test]
+fn a_verb_that_fails_names_the_cause_and_changes_nothing() {
+    let mut script = Script::new();
+    let before = script.run("mk /a/b; mk /c; dump").unwrap();
+    for (verb, cause) in [
+        ("mk /x/y/../z", "mean something else"),
+        ("mk /x/y\x07", "control character"),
+        ("mk /x good ''", "bad type"),
+        ("mk /lost+found/x", "mean something else"),
+        ("mv /a /c", "already exists"),
+        ("mv /a /x/y", "no such entity: /x/"),
+        ("mv /a /a/b/d", "into itself"),
+        ("mv / /x", "root"),
+        ("rm /", "root"),
+        ("rm ''", "the path is empty"),
+        ("rm /a /c", "usage: rm PATH"),
+        ("set /x k 1", "no such entity: /x"),
+        ("set /a position [1,2]", "expected 3 finite numbers"),
+        ("set /a rotation [0,0,0,0]", "zero quaternion"),
+        ("set /a scale [1e60,1,1]", "finite"),
+        ("get /a k", "no key"),
+        ("unset /a k", "no key"),
+    ] {
+        let error = format!("{:#}", script.run(verb).unwrap_err());
+        assert!(error.contains(cause), "{verb}: {error}");
+        assert_eq!(script.run("dump").unwrap(), before, "{verb}");
+    }
+}
+
+#[test]
+fn a_dump_is_sorted_bytewise() {
+    let mut script = Script::new();
+    script.run("mk /a0; mk /a/c; mk '/a b/x'; mk /B; mk /a.d").unwrap();
+    let paths = dumped_paths(&mut script);
+    assert_eq!(paths, ["/B", "/a", "/a b", "/a b/x", "/a.d", "/a/c", "/a0"]);
+}
+
+#[test]
+fn namesakes_print_and_answer_with_their_ids() {
+    let mut script = Script::new();
+    let [_, second] = [(); 2].map(|()| script.host.edit().create(EntityId::ROOT, "a").unwrap());
+    let step = format!("a~{second}");
+    assert_eq!(script.run("ls").unwrap(), format!(r#"["a","{step}"]"#));
+    script.run(&format!("mk {step}/b")).unwrap();
+    assert_eq!(dumped_paths(&mut script), ["/a".into(), format!("/{step}"), format!("/{step}/b")]);
+    assert_eq!(script.run("rm a; tree").unwrap(), r#"["/a","/a/b"]"#);
+}
+
+#[test]
+fn depth_does_not_use_the_stack() {
+    let mut script = Script::new();
+    script.run(&format!("mk {}", "/a".repeat(100_000))).unwrap();
+    let mut deepest = 0;
+    let walked = super::walk::walk(script.host.world(), super::walk::Order::Path, |visit| {
+        deepest = visit.path.len();
+        Ok::<_, ()>(())
+    });
+    assert_eq!((walked, deepest), (Ok(()), 200_000));
+    assert_eq!(script.run("mv /a /b; rm /b; tree").unwrap(), "[]");
+}

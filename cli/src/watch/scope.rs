@@ -1,0 +1,46 @@
+//! The part of the tree that is being watched.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use dive_core::EntityId;
+
+use super::mirror::Mirror;
+
+pub(super) struct Scope {
+    steps: Vec<Rc<str>>,
+    /// The entity that the path meant when the reader was last told.
+    pub(super) top: Option<EntityId>,
+    /// That entity and all under it, so that no event has to climb the tree to be left out.
+    pub(super) members: HashSet<EntityId>,
+}
+
+impl Scope {
+    pub(super) fn new(path: &str) -> Self {
+        let mut steps = Vec::new();
+        for step in path.split('/') {
+            match step {
+                "" | "." => {}
+                ".." => drop(steps.pop()),
+                name => steps.push(name.into()),
+            }
+        }
+        let top = steps.is_empty().then_some(EntityId::ROOT);
+        Self { steps, top, members: top.into_iter().collect() }
+    }
+
+    pub(super) fn path(&self) -> String {
+        format!("/{}", self.steps.join("/"))
+    }
+
+    /// The entity that the path means now.
+    pub(super) fn find(&self, mirror: &Mirror) -> Option<EntityId> {
+        self.steps.iter().try_fold(EntityId::ROOT, |parent, step| mirror.child(parent, step))
+    }
+
+    /// Whether an entity that has just been placed belongs.
+    pub(super) fn covers(&self, id: EntityId, mirror: &Mirror) -> bool {
+        let is_below = mirror.parent(id).is_some_and(|parent| self.members.contains(&parent));
+        is_below || self.find(mirror) == Some(id)
+    }
+}

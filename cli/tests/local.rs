@@ -1,0 +1,46 @@
+//! The real binary, in the cases that need nothing beyond 127.0.0.1.
+
+use std::path::Path;
+use std::process::{Command, Output};
+
+use serde_json::Value as Json;
+
+fn dive(config: &Path, words: &[&str]) -> Output {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_dive"));
+    command.env("XDG_CONFIG_HOME", config).args(words).output().unwrap()
+}
+
+fn demo(loss: &str) -> (bool, Json) {
+    let config = tempfile::tempdir().unwrap();
+    let output = dive(config.path(), &["demo", "--seconds", "2", "--loss", loss, "--json"]);
+    assert_eq!(config.path().read_dir().unwrap().count(), 0, "the demo left files behind");
+    let outcome = serde_json::from_slice(&output.stdout);
+    (output.status.success(), outcome.unwrap_or_else(|_| panic!("{output:?}")))
+}
+
+#[test]
+fn the_demo_agrees_under_loss() {
+    let (succeeded, outcome) = demo("20");
+    assert!(succeeded && outcome["agree"] == true, "{outcome}");
+    assert!(outcome["lost"].as_u64() > Some(50), "{outcome}");
+    assert!(outcome["peers"][3]["entities"].as_u64() > Some(10), "{outcome}");
+}
+
+#[test]
+fn the_demo_fails_when_nothing_gets_through() {
+    let (succeeded, outcome) = demo("100");
+    assert!(!succeeded && outcome["agree"] == false, "{outcome}");
+}
+
+#[test]
+fn a_ticket_is_the_same_by_name_and_from_a_file() {
+    let config = tempfile::tempdir().unwrap();
+    let ticket = dive(config.path(), &["invite", "lobby"]).stdout;
+    assert!(ticket.starts_with(b"dive:"));
+    let file = config.path().join("ticket");
+    std::fs::write(&file, &ticket).unwrap();
+
+    let other = tempfile::tempdir().unwrap();
+    assert_eq!(dive(other.path(), &["invite", &format!("@{}", file.display())]).stdout, ticket);
+    assert_ne!(dive(other.path(), &["invite", "lobby"]).stdout, ticket);
+}
