@@ -192,7 +192,7 @@ typedef struct {
   uint64_t memory_budget;
   /* The most that it sends, in bytes a second: 25 MB by default, and at least 10 kB. */
   uint64_t max_rate;
-  /* How long it looks for other peers before starting the world: 750 ms by default. */
+  /* How long it looks for other peers before starting the world: a second by default. */
   uint64_t patience;
   /* The size of its largest datagram, from 640 bytes to the default of 1,200. */
   uint32_t max_datagram;
@@ -971,6 +971,12 @@ dive_result dive_has_events(const dive_peer *peer, dive_bool *has);
 
 /* It was this peer's own, brought back by multicast. */
 #define DIVE_DROP_OWN 14
+
+/* It was a repair or a fragment of something that this peer does not lack. */
+#define DIVE_DROP_UNWANTED 15
+
+/* Too many large transfers were under way. */
+#define DIVE_DROP_BUSY 16
 
 /* Totals since the peer started, without the network's own headers. Growable. */
 typedef struct {

@@ -17,7 +17,7 @@ pub struct dive_config {
     pub memory_budget: u64,
     /// The most that it sends, in bytes a second: 25 MB by default, and at least 10 kB.
     pub max_rate: u64,
-    /// How long it looks for other peers before starting the world: 750 ms by default.
+    /// How long it looks for other peers before starting the world: a second by default.
     pub patience: u64,
     /// The size of its largest datagram, from 640 bytes to the default of 1,200.
     pub max_datagram: u32,

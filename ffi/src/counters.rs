@@ -43,6 +43,34 @@ pub const DIVE_DROP_UNVERIFIED: u32 = 12;
 pub const DIVE_DROP_OVER_BUDGET: u32 = 13;
 /// It was this peer's own, brought back by multicast.
 pub const DIVE_DROP_OWN: u32 = 14;
+/// It was a repair or a fragment of something that this peer does not lack.
+pub const DIVE_DROP_UNWANTED: u32 = 15;
+/// Too many large transfers were under way.
+pub const DIVE_DROP_BUSY: u32 = 16;
+
+/// The reasons by number. The core may put its own in any order; here new ones go last.
+const REASONS: &[DropReason] = {
+    use DropReason::*;
+    &[
+        Foreign,
+        NewerVersion,
+        OtherWorld,
+        WrongKey,
+        Sealed,
+        Unsealed,
+        Unauthentic,
+        NotJoined,
+        UnknownClass,
+        OutOfTime,
+        Duplicate,
+        Malformed,
+        Unverified,
+        OverBudget,
+        Own,
+        Unwanted,
+        Busy,
+    ]
+};
 
 /// Totals since the peer started, without the network's own headers. Growable.
 #[repr(C)]
@@ -72,7 +100,7 @@ unsafe impl Growable for dive_counters {
 }
 
 fn numbered(reason: u32) -> Outcome<DropReason> {
-    Ok(*DropReason::ALL.get(reason as usize).ok_or(DIVE_ERROR_RANGE)?)
+    Ok(*REASONS.get(reason as usize).ok_or(DIVE_ERROR_RANGE)?)
 }
 
 /// What the peer has sent and received.
@@ -128,4 +156,16 @@ pub unsafe extern "C" fn dive_drop_text(
     len: Option<&mut MaybeUninit<usize>>,
 ) -> dive_result {
     guard(|| Buffer::new(text, capacity, len)?.put_string(numbered(reason)?.text()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_reason_has_a_number() {
+        for reason in DropReason::ALL {
+            assert!(REASONS.contains(reason), "{reason:?} needs a DIVE_DROP_ constant");
+        }
+    }
 }

@@ -44,6 +44,8 @@ fn build_and_run(name: &str, arguments: &[&str]) {
         let mut run = Command::new(&program);
         if env::var_os("VALGRIND").is_some() {
             run = Command::new("valgrind");
+            // Making the user key leaves Rust's handle for the main thread "possibly lost".
+            run.arg("--errors-for-leak-kinds=definite,indirect");
             run.args(["--error-exitcode=1", "--leak-check=full", &program]);
         }
         succeed(run.args(arguments).env("XDG_CONFIG_HOME", format!("{SCRATCH}/c-config")));

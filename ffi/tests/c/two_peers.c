@@ -311,7 +311,7 @@ static void test_tickets(void) {
     CHECK(open.ipv4[0] == 239 && open.ipv6[0] == 0xff && open.ipv6[1] == 0x12 && open.port != 0);
 }
 
-/* The numbers are the core's, and compiled programs rely on them. */
+/* Compiled programs rely on these numbers. */
 static void test_drop_reasons_keep_their_numbers(void) {
     static const struct {
         uint32_t number;
@@ -324,7 +324,8 @@ static void test_drop_reasons_keep_their_numbers(void) {
         {DIVE_DROP_OUT_OF_TIME, "out-of-time"}, {DIVE_DROP_UNKNOWN_CLASS, "unknown-class"},
         {DIVE_DROP_DUPLICATE, "duplicate"},     {DIVE_DROP_MALFORMED, "malformed"},
         {DIVE_DROP_UNVERIFIED, "unverified"},   {DIVE_DROP_OVER_BUDGET, "over-budget"},
-        {DIVE_DROP_OWN, "own"}};
+        {DIVE_DROP_OWN, "own"},                 {DIVE_DROP_UNWANTED, "unwanted"},
+        {DIVE_DROP_BUSY, "busy"}};
     char text[256];
     size_t i;
     for (i = 0; i < COUNT(reasons); i++) {
