@@ -20,6 +20,14 @@ static void stop(int signal_number) {
     stopping = 1;
 }
 
+static void stop_on_signals(void) {
+    struct sigaction action;
+    memset(&action, 0, sizeof action);
+    action.sa_handler = stop;
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
 static int is_at_or_under(const dive_peer *peer, dive_id id, dive_id top) {
     while (!dive_id_equal(id, top)) {
         if (dive_get_parent(peer, id, &id) != DIVE_OK) return 0;
@@ -86,8 +94,7 @@ int main(int argc, char **argv) {
         fputs("usage: follow WORLD PATH [INTERFACE]\n", stderr);
         return 2;
     }
-    signal(SIGINT, stop);
-    signal(SIGTERM, stop);
+    stop_on_signals();
 
     memset(&config, 0, sizeof config);
     config.interface_name = argc == 4 ? argv[3] : NULL;

@@ -36,6 +36,14 @@ static void stop(int signal_number) {
     stopping = 1;
 }
 
+static void stop_on_signals(void) {
+    struct sigaction action;
+    memset(&action, 0, sizeof action);
+    action.sa_handler = stop;
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
 static void check(dive_result result, const char *what) {
     if (result == DIVE_OK) return;
     fprintf(stderr, "sans_io: %s: %s\n", what, dive_result_text(result));
@@ -210,8 +218,7 @@ int main(int argc, char **argv) {
         fputs("usage: sans_io TICKET_FILE\n", stderr);
         return 2;
     }
-    signal(SIGINT, stop);
-    signal(SIGTERM, stop);
+    stop_on_signals();
 
     read_file(argv[1], ticket, sizeof ticket - 1);
     entropy_len = read_file("/dev/urandom", entropy, sizeof entropy);
