@@ -11,11 +11,22 @@ pub enum Error {
     #[error("no such entity: it was destroyed, or has not arrived")]
     NoSuchEntity,
     /// The root cannot be moved or destroyed, and `/lost+found` cannot be written at all.
-    #[error("the root cannot be moved or destroyed, and /lost+found cannot be written to")]
+    #[error(
+        "the root cannot be moved, destroyed or given a group, and /lost+found cannot be written to"
+    )]
     BuiltIn,
     /// The new parent is the entity itself or one of its descendants.
     #[error("an entity cannot be moved into itself")]
     Cycle,
+    /// The write needs the contents of a group that this peer does not hold.
+    #[error("that needs a group that this peer has not joined, or is still fetching")]
+    NotJoined,
+    /// The entity is another peer's ephemeral.
+    #[error("an ephemeral entity can be changed only by the peer that made it")]
+    NotOwner,
+    /// A lasting entity would be under an ephemeral one.
+    #[error("only its owner's ephemeral entities can go under an ephemeral entity")]
+    EphemeralParent,
     /// A name, key or type is not allowed.
     #[error(transparent)]
     Name(#[from] NameError),

@@ -5,6 +5,7 @@ use core::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh64::xxh64;
 
 /// An entity's identity, the same at every peer and never used twice: a creator and a counter.
 ///
@@ -16,11 +17,12 @@ pub struct EntityId {
     counter: u32,
 }
 
-/// The top two bits of a creator tell how its ids were made. Zero is built in, and three is kept
-/// for ids that bind an owner's public key.
+/// The top two bits of a creator tell how its ids were made. Three is kept for ids that bind an
+/// owner's public key. Zero is for ephemeral ids, which set the next bit, and the built-in ones.
 const KIND_SHIFT: u32 = 62;
 const FRESH: u64 = 1 << KIND_SHIFT;
 const ENSURED: u64 = 2 << KIND_SHIFT;
+const EPHEMERAL: u64 = FRESH >> 1;
 const BELOW_KIND: u64 = FRESH - 1;
 
 impl EntityId {
@@ -48,6 +50,16 @@ impl EntityId {
         Self::new(FRESH | peer.0 & BELOW_KIND, 0)
     }
 
+    pub(crate) const fn first_ephemeral(peer: Incarnation) -> Self {
+        Self::new(EPHEMERAL | peer.0 & (EPHEMERAL - 1), 0)
+    }
+
+    /// Whether the entity lasts only as long as the peer that made it. Such entities have the same
+    /// [creator](Self::creator) exactly if they have the same owner.
+    pub const fn is_ephemeral(self) -> bool {
+        self.creator >= EPHEMERAL && self.creator < FRESH
+    }
+
     /// The first generation of the id that every peer derives for `name` under `parent`.
     pub(crate) fn first_ensured(parent: Self, name: &str) -> Self {
         let seed = xxh3_64_with_seed(&parent.to_bytes(), 0);
@@ -55,7 +67,7 @@ impl EntityId {
     }
 
     pub(crate) const fn is_built_in(self) -> bool {
-        self.creator >> KIND_SHIFT == 0
+        self.creator < EPHEMERAL
     }
 
     /// Ids as 96-bit numbers, so that neighbours form ranges.
@@ -125,12 +137,17 @@ impl fmt::Debug for Incarnation {
 }
 
 /// A group of peers that hear the same datagrams: 40 bits, of which zero is the whole world.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
 pub struct GroupId(u64);
 
 impl GroupId {
     /// The top group, which every peer of a world hears.
     pub const WORLD: Self = Self(0);
+
+    /// The light-weight group of this name.
+    pub fn named(name: &str) -> Self {
+        Self::from_number(xxh64(name.as_bytes(), 0)).max(Self(1))
+    }
 
     /// The group with this number, of which the low 40 bits count.
     pub const fn from_number(number: u64) -> Self {

@@ -53,9 +53,11 @@ mod replication;
 mod peer;
 
 // The words that every layer uses.
+mod bounds;
 mod counters;
 mod error;
 mod id;
+mod motion;
 mod name;
 mod pose;
 mod seed;
@@ -64,12 +66,14 @@ mod ticket;
 mod time;
 mod value;
 
+pub use bounds::Bounds;
 pub use counters::{Counters, DropReason, Traffic};
 pub use error::Error;
 pub use glam::{DVec3, Quat, Vec3};
 pub use id::{Address, Destination, EntityId, GroupId, Incarnation, ParseIdError};
+pub use motion::{Tolerance, Transform};
 pub use name::{MAX_NAME, NameError, check_name, check_type};
-pub use peer::{Config, ConfigError, Editor, Peer, Transmit};
+pub use peer::{Aura, Config, ConfigError, Editor, Grid, Peer, Subscription, Transmit};
 pub use pose::{Pose, Precision};
 pub use replication::{FlushStatus, Status};
 pub use seed::{EmptySeed, Seed};
@@ -78,4 +82,4 @@ pub use ticket::{Channel, Ticket, TicketError, WorldKey};
 pub use time::{Duration, Instant, WorldTime};
 pub use value::Value;
 pub use wire::MAX_DATAGRAM;
-pub use world::{Entity, Event, PropertyKey, World};
+pub use world::{Entity, Event, Frame, Location, PropertyKey, World};

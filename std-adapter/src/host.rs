@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use std::{fmt, io, mem};
 
 use dive_core::{
-    Config, Counters, Editor, Event, FlushStatus, GroupId, Peer, Seed, Status, Ticket, World,
+    Aura, Config, Counters, Editor, EntityId, Event, FlushStatus, GroupId, Peer, Seed, Status,
+    Ticket, World, WorldTime,
 };
 
 use crate::clock::Clock;
@@ -92,10 +93,13 @@ impl Host {
         done
     }
 
-    /// Waits until this peer is [`Status::CaughtUp`] or [`Status::First`], and says which.
+    /// Waits until this peer is [`Status::CaughtUp`] or [`Status::First`], and says which. That
+    /// covers every group in view.
     pub fn catch_up(&mut self, timeout: Duration) -> Result<Status, Error> {
-        self.run_until(timeout, |peer| peer.status().is_settled())?;
-        self.joined()
+        match self.run_until(timeout, |peer| peer.status().is_settled() && peer.is_settled())? {
+            true => self.joined(),
+            false => self.joined().and(Err(Error::CatchUpTimedOut)),
+        }
     }
 
     /// Waits until a peer that is staying holds every write so far. `timeout` counts the wait for
@@ -154,6 +158,36 @@ impl Host {
     #[inline]
     pub fn next_event(&mut self) -> Option<Event> {
         self.peer.next_event()
+    }
+
+    /// Brings a light-weight group into view. [`catch_up`](Self::catch_up) waits for its contents.
+    pub fn join_group(&mut self, group: GroupId) {
+        self.peer.join_group(group);
+    }
+
+    /// Takes a light-weight group out of view: see [`Peer::leave_group`].
+    pub fn leave_group(&mut self, group: GroupId) {
+        self.peer.leave_group(group);
+    }
+
+    /// Undoes [`join_group`](Self::join_group) or [`leave_group`](Self::leave_group).
+    pub fn reset_group(&mut self, group: GroupId) {
+        self.peer.reset_group(group);
+    }
+
+    /// Says where this peer is and how far it sees: see [`Peer::set_aura`].
+    pub fn set_aura(&mut self, aura: Option<Aura>) {
+        self.peer.set_aura(aura);
+    }
+
+    /// Keeps an entity's poses for `span`: see [`Peer::keep_history`].
+    pub fn keep_history(&mut self, id: EntityId, span: Duration) -> Result<(), dive_core::Error> {
+        self.peer.keep_history(id, span.into())
+    }
+
+    /// What the world's clock reads now, once this peer has met others or started the world.
+    pub fn world_time(&mut self) -> Option<WorldTime> {
+        self.peer.world_time_at(self.clock.read())
     }
 
     /// How much of the world this peer holds.

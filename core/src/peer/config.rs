@@ -1,5 +1,6 @@
 //! What can be chosen about a peer.
 
+use crate::transport::Limits;
 use crate::wire::MAX_DATAGRAM;
 use crate::{Duration, Ticket};
 
@@ -12,9 +13,13 @@ pub struct Config {
     /// Whether the peer is only passing through, as a one-shot command is. A visitor reads and
     /// writes like any peer, but nobody catches up from it or takes its word for a flush.
     pub visitor: bool,
+    /// Whether to join every light-weight group that the peer hears of, and so see the whole world,
+    /// as it does by default.
+    pub all_groups: bool,
     /// The most memory that the peer may take, in bytes: 1 GiB by default, and at least 1 MiB.
     pub memory_budget: usize,
-    /// The most that the peer sends, in bytes a second: 25 MB by default, and at least 10 kB.
+    /// The most that congestion control may let the peer send, in bytes a second:
+    /// 25 MB by default, and at least 10 kB.
     pub max_rate: u64,
     /// The size of the largest datagram, from 640 bytes to the default of 1,200.
     pub max_datagram: usize,
@@ -28,11 +33,16 @@ impl Config {
         Self {
             ticket,
             visitor: false,
+            all_groups: true,
             memory_budget: 1 << 30,
             max_rate: 25_000_000,
             max_datagram: MAX_DATAGRAM,
             patience: Duration::from_secs(1),
         }
+    }
+
+    pub(super) fn limits(&self) -> Limits {
+        Limits { memory: self.memory_budget, rate: self.max_rate, datagram: self.max_datagram }
     }
 
     pub(super) fn check(&self) -> Result<(), ConfigError> {

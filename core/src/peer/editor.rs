@@ -1,19 +1,21 @@
 //! Writing to the world.
 
-use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
 
+use compact_str::CompactString;
 use glam::{DVec3, Quat, Vec3};
 
-use crate::name::{check_child, check_property, check_type};
-use crate::replication::Outbox;
-use crate::wire::{Change, Home, Key, Position, RegisterKind, Rotation, Write};
-use crate::world::{Entity, OverBudget, Slot, Tie, World};
-use crate::{Duration, EntityId, Error, Incarnation, Pose, Precision, Stamp, Value, WorldTime};
+use super::author::{Author, Reckoner};
+use super::reckoning;
+use crate::name::{check_child, check_label, check_property, check_type};
+use crate::replication::Groups;
+use crate::wire::{Carries, Change, Home, Key, Position, RegisterKind, Rotation, Write};
+use crate::world::{Entity, Merger, OverBudget, Reaper, Router, Slot, Tie, World};
+use crate::{
+    Bounds, EntityId, Error, GroupId, Pose, Precision, Stamp, Tolerance, Value, WorldTime,
+};
 
-/// The most bytes that one transaction may write.
-const MAX_TRANSACTION: usize = 1 << 20;
-const INSTANT: Duration = Duration::from_micros(1);
+const CARRIES: Key<'_> = Key::sole(RegisterKind::CARRIES);
 
 impl From<OverBudget> for Error {
     fn from(_: OverBudget) -> Self {
@@ -21,52 +23,10 @@ impl From<OverBudget> for Error {
     }
 }
 
-/// What a peer remembers between writes.
-pub(super) struct Author {
-    me: Incarnation,
-    next_id: EntityId,
-    /// The time of the last plain write. Others can share it, which makes their stamps free.
-    last_time: WorldTime,
-    last_order: i64,
-    /// The last ensured id, from which the search for a later generation can start.
-    last_ensured: EntityId,
-    /// Entities given an order before world time was known. The others' must move with it.
-    pub(super) ordered_early: Option<BTreeSet<EntityId>>,
-    precision: Precision,
-    transaction: Option<Transaction>,
-    scratch: Vec<u8>,
-}
-
-struct Transaction {
-    stamp: Stamp,
-    bytes: usize,
-    depth: usize,
-}
-
-impl Author {
-    pub(super) fn new(me: Incarnation) -> Self {
-        Self {
-            me,
-            next_id: EntityId::first_fresh(me),
-            last_time: WorldTime::ZERO,
-            last_order: 0,
-            last_ensured: EntityId::ROOT,
-            ordered_early: Some(BTreeSet::new()),
-            precision: Precision::EXACT,
-            transaction: None,
-            scratch: Vec::new(),
-        }
-    }
-
-    pub(super) fn end_transaction(&mut self) {
-        self.transaction = None;
-    }
-}
-
 /// Writes to a peer's world. Each shows locally at once, and leaves with the peer's next datagrams.
 pub struct Editor<'a> {
     pub(super) world: &'a mut World,
-    pub(super) outbox: &'a mut Outbox,
+    pub(super) groups: &'a mut Groups,
     pub(super) author: &'a mut Author,
     pub(super) time: WorldTime,
 }
@@ -77,35 +37,49 @@ impl Editor<'_> {
         self.world
     }
 
-    /// Makes a new entity, after its siblings. They may share its name.
+    /// Makes a new entity, after its siblings. They may share its name. Under an ephemeral entity
+    /// it is ephemeral too.
     pub fn create(&mut self, parent: EntityId, name: &str) -> Result<EntityId, Error> {
-        self.check_home(parent, name)?;
-        // Only a member with modified code could have buried ids that are not yet made.
-        let id = self.world.first_unused(self.author.next_id);
-        self.spawn(id, self.stamp(), parent, name)?;
-        self.author.next_id = id.next();
-        Ok(id)
+        self.create_fresh(parent, name, parent.is_ephemeral())
+    }
+
+    /// Makes an entity that only this peer can change, that goes when the peer leaves, and that is
+    /// hidden while the peer is silent: an avatar. The groups that it is in stay in view.
+    pub fn create_ephemeral(&mut self, parent: EntityId, name: &str) -> Result<EntityId, Error> {
+        self.create_fresh(parent, name, true)
     }
 
     /// Returns the child of this name, and makes it if there is none. Peers that do so at once, or
     /// a device that reboots, get the same entity.
     pub fn ensure(&mut self, parent: EntityId, name: &str) -> Result<EntityId, Error> {
-        let slot = self.check_home(parent, name)?;
+        let slot = self.world.slot(parent).ok_or(Error::NoSuchEntity)?;
+        check_child(parent, name)?;
         if let Some(child) = Entity::new(self.world, slot).child(name) {
             return Ok(child.id());
         }
+        if parent.is_ephemeral() {
+            return self.create(parent, name);
+        }
+        let group = self.group_for_child(parent, name)?;
         let (first, last) = (EntityId::first_ensured(parent, name), self.author.last_ensured);
-        let id =
-            self.world.first_unused(if first.creator() == last.creator() { last } else { first });
+        let id = self
+            .world
+            .first_unused(if first.creator() == last.creator() { last } else { first }, group);
         self.author.last_ensured = id;
-        self.spawn(id, Stamp::INITIAL, parent, name).map(|()| id)
+        self.spawn((id, Stamp::INITIAL), group, parent, name).map(|()| id)
     }
 
     /// [Ensures](Self::ensure) every step of a path from the root, like `mkdir -p`. A bad name
     /// anywhere in it is refused before anything is made.
     pub fn ensure_path(&mut self, path: &str) -> Result<EntityId, Error> {
+        self.ensure_path_from(EntityId::ROOT, path)
+    }
+
+    /// Like [`ensure_path`](Self::ensure_path), but a path without a leading `/` starts at `from`.
+    pub fn ensure_path_from(&mut self, from: EntityId, path: &str) -> Result<EntityId, Error> {
+        let from = if path.starts_with('/') { EntityId::ROOT } else { from };
         let mut steps = path.split('/').filter(|step| !matches!(*step, "" | ".")).peekable();
-        let mut entity = self.world.root();
+        let mut entity = self.world.entity(from).ok_or(Error::NoSuchEntity)?;
         while let Some(next) = steps.peek().and_then(|step| entity.find(step)) {
             entity = next;
             steps.next();
@@ -115,16 +89,24 @@ impl Editor<'_> {
     }
 
     /// Moves or renames an entity, with everything under it. Under a new parent it comes last.
+    /// Under a stub it goes out of view, and is held until that group has it.
     pub fn move_to(&mut self, id: EntityId, parent: EntityId, name: &str) -> Result<(), Error> {
         let slot = self.movable(id)?;
-        let above = self.check_home(parent, name)?;
-        let entity = Entity::new(self.world, slot);
+        check_child(parent, name)?;
+        let above = self.writable(parent)?;
+        if parent.is_ephemeral() && !id.is_ephemeral() {
+            return Err(Error::EphemeralParent);
+        }
         if Entity::new(self.world, above).lineage().any(|ancestor| ancestor.id() == id) {
             return Err(Error::Cycle);
         }
-        let order =
-            if entity.written_parent() == parent { entity.order() } else { self.next_order() };
-        self.write(slot, Change::Home(Home { parent, order, name }))
+        let entity = Entity::new(self.world, slot);
+        let order = if entity.written_parent() == parent {
+            entity.order()
+        } else {
+            self.author.next_order(self.time)
+        };
+        self.write_home(slot, Home { parent, order, name })
     }
 
     /// Sets the number that sorts an entity among its siblings. A new entity's is the world time
@@ -132,24 +114,77 @@ impl Editor<'_> {
     pub fn set_order(&mut self, id: EntityId, order: i64) -> Result<(), Error> {
         let slot = self.movable(id)?;
         let entity = Entity::new(self.world, slot);
-        let (parent, name) =
-            (entity.written_parent(), compact_str::CompactString::new(entity.name()));
-        self.write(slot, Change::Home(Home { parent, order, name: &name }))?;
+        let (parent, name) = (entity.written_parent(), CompactString::new(entity.name()));
+        self.write_home(slot, Home { parent, order, name: &name })?;
         self.author.ordered_early.iter_mut().for_each(|ids| ids.extend([id]));
         Ok(())
     }
 
-    /// Destroys an entity and everything that this peer sees under it, for ever.
+    /// Destroys an entity and everything that this peer sees under it, for ever. Other peers'
+    /// ephemeral entities move to `/lost+found`. A subtree that holds a stub is refused.
     pub fn destroy(&mut self, id: EntityId) -> Result<(), Error> {
-        let slot = self.movable(id)?;
-        let time = self.stamp().time();
-        self.world.destroy(slot, time).into_iter().for_each(|ids| self.outbox.mark_dead(ids, time));
+        let (slot, world) = (self.movable(id)?, &*self.world);
+        let subtree =
+            Entity::new(world, slot).subtree().filter(|entity| world.may_write(entity.id()));
+        let dying: Vec<_> = subtree.map(Entity::slot).collect();
+        let carried = dying.iter().filter_map(|slot| world.shards.carriers.get(slot));
+        let mut shards = carried.map(|carrier| world.shards.get(carrier.group));
+        if !shards.all(|shard| shard.is_some_and(|shard| shard.in_view && shard.fetched)) {
+            return Err(Error::NotJoined);
+        }
+        self.kill(dying);
         Ok(())
+    }
+
+    /// Makes everything under an entity travel on the light-weight group of this name, which this
+    /// peer joins. To peers that have not, the entity is a stub. Auras go by `bounds`.
+    pub fn set_group(
+        &mut self,
+        id: EntityId,
+        name: &str,
+        bounds: Option<Bounds>,
+    ) -> Result<(), Error> {
+        check_label(name)?;
+        if bounds.is_some_and(|bounds| !bounds.is_finite()) {
+            return Err(Error::NotFinite);
+        }
+        let mut value = Vec::new();
+        Carries { name, bounds }.write(&mut value);
+        self.write_carries(id, &value)?;
+        self.world.shards.interest.named.insert(GroupId::named(name), true);
+        Router(self.world).review(GroupId::named(name));
+        Ok(())
+    }
+
+    /// Returns everything under an entity to the entity's own group.
+    pub fn clear_group(&mut self, id: EntityId) -> Result<(), Error> {
+        self.write_carries(id, &[])
     }
 
     /// Sets how much this peer's poses are rounded from now on. The default is not at all.
     pub fn set_precision(&mut self, precision: Precision) {
         self.author.precision = precision;
+    }
+
+    /// Turns dead reckoning on or off for an entity. With it on, a new pose or scale is a sample:
+    /// it is written, with an estimate of its motion, only if [`Entity::locate`] would otherwise be
+    /// out by more than `tolerance`. The last sample is written once samples stop, or at a flush.
+    pub fn set_tolerance(
+        &mut self,
+        id: EntityId,
+        tolerance: Option<Tolerance>,
+    ) -> Result<(), Error> {
+        self.writable(id)?;
+        let Some(tolerance) = tolerance else {
+            reckoning::rest(self, id);
+            self.author.reckoners.remove(&id);
+            return Ok(());
+        };
+        let fresh = || {
+            Reckoner { tolerance, estimator: Default::default(), rest_at: WorldTime::NEVER }.into()
+        };
+        self.author.reckoners.entry(id).or_insert_with(fresh).tolerance = tolerance;
+        Ok(())
     }
 
     /// Sets the position and the rotation.
@@ -158,21 +193,30 @@ impl Editor<'_> {
         let position = Position::new(pose.position, self.author.precision)?;
         let rotation = Rotation::new(pose.rotation, self.author.precision)?;
         let slot = self.writable(id)?;
+        if self.is_reckoned(id) {
+            return reckoning::observe(self, slot, |sample| sample.pose = pose);
+        }
         self.write(slot, Change::Pose(Some(position), Some(rotation)))
     }
 
     /// Sets the position alone.
     pub fn set_position(&mut self, id: EntityId, position: DVec3) -> Result<(), Error> {
-        let position = Position::new(position, self.author.precision)?;
+        let coded = Position::new(position, self.author.precision)?;
         let slot = self.writable(id)?;
-        self.write(slot, Change::Pose(Some(position), None))
+        if self.is_reckoned(id) {
+            return reckoning::observe(self, slot, |sample| sample.pose.position = position);
+        }
+        self.write(slot, Change::Pose(Some(coded), None))
     }
 
     /// Sets the rotation alone.
     pub fn set_rotation(&mut self, id: EntityId, rotation: Quat) -> Result<(), Error> {
-        let rotation = Rotation::new(rotation, self.author.precision)?;
+        let coded = Rotation::new(rotation, self.author.precision)?;
         let slot = self.writable(id)?;
-        self.write(slot, Change::Pose(None, Some(rotation)))
+        if self.is_reckoned(id) {
+            return reckoning::observe(self, slot, |sample| sample.pose.rotation = rotation);
+        }
+        self.write(slot, Change::Pose(None, Some(coded)))
     }
 
     /// Sets the scale.
@@ -180,19 +224,28 @@ impl Editor<'_> {
         if !scale.is_finite() {
             return Err(Error::NotFinite);
         }
-        let bytes = scale.to_array().map(f32::to_le_bytes);
-        self.write_keyed(id, RegisterKind::SCALE, "", bytes.as_flattened())
+        let slot = self.writable(id)?;
+        if self.is_reckoned(id) {
+            return reckoning::observe(self, slot, |sample| sample.scale = scale);
+        }
+        self.write_scale(slot, scale)
+    }
+
+    /// Says that the pose cannot be trusted, as when a tracker loses sight. The next pose ends it.
+    pub fn occlude(&mut self, id: EntityId) -> Result<(), Error> {
+        reckoning::rest(self, id);
+        self.transaction(|editor| editor.write_keyed(id, Key::sole(RegisterKind::OCCLUDED), &[1]))
     }
 
     /// Adds a type.
     pub fn add_type(&mut self, id: EntityId, name: &str) -> Result<(), Error> {
         check_type(name)?;
-        self.write_keyed(id, RegisterKind::TYPE, name, &[1])
+        self.write_keyed(id, Key { kind: RegisterKind::TYPE, name }, &[1])
     }
 
     /// Removes a type, and returns whether the entity had it.
     pub fn remove_type(&mut self, id: EntityId, name: &str) -> Result<bool, Error> {
-        self.remove_keyed(id, RegisterKind::TYPE, name)
+        self.remove_keyed(id, Key { kind: RegisterKind::TYPE, name })
     }
 
     /// Sets a property.
@@ -201,7 +254,7 @@ impl Editor<'_> {
         let mut bytes = core::mem::take(&mut self.author.scratch);
         bytes.clear();
         value.encode(&mut bytes)?;
-        let written = self.write_keyed(id, RegisterKind::PROPERTY, key, &bytes);
+        let written = self.write_keyed(id, Key { kind: RegisterKind::PROPERTY, name: key }, &bytes);
         if bytes.capacity() <= 4_096 {
             self.author.scratch = bytes;
         }
@@ -210,11 +263,11 @@ impl Editor<'_> {
 
     /// Removes a property, and returns whether the entity had it.
     pub fn remove_property(&mut self, id: EntityId, key: &str) -> Result<bool, Error> {
-        self.remove_keyed(id, RegisterKind::PROPERTY, key)
+        self.remove_keyed(id, Key { kind: RegisterKind::PROPERTY, name: key })
     }
 
-    /// Makes the writes in `body` as one transaction, of up to 1 MiB: they share a stamp and
-    /// arrive together. There is no rollback, so writes made before an error stand.
+    /// Makes the writes in `body` as one transaction, of up to 1 MiB: they share a stamp, and those
+    /// in one group arrive together. There is no rollback, so writes made before an error stand.
     pub fn transaction<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
         self.begin();
         let result = body(self);
@@ -225,136 +278,171 @@ impl Editor<'_> {
     /// Opens a [transaction](Self::transaction), or joins the one that is open. It ends at the
     /// matching [`commit`](Self::commit), or when the peer next receives or transmits.
     pub fn begin(&mut self) {
-        let stamp = Stamp::by(self.author.me, self.after(self.world.latest()));
-        let fresh = Transaction { stamp, bytes: 0, depth: 0 };
-        self.author.transaction.get_or_insert(fresh).depth += 1;
+        self.author.begin(self.time, self.world.latest());
     }
 
     /// Ends what [`begin`](Self::begin) opened. Returns false if nothing was open.
     pub fn commit(&mut self) -> bool {
-        let open = &mut self.author.transaction;
-        let was_open = open.is_some();
-        open.take_if(|transaction| {
-            transaction.depth -= 1;
-            transaction.depth == 0
-        });
-        was_open
+        self.author.commit()
+    }
+
+    /// Keeps the children of `id` in view for a while.
+    pub(super) fn hold(&mut self, id: EntityId) -> Result<(), Error> {
+        let slot = self.writable(id)?;
+        Router(self.world).hold_lineage(slot, self.time);
+        Ok(())
+    }
+
+    /// Ensures an entity that carries a group, which like its home loses to any edit.
+    pub(super) fn ensure_carrier(
+        &mut self,
+        parent: EntityId,
+        name: &str,
+        group: &str,
+        bounds: Bounds,
+    ) -> Result<EntityId, Error> {
+        let id = self.ensure(parent, name)?;
+        let slot = self.writable(id)?;
+        if !self.world.shards.carriers.contains_key(&slot) {
+            let mut value = Vec::new();
+            Carries { name: group, bounds: Some(bounds) }.write(&mut value);
+            let change = Change::Keyed(CARRIES, &value);
+            let atomic = self.author.admit(&change)?;
+            Merger(self.world).merge_at(slot, Stamp::INITIAL, change, Tie::ByValue)?;
+            self.groups.outbox(self.world.group_of(slot)).mark(self.world, slot, &change, atomic);
+        }
+        Ok(id)
+    }
+
+    /// Destroys rows, given parents first.
+    pub(super) fn kill(&mut self, dying: Vec<Slot>) {
+        let time = self.stamp(Stamp::UNWRITTEN).time();
+        for (group, ids) in Reaper(self.world).destroy(dying, time) {
+            self.groups.mark_dead(group, ids, time);
+        }
+    }
+
+    #[inline]
+    fn is_reckoned(&self, id: EntityId) -> bool {
+        !self.author.reckoners.is_empty() && self.author.reckoners.contains_key(&id)
     }
 
     #[inline]
     fn writable(&mut self, id: EntityId) -> Result<Slot, Error> {
-        if id == EntityId::LOST_AND_FOUND {
-            return Err(Error::BuiltIn);
+        let slot = self.world.slot(id).ok_or(Error::NoSuchEntity)?;
+        match id {
+            EntityId::LOST_AND_FOUND => Err(Error::BuiltIn),
+            _ if self.world.may_write(id) => Ok(slot),
+            _ => Err(Error::NotOwner),
         }
-        self.world.slot(id).ok_or(Error::NoSuchEntity)
     }
 
     fn movable(&mut self, id: EntityId) -> Result<Slot, Error> {
         if id == EntityId::ROOT { Err(Error::BuiltIn) } else { self.writable(id) }
     }
 
-    fn check_home(&mut self, parent: EntityId, name: &str) -> Result<Slot, Error> {
+    fn group_for_child(&mut self, parent: EntityId, name: &str) -> Result<GroupId, Error> {
         check_child(parent, name)?;
-        self.writable(parent)
+        let slot = self.writable(parent)?;
+        Some(self.world.group_under(slot))
+            .filter(|&group| self.world.is_joined(group))
+            .ok_or(Error::NotJoined)
     }
 
-    fn next_order(&mut self) -> i64 {
-        let now = self.time.as_micros().cast_signed();
-        self.author.last_order = now.max(self.author.last_order + 1);
-        self.author.last_order
-    }
-
-    #[inline]
-    fn after(&self, time: WorldTime) -> WorldTime {
-        self.time.max(time + INSTANT).min(WorldTime::LIMIT)
-    }
-
-    /// A stamp later than any that this peer has seen from another.
-    #[inline]
-    fn stamp(&self) -> Stamp {
-        let (latest, author) = (self.world.latest(), &self.author);
-        match &author.transaction {
-            Some(transaction) => transaction.stamp,
-            None if latest == author.last_time => Stamp::by(author.me, self.time.max(latest)),
-            None => Stamp::by(author.me, self.after(latest)),
-        }
+    fn create_fresh(
+        &mut self,
+        parent: EntityId,
+        name: &str,
+        ephemeral: bool,
+    ) -> Result<EntityId, Error> {
+        let group = self.group_for_child(parent, name)?;
+        // Only a member with modified code could have buried ids that are not yet made.
+        let id = self.world.first_unused(self.author.next_ids[usize::from(ephemeral)], group);
+        let stamp = self.stamp(Stamp::UNWRITTEN);
+        self.spawn((id, stamp), group, parent, name)?;
+        self.author.next_ids[usize::from(ephemeral)] = id.next();
+        if ephemeral { self.hold(id).map(|()| id) } else { Ok(id) }
     }
 
     fn spawn(
         &mut self,
-        id: EntityId,
-        stamp: Stamp,
+        (id, stamp): (EntityId, Stamp),
+        group: GroupId,
         parent: EntityId,
         name: &str,
     ) -> Result<(), Error> {
-        let order = self.next_order();
-        let change = Change::Home(Home { parent, order, name });
-        let atomic = self.admit(&change)?;
-        let slot = self.world.merge(&Write { id, stamp, change })?;
-        self.outbox.mark(self.world, slot.ok_or(Error::NoSuchEntity)?, &change, atomic);
-        if !atomic && stamp != Stamp::INITIAL {
-            self.author.last_time = stamp.time();
-        }
+        let change = Change::Home(Home { parent, order: self.author.next_order(self.time), name });
+        let atomic = self.author.admit(&change)?;
+        Merger(self.world).merge(&Write { id, stamp, change }, group)?;
+        let slot = self.world.row_of(id).ok_or(Error::NoSuchEntity)?;
+        self.groups.outbox(group).mark(self.world, slot, &change, atomic);
         Ok(())
     }
 
-    fn write_keyed(
-        &mut self,
-        id: EntityId,
-        kind: RegisterKind,
-        name: &str,
-        value: &[u8],
-    ) -> Result<(), Error> {
-        let slot = self.writable(id)?;
-        self.write(slot, Change::Keyed(Key { kind, name }, value))
-    }
-
-    fn remove_keyed(
-        &mut self,
-        id: EntityId,
-        kind: RegisterKind,
-        name: &str,
-    ) -> Result<bool, Error> {
-        let slot = self.writable(id)?;
-        if Entity::new(self.world, slot).register(kind, name).is_none() {
-            return Ok(false);
+    fn write_home(&mut self, slot: Slot, home: Home<'_>) -> Result<(), Error> {
+        if !self.world.shards.is_divided() {
+            return self.write(slot, Change::Home(home));
         }
-        self.write_keyed(id, kind, name, &[]).map(|()| true)
-    }
-
-    #[inline(always)]
-    fn write(&mut self, slot: Slot, change: Change<'_>) -> Result<(), Error> {
-        let atomic = self.admit(&change)?;
-        let mut stamp = self.stamp();
-        if !atomic {
-            let under = self.world.stamp_under(slot, &change);
-            if under >= stamp {
-                stamp = Stamp::by(self.author.me, self.after(under.time()));
+        self.transaction(|editor| {
+            editor.author.admit(&Change::Home(home))?;
+            let stamp = editor.stamp(Stamp::UNWRITTEN);
+            if editor.world.id_of(slot).is_ephemeral() {
+                editor.hold(home.parent)?;
             }
-            self.author.last_time = stamp.time();
-        }
-        let tie = if atomic { Tie::Overwrite } else { Tie::ByValue };
-        self.world.merge_at(slot, stamp, change, tie)?;
-        self.outbox.mark(self.world, slot, &change, atomic);
-        Ok(())
+            Merger(editor.world).merge_at(slot, stamp, Change::Home(home), Tie::Overwrite)?;
+            Router(editor.world).route(slot, stamp, editor.time);
+            editor.groups.send_transfers(editor.world);
+            Ok(())
+        })
     }
 
-    /// Counts a write against the open transaction, and returns whether there is one.
-    #[inline(always)]
-    fn admit(&mut self, change: &Change<'_>) -> Result<bool, Error> {
-        let Some(transaction) = &mut self.author.transaction else {
+    fn write_carries(&mut self, id: EntityId, value: &[u8]) -> Result<(), Error> {
+        let slot = self.movable(id)?;
+        self.transaction(|editor| {
+            editor.write(slot, Change::Keyed(CARRIES, value))?;
+            let stamp = editor.stamp(Stamp::UNWRITTEN);
+            // Held, so that the children do not blink out of view on their way.
+            Router(editor.world).hold_lineage(slot, editor.time);
+            Router(editor.world).route_children(slot, stamp, editor.time);
+            editor.groups.send_transfers(editor.world);
+            Ok(())
+        })
+    }
+
+    pub(super) fn write_scale(&mut self, slot: Slot, scale: Vec3) -> Result<(), Error> {
+        let bytes = scale.to_array().map(f32::to_le_bytes);
+        self.write(slot, Change::Keyed(Key::sole(RegisterKind::SCALE), bytes.as_flattened()))
+    }
+
+    fn write_keyed(&mut self, id: EntityId, key: Key<'_>, value: &[u8]) -> Result<(), Error> {
+        let slot = self.writable(id)?;
+        self.write(slot, Change::Keyed(key, value))
+    }
+
+    fn remove_keyed(&mut self, id: EntityId, key: Key<'_>) -> Result<bool, Error> {
+        let slot = self.writable(id)?;
+        if Entity::new(self.world, slot).register(key.kind, key.name).is_none() {
             return Ok(false);
-        };
-        let bytes = transaction.bytes
-            + match change {
-                Change::Pose(..) => 32,
-                Change::Home(home) => 16 + home.name.len(),
-                Change::Keyed(key, value) => 8 + key.name.len() + value.len(),
-            };
-        if bytes > MAX_TRANSACTION {
-            return Err(Error::TransactionTooLarge);
         }
-        transaction.bytes = bytes;
-        Ok(true)
+        self.write(slot, Change::Keyed(key, &[])).map(|()| true)
+    }
+
+    #[inline(always)]
+    fn stamp(&mut self, under: Stamp) -> Stamp {
+        self.author.stamp(self.time, self.world.latest(), under)
+    }
+
+    #[inline(always)]
+    pub(super) fn write(&mut self, slot: Slot, change: Change<'_>) -> Result<(), Error> {
+        let atomic = self.author.admit(&change)?;
+        let stamp = self.stamp(self.world.stamp_under(slot, &change));
+        Merger(self.world).merge_at(
+            slot,
+            stamp,
+            change,
+            if atomic { Tie::Overwrite } else { Tie::ByValue },
+        )?;
+        self.groups.outbox(self.world.group_of(slot)).mark(self.world, slot, &change, atomic);
+        Ok(())
     }
 }

@@ -1,31 +1,36 @@
 //! The peer: a machine that holds a replica of a world.
 
+mod aura;
+mod author;
 mod config;
 mod editor;
+mod grid;
+mod reckoning;
 
 use alloc::vec::Vec;
 
+pub use aura::Aura;
 pub use config::{Config, ConfigError};
 pub use editor::Editor;
+pub use grid::Grid;
 
-use self::editor::Author;
-use crate::replication::{Membership, Replica, repair};
-use crate::transport::{
-    Dice, Envelope, Link, Monotonic, Pacer, Reach, Source, Synced, Timekeeper, Transport, probe,
-};
-use crate::wire::{Answer, Class, Header, MAX_DATAGRAM, Probe, Reader, Standing};
+use self::aura::Sight;
+use self::author::Author;
+use crate::motion::History;
+use crate::replication::{Groups, Replica, repair};
+use crate::transport::{Envelope, Monotonic, Source, Synced, Transport};
+use crate::wire::{Answer, Class, Header, MAX_DATAGRAM, Reader};
+use crate::world::{Merger, Router};
 use crate::{
-    Address, Counters, Destination, DropReason, Duration, Event, FlushStatus, GroupId, Incarnation,
-    Instant, Seed, Status, Ticket, World, WorldTime,
+    Address, Counters, Destination, DropReason, Duration, EntityId, Error, Event, FlushStatus,
+    GroupId, Incarnation, Instant, Seed, Status, Ticket, World, WorldTime,
 };
 
 /// How often records that have outlived their use are dropped. It is also the longest deadline.
 const TIDY_EVERY: Duration = Duration::from_secs(1);
-/// An entity waits for its parent between one and two times this, which outlasts the backstop.
-const ORPHAN_ROUND: Duration = Duration::from_secs(5);
-
-/// How long a peer holds back a hello that others may be better placed to give.
-const RELUCTANCE: Duration = Duration::from_millis(300);
+/// A missing parent or a wrong group is waited out for one to two times this, which outlasts the
+/// backstop.
+const AUDIT_EVERY: Duration = Duration::from_secs(5);
 
 /// A datagram that the caller should send.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,23 +41,31 @@ pub struct Transmit {
     pub len: usize,
 }
 
+/// A change in the groups whose datagrams a peer needs. Several groups can share a
+/// [channel](Ticket::channel), so count them before leaving one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subscription {
+    /// Start listening to this group.
+    Join(GroupId),
+    /// Stop listening to it.
+    Leave(GroupId),
+}
+
 /// A member of a world, with no I/O and no clock of its own. The [crate's page](crate) shows the
 /// loop that drives it.
 pub struct Peer {
     ticket: Ticket,
     memory_budget: usize,
     clock: Monotonic,
-    timekeeper: Timekeeper,
-    link: Link,
     net: Transport,
-    pacer: Pacer,
     replica: Replica,
-    membership: Membership,
+    groups: Groups,
     author: Author,
-    /// When to answer a seek, unless another peer does first.
-    offer_at: Instant,
+    sight: Sight,
+    /// Whether every group has been caught up on, at some time.
+    joined: bool,
     tidy_at: Instant,
-    orphans_at: Instant,
+    audit_at: Instant,
     /// Which of repairs, updates and fragments goes first next time.
     turn: usize,
     body: Vec<u8>,
@@ -62,28 +75,24 @@ impl Peer {
     /// Starts a peer, which looks for others as soon as it is asked to [transmit](Self::transmit).
     pub fn new(config: Config, seed: Seed, now: Instant) -> Result<Self, ConfigError> {
         config.check()?;
-        let (me, budget) = (seed.incarnation, config.memory_budget);
-        let link = Link::new(&config.ticket, &seed, config.max_datagram, budget / 8);
-        let dice = Dice::new(u128::from(link.secret("dice")) << 64 | u128::from(me.0));
-        let world = World::new(link.secret("tables"), 0);
+        let net = Transport::new(&config.ticket, &seed, config.limits(), config.visitor);
+        let world = World::new(net.me, net.link.secret("tables"), config.all_groups);
         let mut peer = Self {
             ticket: config.ticket,
-            memory_budget: budget,
+            memory_budget: config.memory_budget,
             clock: Monotonic::new(now),
-            timekeeper: Timekeeper::new(config.visitor),
-            link,
-            net: Transport::new(me, dice, budget),
-            pacer: Pacer::new(config.max_rate),
+            author: Author::new(net.me),
+            net,
             replica: Replica::new(world, !config.visitor),
-            membership: Membership::new(Instant::ZERO, GroupId::WORLD, config.patience),
-            author: Author::new(me),
-            offer_at: Instant::NEVER,
+            groups: Groups::new(config.patience),
+            sight: Sight::default(),
+            joined: false,
             tidy_at: Instant::ZERO,
-            orphans_at: Instant::ZERO,
+            audit_at: Instant::ZERO,
             turn: 0,
             body: Vec::with_capacity(2 * MAX_DATAGRAM),
         };
-        peer.share_budget();
+        peer.resume(now);
         Ok(peer)
     }
 
@@ -95,30 +104,25 @@ impl Peer {
         if let Err(reason) = self.accept(from, datagram) {
             self.replica.counters.count_drop(reason);
         }
+        self.groups.follow_replica(&mut self.replica, &mut self.net);
     }
 
     /// Runs the timers, and writes the next datagram to send. Call it until it returns `None`
     /// after receiving, after writing, and at the [deadline](Self::deadline).
     pub fn transmit(&mut self, now: Instant, buffer: &mut [u8; MAX_DATAGRAM]) -> Option<Transmit> {
         self.resume(now);
-        // One timer can make another due, as when a finished pull lets the next begin.
-        for _ in 0..4 {
-            if self.net.post.is_empty() && self.next_timer() <= self.net.now {
-                self.run_timers();
+        self.run_due_timers();
+        let paced = if self.net.post.is_empty() { self.next_paced() } else { None };
+        let (envelope, len) = match paced {
+            Some((envelope, number)) => {
+                (envelope, self.net.seal_paced((envelope, number), &self.body, buffer))
             }
-        }
-        let posted = self.net.post.take();
-        let (envelope, number) = match &posted {
-            Some((envelope, _)) => (*envelope, None),
-            None => self.next_paced()?,
+            None => {
+                // An update that came to nothing may have been all that a flush was waiting for.
+                self.run_due_timers();
+                self.net.seal_posted(buffer)?
+            }
         };
-        let body = posted.as_ref().map_or(&self.body, |(_, body)| body);
-        let clock = (self.timekeeper.epoch(), self.timekeeper.time(self.net.now));
-        let len = self.link.seal((envelope, number), clock, body, buffer);
-        // Anyone can replay a handshake, and must not be able to use up the rate that way.
-        if !envelope.class.is_handshake() {
-            self.pacer.charge(self.net.now, len);
-        }
         let counters = &mut self.replica.counters;
         counters.sent.count(len);
         counters.requests_sent += u64::from(envelope.class == Class::Request);
@@ -126,18 +130,25 @@ impl Peer {
         Some(Transmit { to: envelope.to, len })
     }
 
+    /// The next change in what to listen to, besides the world's own group. Act on these before
+    /// sending each datagram.
+    pub fn next_subscription(&mut self) -> Option<Subscription> {
+        let (group, join) = self.groups.next_subscription()?;
+        Some(if join { Subscription::Join(group) } else { Subscription::Leave(group) })
+    }
+
     /// When to call [`transmit`](Self::transmit) next, if nothing arrives and nothing is written
     /// before then. It may have passed, and is never more than a second away.
     pub fn deadline(&self) -> Instant {
         let net = &self.net;
-        let waiting = net.outgoing.is_busy() || self.membership.outbox.is_ready(net);
-        let paced = match waiting && self.timekeeper.has_epoch() {
-            true => net.now,
-            false => repair::deadline(net),
+        let paced = if self.has_backlog() { net.now } else { repair::deadline(net) };
+        let posted = if net.post.is_empty() && self.replica.world.shards.changed.is_empty() {
+            Instant::NEVER
+        } else {
+            net.now
         };
-        let posted = if net.post.is_empty() { Instant::NEVER } else { net.now };
-        let paced = paced.max(self.pacer.deadline(net.now));
-        self.clock.reading_at(self.next_timer().min(posted).min(paced))
+        self.clock
+            .reading_at(self.next_timer().min(posted).min(paced.max(net.pacer.deadline(net.now))))
     }
 
     /// The replica.
@@ -148,13 +159,8 @@ impl Peer {
     /// Starts writing. Writes are stamped with the world time at `now`.
     #[inline]
     pub fn edit(&mut self, now: Instant) -> Editor<'_> {
-        self.advance(now);
-        Editor {
-            world: &mut self.replica.world,
-            outbox: &mut self.membership.outbox,
-            author: &mut self.author,
-            time: self.timekeeper.time(self.net.now),
-        }
+        self.net.advance(self.clock.advance(now));
+        self.editor()
     }
 
     /// The next change that the application has not been told of. Reading events is optional.
@@ -168,34 +174,120 @@ impl Peer {
         self.replica.world.has_events()
     }
 
-    /// How much of the world the peer holds.
-    pub fn status(&self) -> Status {
-        self.membership.status()
+    /// Brings a light-weight group into view, whatever the aura says.
+    pub fn join_group(&mut self, group: GroupId) {
+        self.choose(group, Some(true));
     }
 
-    /// Asks for a peer that is staying to confirm that it holds every write so far. `timeout`
-    /// counts the wait for an answer, and not the time that the writes take to send.
+    /// Takes a light-weight group out of view, whatever the aura and
+    /// [`all_groups`](Config::all_groups) say, once this peer has no entities of its own there.
+    /// What it holds of the group is kept until another member has it.
+    pub fn leave_group(&mut self, group: GroupId) {
+        self.choose(group, Some(false));
+    }
+
+    /// Undoes [`join_group`](Self::join_group) or [`leave_group`](Self::leave_group).
+    pub fn reset_group(&mut self, group: GroupId) {
+        self.choose(group, None);
+    }
+
+    /// Says where the peer is and how far it sees. From then on it joins the groups whose bounds
+    /// its aura meets, and no longer [all](Config::all_groups).
+    pub fn set_aura(&mut self, aura: Option<Aura>) {
+        self.sight.set(aura);
+        let world = &mut self.replica.world;
+        world.shards.watched = aura.is_some();
+        if aura.is_some() && core::mem::take(&mut world.shards.interest.all) {
+            self.sight.tick(world, self.net.now, self.net.world_time());
+            world
+                .shards
+                .groups()
+                .collect::<Vec<_>>()
+                .into_iter()
+                .for_each(|group| Router(world).review(group));
+        }
+    }
+
+    /// Keeps an entity's poses for `span`, so that [`locate`](crate::Entity::locate) can
+    /// interpolate. Zero stops it, and so does the entity going out of view.
+    pub fn keep_history(&mut self, id: EntityId, span: Duration) -> Result<(), Error> {
+        let world = &mut self.replica.world;
+        let slot = world.slot(id).ok_or(Error::NoSuchEntity)?;
+        world.histories.remove(&slot);
+        if span > Duration::ZERO {
+            world.histories.insert(slot, History::new(span));
+            Merger(world).remember(slot);
+        }
+        Ok(())
+    }
+
+    /// How much of the world the peer holds. Groups that it joins later have a
+    /// [status of their own](Self::group_status).
+    pub fn status(&self) -> Status {
+        match self.groups.world().status() {
+            _ if self.groups.is_starved() => Status::OverBudget,
+            status if status.is_settled() && !self.joined => Status::CatchingUp,
+            status => status,
+        }
+    }
+
+    /// How much of a group the peer holds, if that is in view.
+    pub fn group_status(&self, group: GroupId) -> Option<Status> {
+        let shards = &self.replica.world.shards;
+        shards.get(group).filter(|shard| shard.in_view)?;
+        let member = self.groups.get(group).filter(|_| !shards.changed.contains(&group));
+        Some(member.map_or(Status::Joining, |member| member.status()))
+    }
+
+    /// Whether catching up has ended in every group that is in view.
+    pub fn is_settled(&self) -> bool {
+        let world = &self.replica.world;
+        self.groups.is_settled()
+            && world.shards.changed.is_empty()
+            && self.sight.deadline(world) == Instant::NEVER
+    }
+
+    /// Asks for peers that are staying to confirm that they hold every write so far, in each group.
+    /// `timeout` counts the wait for an answer, and not the time that the writes take to send.
     pub fn flush(&mut self, now: Instant, timeout: Duration) {
         self.resume(now);
-        self.membership.flush(&self.replica, &self.net, timeout);
+        reckoning::rest_all(&mut self.editor(), WorldTime::LIMIT);
+        self.groups.flush(&mut self.replica, &mut self.net, timeout);
     }
 
-    /// Like [`flush`](Self::flush), for the last time: others stop relying on this peer, and it
-    /// also hands over what it has confirmed for them. Drop it once that is no longer pending.
+    /// Like [`flush`](Self::flush), for the last time: others stop relying on this peer, its
+    /// ephemeral entities go, and it hands over what it holds for others. Drop it once that is no
+    /// longer pending.
     pub fn leave(&mut self, now: Instant, timeout: Duration) {
         self.replica.staying = false;
+        let shards = &self.replica.world.shards;
+        let all = shards.groups().filter_map(|group| shards.get(group));
+        let mine =
+            all.flat_map(|shard| shard.ephemerals_of(self.replica.world.my_ephemerals)).collect();
+        self.edit(now).kill(mine);
         self.flush(now, timeout);
     }
 
     /// How the latest [flush](Self::flush) stands.
     pub fn flush_status(&self) -> FlushStatus {
-        self.membership.flush_status()
+        self.groups.flush_status()
     }
 
     /// What the world's clock read at the latest call that gave the time, once the peer has met
     /// others or started the world.
     pub fn world_time(&self) -> Option<WorldTime> {
-        self.timekeeper.has_epoch().then(|| self.timekeeper.time(self.net.now))
+        self.net.timekeeper.has_epoch().then(|| self.net.world_time())
+    }
+
+    /// What the world's clock reads at `now`.
+    pub fn world_time_at(&self, now: Instant) -> Option<WorldTime> {
+        let timekeeper = &self.net.timekeeper;
+        timekeeper.has_epoch().then(|| timekeeper.time(self.clock.elapsed_at(now)))
+    }
+
+    /// The rate that congestion control allows at present, in bytes a second.
+    pub fn rate(&self) -> u64 {
+        self.net.governor.rate()
     }
 
     /// What the peer has sent, received and dropped.
@@ -215,185 +307,185 @@ impl Peer {
 
     /// About how many bytes count against the [memory budget](Config::memory_budget).
     pub fn memory(&self) -> usize {
-        self.replica.world.memory() + self.net.memory() + self.link.memory()
+        self.replica.world.memory() + self.net.memory()
     }
 
     #[inline]
-    fn advance(&mut self, now: Instant) {
-        let now = self.clock.advance(now);
-        self.timekeeper.on_pause(now, now - self.net.now);
-        self.net.now = now;
+    fn editor(&mut self) -> Editor<'_> {
+        let time = self.net.world_time();
+        Editor {
+            world: &mut self.replica.world,
+            groups: &mut self.groups,
+            author: &mut self.author,
+            time,
+        }
+    }
+
+    fn choose(&mut self, group: GroupId, wanted: Option<bool>) {
+        let named = &mut self.replica.world.shards.interest.named;
+        named.remove(&group);
+        named.extend(wanted.filter(|_| group != GroupId::WORLD).map(|wanted| (group, wanted)));
+        Router(&mut self.replica.world).review(group);
     }
 
     /// Begins a call that is not a write.
     fn resume(&mut self, now: Instant) {
-        self.advance(now);
+        self.net.advance(self.clock.advance(now));
         self.author.end_transaction();
         self.replica.settled.sample(self.net.now, &self.replica.world);
-        self.share_budget();
-    }
+        self.groups.follow_replica(&mut self.replica, &mut self.net);
 
-    /// The replica may have what the transport does not, less a reserve for passing needs.
-    fn share_budget(&mut self) {
-        let reserve = (self.memory_budget / 2).min(1 << 20);
-        // The replica itself keeps room for one copy of its largest value.
+        // The replica may have what the transport does not, less a reserve for passing needs. It
+        // keeps room itself for the copy that sending its largest value takes.
         let copy = self.net.outgoing.memory().min(self.replica.world.largest_value());
-        let others = self.net.memory() - copy + self.link.memory() + reserve;
+        let others = self.net.memory() - copy + (self.memory_budget / 2).min(1 << 20);
         self.replica.world.set_memory_limit(self.memory_budget.saturating_sub(others));
     }
 
     fn accept(&mut self, from: Address, datagram: &mut [u8]) -> Result<(), DropReason> {
-        let header = self.link.screen(datagram)?;
-        if header.group != GroupId::WORLD {
-            return Err(DropReason::NotJoined);
+        let header = self.net.link.screen(datagram)?;
+        self.groups.get(header.group).ok_or(DropReason::NotJoined)?;
+        let (source, body) = self.net.open((&header, from), datagram)?;
+        if header.class == Class::Answer {
+            return self.on_answer(&header, &source, &Reader(body).take()?);
         }
-        let clock = (self.net.now, self.timekeeper.epoch(), self.timekeeper.time(self.net.now));
-        let (source, body) = self.link.open(clock, (&header, from), datagram)?;
-        if header.class.is_handshake() {
-            return self.on_handshake(&header, &source, Reader(body));
-        }
-        let net = (&mut self.net, &self.link);
-        self.membership.receive(&mut self.replica, net, (&header, &source), body)
+        let handled = self.groups.with(
+            (&mut self.replica, &mut self.net),
+            header.group,
+            |member, replica, net| member.receive(replica, net, (&header, &source), body),
+        );
+        handled.unwrap_or(Err(DropReason::NotJoined))
     }
 
-    fn on_handshake(
+    fn on_answer(
         &mut self,
         header: &Header,
         source: &Source,
-        mut body: Reader<'_>,
+        answer: &Answer,
     ) -> Result<(), DropReason> {
-        let (standing, crowd) = (self.standing(), self.membership.crowd());
-        let net = &mut self.net;
-        match header.class {
-            Class::Seek if standing.serving => {
-                // The floor covers the time that peers take to wake.
-                let distance = self.link.typical_distance().max(Duration::from_micros(500));
-                let mut due = net.now + net.dice.backoff(Reach { distance, crowd });
-                if self.membership.status() == Status::Incomplete {
-                    due += RELUCTANCE;
-                }
-                self.offer_at = self.offer_at.min(due);
+        let (synced, round_trip) = self.net.on_answer(header, source, answer)?;
+        match synced {
+            Synced::First(lead) => {
+                let ordered = self.author.ordered_early.take().unwrap_or_default();
+                self.replica.world.postdate(lead, |id| ordered.contains(&id));
+                self.on_new_clock(false);
             }
-            Class::Hello => {
-                let hello: Standing = body.take()?;
-                if hello.serving && source.fresh && !hello.keeper {
-                    self.offer_at = Instant::NEVER;
-                }
-                // A peer on another clock may be out of the timekeeper's earshot.
-                if hello.epoch != standing.epoch && standing.serving {
-                    let due = net.now + RELUCTANCE + net.dice.up_to(RELUCTANCE);
-                    self.offer_at = self.offer_at.min(due);
-                }
-                let for_state = hello.serving && self.membership.on_offer(net.now);
-                if self.timekeeper.on_hello(net, source, hello, crowd) || for_state {
-                    probe(net, header.group, source.address);
-                }
-            }
-            Class::Probe => {
-                let Probe { nonce } = body.take()?;
-                let (time, cookie) = (self.timekeeper.time(net.now), self.link.cookie(source));
-                let answer = Answer { nonce, time, standing, cookie, crowd };
-                net.post
-                    .send(Envelope::to_peer(Class::Answer, header.group, source.address), &answer);
-            }
-            Class::Answer => {
-                let answer: Answer = body.take()?;
-                let round_trip =
-                    net.probes.answered(net.now, answer.nonce).ok_or(DropReason::Duplicate)?;
-                let sent = header.time_near(answer.time);
-                match self.timekeeper.on_answer(net, source, (&answer, sent, round_trip)) {
-                    Synced::First(lead) => {
-                        let ordered = self.author.ordered_early.take().unwrap_or_default();
-                        self.replica.world.postdate(lead, |id| ordered.contains(&id));
-                    }
-                    Synced::Merged => self.membership.start_over(net.now),
-                    Synced::Same => {}
-                    Synced::Apart => return Ok(()),
-                }
-                self.membership.on_answer(net.now, source, &answer, round_trip);
-            }
-            _ => {}
+            Synced::Merged => self.on_new_clock(true),
+            Synced::Same => {}
+            Synced::Apart => return Ok(()),
         }
+        self.groups.with((&mut self.replica, &mut self.net), header.group, |member, _, net| {
+            member.on_answer(net.now, source, answer, round_trip);
+        });
         Ok(())
     }
 
-    fn standing(&self) -> Standing {
-        self.timekeeper.standing(self.membership.is_serving(&self.replica))
+    fn on_new_clock(&mut self, merged: bool) {
+        self.replica.world.epoch_tag = self.net.timekeeper.epoch().tag();
+        self.groups.on_new_clock(&mut self.replica, &mut self.net, merged);
     }
 
     fn next_timer(&self) -> Instant {
-        let own = self.offer_at.min(self.tidy_at).min(self.timekeeper.deadline());
-        own.min(self.membership.deadline()).min(self.net.incoming.deadline())
+        let rest_at = self.net.now + (self.author.rest_at - self.net.world_time());
+        let own = self.tidy_at.min(rest_at).min(self.sight.deadline(&self.replica.world));
+        own.min(self.groups.deadline()).min(self.net.deadline())
+    }
+
+    fn run_due_timers(&mut self) {
+        // One timer can make another due, as when a finished pull lets the next begin.
+        for _ in 0..8 {
+            if !self.net.post.is_empty() || self.next_timer() > self.net.now {
+                return;
+            }
+            self.run_timers();
+        }
     }
 
     fn run_timers(&mut self) {
-        let (now, net) = (self.net.now, &mut self.net);
-        for (_, sender) in net.incoming.tick(now, &mut net.post) {
-            self.membership.on_parcel_lost(sender);
+        let (now, time) = (self.net.now, self.net.world_time());
+        self.groups.tick(&mut self.replica, &mut self.net);
+        if self.groups.world().status().is_settled() && !self.net.timekeeper.has_epoch() {
+            self.net.found();
+            self.author.ordered_early = None;
+            self.on_new_clock(false);
         }
-        if self.membership.tick(&mut self.replica, net, self.link.typical_distance()) {
-            if !self.timekeeper.has_epoch() {
-                self.timekeeper.found(net);
-                self.author.ordered_early = None;
-            }
+        let world = self.groups.world();
+        for (group, sender) in
+            self.net.tick(world.standing(&self.replica, &self.net), world.crowd())
+        {
+            self.groups.with((&mut self.replica, &mut self.net), group, |member, _, _| {
+                member.on_parcel_lost(sender)
+            });
+        }
+        if self.author.rest_at <= time {
+            reckoning::rest_all(&mut self.editor(), time);
+        }
+        self.sight.tick(&mut self.replica.world, now, time);
+        if self.tidy_at <= now {
+            self.tidy(now, time);
+        }
+        self.groups.follow_replica(&mut self.replica, &mut self.net);
+        if !self.joined && self.is_settled() {
+            self.joined = true;
             // Parents that catching up did not bring are missing for everyone.
             self.replica.world.stop_awaiting_parents();
             self.replica.world.stop_awaiting_parents();
         }
-        if self.timekeeper.tick(net, self.membership.crowd()) || self.offer_at <= now {
-            self.offer_at = Instant::NEVER;
-            let hello = self.standing();
-            self.net.post.send(Envelope::to_group(Class::Hello, GroupId::WORLD), &hello);
-        }
-        if self.tidy_at <= now {
-            self.tidy(now);
+    }
+
+    fn tidy(&mut self, now: Instant, time: WorldTime) {
+        let world = &mut self.replica.world;
+        self.tidy_at = now + TIDY_EVERY;
+        self.net.forget_old();
+        self.groups.forget_silent(world, now);
+        self.author.reckoners.retain(|&id, _| world.row_of(id).is_some());
+        Router(world).renew_holds(time);
+        if self.audit_at <= now && !self.groups.world().is_fetching() {
+            self.audit_at = now + AUDIT_EVERY;
+            Router(world).audit(time);
+            if self.groups.is_settled() {
+                world.stop_awaiting_parents();
+            }
         }
     }
 
-    fn tidy(&mut self, now: Instant) {
-        self.tidy_at = now + TIDY_EVERY;
-        self.link.forget_silent(now);
-        self.membership.forget_silent(now);
-        self.net.sent.forget_old(now);
-        self.net.heard.forget_old(now);
-        self.net.outgoing.forget_old(now);
-        if self.orphans_at <= now && !self.membership.is_fetching() {
-            self.orphans_at = now + ORPHAN_ROUND;
-            self.replica.world.stop_awaiting_parents();
-        }
+    fn has_backlog(&self) -> bool {
+        self.net.timekeeper.has_epoch()
+            && (self.net.outgoing.is_busy() || self.groups.has_update(&self.net))
     }
 
     /// Writes the next repair, update or fragment to `body`. They take turns, so that poses keep
     /// flowing beside a large value.
     fn next_paced(&mut self) -> Option<(Envelope, Option<u64>)> {
-        let Self { net, link, body, .. } = self;
-        if !self.pacer.allows(net.now) || !self.timekeeper.has_epoch() {
-            self.pacer
-                .set_backlogged(net.outgoing.is_busy() || self.membership.outbox.is_ready(net));
+        if !self.net.pacer.allows(self.net.now) || !self.net.timekeeper.has_epoch() {
+            self.net.set_backlogged(self.has_backlog());
             return None;
         }
-        let (world, room) = (&mut self.replica.world, |group| link.room(group));
+        let Self { net, replica, groups, body, .. } = self;
         for _ in 0..3 {
             body.clear();
             self.turn = (self.turn + 1) % 3;
             let next = match self.turn {
-                0 => repair::next_repair(world, net, (room, link.typical_distance()), body)
-                    .map(|e| (e, None)),
-                1 => {
-                    let time = self.timekeeper.time(net.now);
-                    let number = self.membership.next_update(world, (net, link), time, body);
-                    number.map(|_| (Envelope::to_group(Class::Update, GroupId::WORLD), number))
+                0 => {
+                    repair::next_repair(&replica.world, net, body).map(|envelope| (envelope, None))
                 }
-                _ => net.outgoing.next_fragment(net.now, room, body).map(|e| (e, None)),
+                1 => groups.next_update(replica, net, body).map(|(group, number)| {
+                    (Envelope::to_group(Class::Update, group), Some(number))
+                }),
+                _ => net.outgoing.next_fragment(net.now, |group| net.link.room(group), body).map(
+                    |envelope| {
+                        groups.with((replica, net), envelope.group, |member, _, net| {
+                            member.on_progress(net.now)
+                        });
+                        (envelope, None)
+                    },
+                ),
             };
-            if let Some((envelope, _)) = next {
-                if envelope.class == Class::Fragment {
-                    self.membership.on_progress(net.now);
-                }
+            if next.is_some() {
                 return next;
             }
         }
-        self.pacer.set_backlogged(false);
+        net.set_backlogged(false);
         None
     }
 }

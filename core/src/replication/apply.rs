@@ -2,9 +2,10 @@
 
 use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
 
-use crate::DropReason;
+use super::Replica;
 use crate::wire::{MAX_INFLATED, Origin, Record, read_records};
-use crate::world::{OverBudget, World};
+use crate::world::{Merger, OverBudget, Reaper, World};
+use crate::{DropReason, GroupId};
 
 /// What came of some records.
 #[derive(Default)]
@@ -17,15 +18,23 @@ pub(super) struct Applied {
     pub(super) fault: Option<DropReason>,
 }
 
-pub(super) fn apply(world: &mut World, records: &[u8], origin: Origin) -> Applied {
-    let mut applied = Applied::default();
+/// Merges records that travelled on `group`.
+pub(super) fn apply(
+    replica: &mut Replica,
+    group: GroupId,
+    records: &[u8],
+    origin: Origin,
+) -> Applied {
+    let (mut applied, world) = (Applied::default(), &mut replica.world);
     // One compressed run bounds the work that a datagram can cause.
-    if let Some(deflated) = applied.merge(world, records, origin) {
+    if let Some(deflated) = applied.merge((world, group), records, origin) {
         let inflated = decompress_to_vec_zlib_with_limit(deflated, MAX_INFLATED);
-        if !inflated.is_ok_and(|records| applied.merge(world, &records, origin).is_none()) {
+        if !inflated.is_ok_and(|records| applied.merge((world, group), &records, origin).is_none())
+        {
             applied.fault = Some(DropReason::Malformed);
         }
     }
+    replica.counters.writes_applied += applied.news;
     applied
 }
 
@@ -33,7 +42,7 @@ impl Applied {
     /// Merges all but a compressed run, which it returns.
     fn merge<'a>(
         &mut self,
-        world: &mut World,
+        (world, group): (&mut World, GroupId),
         records: &'a [u8],
         origin: Origin,
     ) -> Option<&'a [u8]> {
@@ -45,10 +54,10 @@ impl Applied {
             #[inline(always)]
             |record| {
                 let merged = match record {
-                    Record::Write(write) => world.merge(&write).map(|slot| slot.is_some()),
+                    Record::Write(write) => Merger(world).merge(&write, group),
                     Record::Death { first, more, time } => {
                         let first = first.to_number();
-                        world.merge_deaths(first..first + u128::from(more) + 1, time)
+                        Reaper(world).merge(first..first + u128::from(more) + 1, time)
                     }
                     Record::Parcel { number, len } => {
                         surplus |= self.parcels.push((number, len)).is_err();

@@ -2,6 +2,7 @@
 
 use heapless::HistoryBuf;
 
+use super::Replica;
 use crate::transport::{Envelope, Transport, Trickle};
 use crate::wire::{Class, Digest};
 use crate::world::{Survey, World};
@@ -39,53 +40,46 @@ impl Settled {
 }
 
 pub(super) struct Backstop {
+    group: GroupId,
     pub(super) trickle: Trickle,
 }
 
 impl Backstop {
-    pub(super) fn new() -> Self {
-        Self { trickle: Trickle::new() }
+    pub(super) fn new(group: GroupId) -> Self {
+        Self { group, trickle: Trickle::new() }
     }
 
     /// Announces a digest if it is due, unless this peer knows that it differs past `horizon`.
-    pub(super) fn tick(
-        &mut self,
-        (world, settled): (&mut World, &Settled),
-        net: &mut Transport,
-        group: GroupId,
-        horizon: WorldTime,
-    ) {
+    pub(super) fn tick(&mut self, replica: &mut Replica, net: &mut Transport, horizon: WorldTime) {
         let crowd = self.trickle.crowd;
         let Some(doublings) = self.trickle.fire(net.now, &mut net.dice) else {
             return;
         };
-        let cutoff = settled.cutoff(net.now);
-        if horizon < cutoff {
+        let cutoff = replica.settled.cutoff(net.now);
+        // An empty group costs nothing. If another member holds more, that one will speak.
+        if horizon < cutoff || !replica.world.shards.open(self.group).has_lasting_state() {
             self.trickle.crowd = crowd;
             return;
         }
-        let digest = Digest {
-            cutoff,
-            fingerprint: Survey::new(world, cutoff).digest(),
-            doublings,
-            crowd: self.trickle.crowd,
-        };
-        net.post.send(Envelope::to_group(Class::Digest, group), &digest);
+        let fingerprint = Survey::new(&mut replica.world, self.group, cutoff).digest();
+        let digest = Digest { cutoff, fingerprint, doublings, crowd: self.trickle.crowd };
+        net.post.send(Envelope::to_group(Class::Digest, self.group), &digest);
     }
 
     /// Returns whether the replica agrees with a digest.
     pub(super) fn on_digest(
         &mut self,
-        (world, settled): (&mut World, &Settled),
+        replica: &mut Replica,
         net: &mut Transport,
         digest: &Digest,
     ) -> bool {
-        if Survey::new(world, digest.cutoff).digest() != digest.fingerprint {
+        // The latest stamp may be in a group that this peer is not in, or have died unseen.
+        replica.world.observe(digest.cutoff);
+        if Survey::new(&mut replica.world, self.group, digest.cutoff).digest() != digest.fingerprint
+        {
             return false;
         }
-        // The latest stamp may have died with its entity before this peer saw it.
-        world.observe(digest.cutoff);
-        if digest.cutoff >= settled.as_of(net.now, LONG_SETTLED) {
+        if digest.cutoff >= replica.settled.as_of(net.now, LONG_SETTLED) {
             self.trickle.on_agreement(net.now, &mut net.dice, digest.doublings, digest.crowd);
         }
         true

@@ -2,11 +2,12 @@
 
 use alloc::collections::BTreeMap;
 
+use super::Replica;
 use super::pull::{Donor, Errand, Pull};
 use crate::transport::{Envelope, Source, Transport, probe};
-use crate::wire::{Class, Crowd};
+use crate::wire::{Class, Crowd, Fragment};
 use crate::world::World;
-use crate::{Address, Duration, GroupId, Incarnation, Instant, WorldTime};
+use crate::{Address, DropReason, Duration, GroupId, Incarnation, Instant, WorldTime};
 
 const SEEK_EVERY: Duration = Duration::from_millis(50);
 /// Hellos make a joiner wait longer, but anyone can replay one, so not beyond this.
@@ -48,12 +49,12 @@ impl Status {
 pub(super) enum Outcome {
     /// Nobody answered.
     Alone,
-    /// A pull is complete. It was the one that joining takes if `joined`.
-    Pulled { pull: Pull, joined: bool },
+    Pulled(Pull),
 }
 
 struct Search {
     seek_at: Instant,
+    interval: Duration,
     give_up_at: Instant,
     latest: Instant,
 }
@@ -67,6 +68,9 @@ struct Suspect {
 }
 
 pub(super) struct CatchUp {
+    group: GroupId,
+    /// Whether this peer has been apart from the others, and may hold what they lack.
+    again: bool,
     status: Status,
     patience: Duration,
     search: Option<Search>,
@@ -78,14 +82,16 @@ pub(super) struct CatchUp {
 }
 
 impl CatchUp {
-    pub(super) fn new(now: Instant, patience: Duration) -> Self {
+    pub(super) fn new(group: GroupId, patience: Duration) -> Self {
         Self {
-            status: Status::Joining,
+            group,
+            again: false,
+            status: Status::First,
             patience,
-            search: Some(Search::new(now, patience)),
+            search: None,
             pull: None,
             suspects: BTreeMap::new(),
-            rest_until: now,
+            rest_until: Instant::ZERO,
             rest: REST,
         }
     }
@@ -94,10 +100,15 @@ impl CatchUp {
         self.status
     }
 
-    /// Joins again, after meeting a part of the world that this peer did not know.
-    pub(super) fn start_over(&mut self, now: Instant) {
-        *self = Self::new(now, self.patience);
-        self.status = Status::CatchingUp;
+    /// Starts looking for a donor. With `again`, this peer may hold what the others lack.
+    pub(super) fn begin(&mut self, start: Instant, again: bool) {
+        self.stop();
+        (self.status, self.search) = (Status::Joining, Some(Search::new(start, self.patience)));
+        self.again = again;
+    }
+
+    pub(super) fn stop(&mut self) {
+        *self = Self::new(self.group, self.patience);
     }
 
     /// Returns whether a peer that says it is serving is worth a probe.
@@ -110,15 +121,15 @@ impl CatchUp {
 
     pub(super) fn on_answer(&mut self, now: Instant, donor: Donor, serving: bool) {
         if self.search.is_some() && serving {
-            // A peer that has been apart from the others may hold what they lack.
-            let mutual = self.status != Status::Joining;
-            let errand = Errand { mutual, ..Errand::up_to(WorldTime::LIMIT) };
-            self.pull.get_or_insert_with(|| Pull::new(now, donor, errand)).resume(now, donor);
+            let errand = Errand { mutual: self.again, ..Errand::up_to(WorldTime::LIMIT) };
+            self.pull
+                .get_or_insert_with(|| Pull::new(now, self.group, donor, errand))
+                .resume(now, donor);
             (self.search, self.status) = (None, Status::CatchingUp);
         } else if self.is_idle()
             && let Some(suspect) = self.suspects.remove(&donor.peer)
         {
-            self.pull = Some(Pull::new(now, donor, suspect.errand));
+            self.pull = Some(Pull::new(now, self.group, donor, suspect.errand));
         }
     }
 
@@ -177,31 +188,34 @@ impl CatchUp {
         }
     }
 
-    pub(super) fn pull(&mut self) -> Option<&mut Pull> {
-        self.pull.as_mut().filter(|_| self.search.is_none())
-    }
-
-    /// Ends a pull whose donor breaks the protocol.
-    pub(super) fn drop_donor(&mut self, now: Instant) {
-        self.pull = None;
-        if !self.status.is_settled() {
-            self.search = Some(Search::new(now, self.patience));
+    pub(super) fn on_fragment(
+        &mut self,
+        replica: &mut Replica,
+        net: &mut Transport,
+        source: &Source,
+        fragment: (Fragment, &[u8]),
+    ) -> Result<(), DropReason> {
+        let Some(pull) = self.pull.as_mut().filter(|_| self.search.is_none()) else {
+            net.incoming.abandon(source.peer, fragment.0.parcel);
+            return Err(DropReason::Unwanted);
+        };
+        let handled = pull.on_fragment(replica, net, source, fragment);
+        if handled == Err(DropReason::Malformed) {
+            self.pull = None;
+            self.search = (!self.status.is_settled()).then(|| Search::new(net.now, self.patience));
         }
+        handled
     }
 
     pub(super) fn is_idle(&self) -> bool {
         self.search.is_none() && self.pull.is_none()
     }
 
-    pub(super) fn tick(
-        &mut self,
-        world: &mut World,
-        net: &mut Transport,
-        group: GroupId,
-    ) -> Option<Outcome> {
+    pub(super) fn tick(&mut self, world: &mut World, net: &mut Transport) -> Option<Outcome> {
+        let group = self.group;
         if let Some(search) = &mut self.search {
             // Time in which the caller did not call is not time spent listening.
-            let absence = net.now - (search.seek_at + SEEK_EVERY * 2);
+            let absence = net.now - (search.seek_at.min(search.give_up_at) + SEEK_EVERY * 2);
             (search.give_up_at, search.latest) =
                 (search.give_up_at + absence, search.latest + absence);
             let fruitless = self.pull.as_ref().is_some_and(|pull| pull.fruitless >= MAX_FRUITLESS);
@@ -213,21 +227,24 @@ impl CatchUp {
             }
             if net.now >= search.seek_at {
                 net.post.send(Envelope::to_group(Class::Seek, group), &());
-                search.seek_at = net.now + SEEK_EVERY;
+                search.seek_at = net.now + search.interval;
+                // Light-weight groups are joined often, and are often empty.
+                if group != GroupId::WORLD {
+                    search.interval = search.interval.scaled(1.5);
+                }
             }
         } else if let Some(pull) = self.pull.take_if(|pull| pull.is_done()) {
-            let joined = !self.status.is_settled();
-            if joined {
+            if !self.status.is_settled() {
                 self.status = Status::CaughtUp;
             }
             // The donor had more, so it is the peer that this one missed.
             if self.status != Status::Incomplete || pull.brought_news {
                 self.recover(net.now);
             }
-            return Some(Outcome::Pulled { pull, joined });
+            return Some(Outcome::Pulled(pull));
         } else if let Some(pull) = &mut self.pull {
             if !pull.has_lost_donor(net.now) {
-                pull.tick(world, net, group);
+                pull.tick(world, net);
             } else if self.status.is_settled() {
                 self.pull = None;
             } else {
@@ -253,7 +270,7 @@ impl CatchUp {
         self.suspects.retain(|_, suspect| {
             if suspect.due <= net.now
                 && suspect.probes < MAX_PROBES
-                && !suspect.errand.is_moot(world)
+                && !suspect.errand.is_moot(world, group)
             {
                 probe(net, group, suspect.address);
                 suspect.probes += 1;
@@ -274,6 +291,11 @@ impl CatchUp {
 
 impl Search {
     fn new(now: Instant, patience: Duration) -> Self {
-        Self { seek_at: now, give_up_at: now + patience, latest: now + patience + LONGEST_SEARCH }
+        Self {
+            seek_at: now,
+            interval: SEEK_EVERY,
+            give_up_at: now + patience,
+            latest: now + patience + LONGEST_SEARCH,
+        }
     }
 }

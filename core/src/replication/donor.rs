@@ -5,8 +5,13 @@ use core::ops::Range;
 
 use miniz_oxide::deflate::compress_to_vec_zlib;
 
-use crate::wire::{MAX_INFLATED, MAX_PARCEL, Origin, Record, RecordWriter, Section};
-use crate::world::Survey;
+use super::pull::SECTIONS_PER_QUERY;
+use crate::transport::{Envelope, Source, Transport};
+use crate::wire::{
+    Class, MAX_INFLATED, MAX_PARCEL, Origin, Query, Reader, Record, RecordWriter, Section,
+};
+use crate::world::{Survey, World};
+use crate::{DropReason, GroupId, WorldTime};
 
 /// About how much one reply carries.
 pub(super) const CHUNK: u64 = 64 << 10;
@@ -16,13 +21,49 @@ const FAN_OUT: u64 = 16;
 /// Less than this does not compress.
 const WORTH_COMPRESSING: usize = 128;
 
+/// Replies to a query, except about stamps past `horizon`. Returns its cut-off if the asker wants
+/// to be pulled from in turn, and differs.
+pub(super) fn on_query(
+    world: &mut World,
+    net: &mut Transport,
+    (group, horizon): (GroupId, WorldTime),
+    source: &Source,
+    mut reader: Reader<'_>,
+) -> Result<Option<WorldTime>, DropReason> {
+    let Query { number, cookie, cutoff, mutual } = reader.take()?;
+    if cookie != net.link.cookie(source) {
+        return Err(DropReason::Unverified);
+    }
+    if net.outgoing.remind(net.now, (source.peer, number)) {
+        return Ok(None);
+    }
+    let mut sections = Vec::new();
+    Section::read_all(&mut reader, |section| sections.push(section))?;
+    if sections.len() > SECTIONS_PER_QUERY {
+        return Err(DropReason::Malformed);
+    }
+    let mut reply = Reply::default();
+    // A joiner needs everything. Anyone else is better off waiting for the parcel.
+    if cutoff == WorldTime::LIMIT || cutoff <= horizon {
+        let mut survey = Survey::new(world, group, cutoff);
+        sections.into_iter().for_each(|section| reply.consider(&mut survey, section));
+    }
+    if !net.outgoing.can_reply() || !world.has_room_to_copy(reply.weight as usize) {
+        return Err(DropReason::Busy);
+    }
+    let bytes = reply.write(&mut Survey::new(world, group, cutoff), Origin::of_parcel(net.me));
+    let to = Envelope::to_peer(Class::Fragment, group, source.address);
+    net.outgoing.reply(net.now, (source.peer, number), to, bytes);
+    Ok((mutual && reply.differs).then_some(cutoff))
+}
+
 /// What to say about the sections of a query.
 #[derive(Default)]
-pub(super) struct Reply {
+struct Reply {
     /// Whether the replicas differ in any of them.
-    pub(super) differs: bool,
+    differs: bool,
     /// About how many bytes `contents` holds.
-    pub(super) weight: u64,
+    weight: u64,
     /// Ranges for the asker to compare in its turn.
     narrowed: Vec<Section>,
     /// Ranges to send whole.
@@ -30,7 +71,7 @@ pub(super) struct Reply {
 }
 
 impl Reply {
-    pub(super) fn consider(&mut self, survey: &mut Survey<'_>, theirs: Section) {
+    fn consider(&mut self, survey: &mut Survey<'_>, theirs: Section) {
         let summary = survey.summarise(&theirs.range);
         let differs = summary.fingerprint != theirs.summary.fingerprint;
         self.differs |= differs;
@@ -55,7 +96,7 @@ impl Reply {
         self.contents.push(ours.range);
     }
 
-    pub(super) fn write(&self, survey: &mut Survey<'_>, origin: Origin) -> Vec<u8> {
+    fn write(&self, survey: &mut Survey<'_>, origin: Origin) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(self.weight as usize + 64);
         Section::write_all(&self.narrowed, &mut bytes);
         let mut writer = RecordWriter::new(&mut bytes, MAX_PARCEL, origin);

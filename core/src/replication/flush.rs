@@ -27,52 +27,70 @@ struct Attempt {
     timeout: Duration,
     give_up_at: Instant,
     latest: Instant,
+    /// The count of lasting writes that it covers.
+    writes: u64,
     /// Whether the whole replica is to be handed over.
     whole: bool,
-    /// Whether any of this peer's own writes are at stake.
-    own_writes: bool,
     /// Set once everything has been sent.
     flush: Option<Flush>,
     ask_at: Instant,
     interval: Duration,
 }
 
-/// This peer's side of its own flushes.
+/// This peer's side of its own flushes in one group.
 #[derive(Default)]
 pub(super) struct Flusher {
     attempt: Option<Attempt>,
-    failed: bool,
-    flushes: u64,
-    /// Updates below this number have been confirmed.
-    confirmed: u64,
+    /// Whether the last attempt ran out of time, and whether this peer's writes were at stake.
+    timed_out: (bool, bool),
+    /// The count of lasting writes that have been confirmed, and the update after them.
+    confirmed: (u64, u64),
 }
 
 impl Flusher {
+    pub(super) fn new(next_update: u64) -> Self {
+        Self { confirmed: (0, next_update), ..Self::default() }
+    }
+
     pub(super) fn status(&self) -> FlushStatus {
-        match (&self.attempt, self.failed) {
+        match (&self.attempt, self.timed_out) {
             (Some(_), _) => FlushStatus::Pending,
-            (None, false) => FlushStatus::Confirmed,
-            (None, true) => FlushStatus::Unanswered,
+            (None, (true, true)) => FlushStatus::Unanswered,
+            (None, _) => FlushStatus::Confirmed,
         }
     }
 
-    /// `sent` is the next update's number, if everything has been sent.
+    pub(super) fn is_pending(&self) -> bool {
+        self.attempt.is_some()
+    }
+
+    pub(super) fn was_answered(&self) -> bool {
+        !self.timed_out.0
+    }
+
+    pub(super) fn has_unconfirmed(&self, writes: u64) -> bool {
+        writes != self.confirmed.0
+    }
+
+    /// `sent` is the next update's number, if everything has been sent. Ephemeral writes need only
+    /// that, and no answer.
     pub(super) fn begin(
         &mut self,
-        now: Instant,
+        net: &Transport,
         timeout: Duration,
+        (writes, whole): (u64, bool),
         sent: Option<u64>,
-        whole: bool,
     ) {
-        let own_writes = sent != Some(self.confirmed);
-        let timeout = if own_writes { timeout } else { timeout.min(HAND_OVER) };
-        self.failed = false;
-        self.attempt = (own_writes || whole).then_some(Attempt {
+        let (now, own) = (net.now, self.has_unconfirmed(writes));
+        let timeout =
+            if own { timeout } else { timeout.min(HAND_OVER + net.link.typical_distance() * 20) };
+        self.timed_out = (false, own);
+        self.attempt = (own || whole || sent.is_none()).then_some(Attempt {
             timeout,
             give_up_at: now + timeout,
             latest: now + timeout + LONGEST_EXTENSION,
+            writes,
             whole,
-            own_writes,
             flush: None,
             ask_at: now,
             interval: Duration::from_millis(2),
@@ -87,34 +105,28 @@ impl Flusher {
     }
 
     pub(super) fn on_confirm(&mut self, number: u64) {
-        let confirms =
-            |attempt: &mut Attempt| attempt.flush.is_some_and(|flush| flush.number == number);
-        if let Some(flush) = self.attempt.take_if(confirms).and_then(|attempt| attempt.flush) {
-            self.confirmed = flush.next;
+        if let Some(Attempt { writes, flush: Some(flush), .. }) = self.attempt
+            && flush.number == number
+        {
+            (self.attempt, self.confirmed) = (None, (writes, flush.next));
         }
     }
 
-    pub(super) fn tick(
-        &mut self,
-        net: &mut Transport,
-        group: GroupId,
-        sent: Option<u64>,
-        distance: Duration,
-    ) {
-        if let Some(attempt) = self.attempt.take_if(|attempt| net.now >= attempt.give_up_at) {
-            self.failed = attempt.own_writes;
-        }
+    pub(super) fn tick(&mut self, net: &mut Transport, group: GroupId, sent: Option<u64>) {
+        self.timed_out.0 |= self.attempt.take_if(|attempt| net.now >= attempt.give_up_at).is_some();
+        self.attempt.take_if(|attempt| sent.is_some() && !attempt.whole && !self.timed_out.1);
         let Some(attempt) = &mut self.attempt else {
             return;
         };
         if let (None, Some(next)) = (attempt.flush, sent) {
-            self.flushes += 1;
-            let (number, first) = (self.flushes, (!attempt.whole).then_some(self.confirmed));
+            // Drawn, since a count would start again with each membership of the group.
+            let (number, first) =
+                (net.dice.number() >> 29 | 1, (!attempt.whole).then_some(self.confirmed.1));
             attempt.flush = Some(Flush { number, first, next });
         }
         if let Some(flush) = attempt.flush.filter(|_| net.now >= attempt.ask_at) {
             net.post.send(Envelope::to_group(Class::Flush, group), &flush);
-            attempt.ask_at = net.now + distance * 2 + attempt.interval;
+            attempt.ask_at = net.now + net.link.typical_distance() * 2 + attempt.interval;
             attempt.interval = attempt.interval.scaled(1.4).min(Duration::from_millis(40));
         }
     }

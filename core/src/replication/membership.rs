@@ -2,80 +2,102 @@
 
 use alloc::vec::Vec;
 
-use super::apply::{Applied, apply};
-use super::backstop::{Backstop, Settled};
+use super::apply::apply;
+use super::backstop::Backstop;
 use super::catch_up::{CatchUp, Outcome, Status};
-use super::donor::Reply;
+use super::custody::{Custody, Duty};
 use super::flush::{FlushStatus, Flusher, Waiting};
 use super::outbox::Outbox;
-use super::pull::{Donor, Errand, SECTIONS_PER_QUERY};
-use super::repair;
-use crate::transport::{
-    Announcement, Entry, Envelope, Holding, Inbound, Incoming, Link, Outbound, Roster, Source,
-    Transport,
-};
+use super::presence::{Tenancy, Tenants};
+use super::pull::{Donor, Errand};
+use super::stream::Stream;
+use super::{Replica, donor, repair};
+use crate::transport::{Envelope, Holding, Reach, Roster, Source, Transport, probe};
 use crate::wire::{
-    Answer, Beacon, Class, Confirm, Crowd, Digest, Flush, Fragment, Header, MAX_PARCEL, Malformed,
-    Origin, ParcelId, Query, Reader, RecordWriter, Repair, Section, Want,
+    Answer, Beacon, Class, Confirm, Crowd, Digest, Flush, Fragment, Header, Lease, Origin,
+    ParcelId, Pong, Probe, Reader, Refresh, Standing, Want,
 };
-use crate::world::{Survey, World};
-use crate::{Counters, DropReason, Duration, GroupId, Incarnation, Instant, WorldTime};
+use crate::world::World;
+use crate::{DropReason, Duration, GroupId, Incarnation, Instant, WorldTime};
 
-/// The state that all of a peer's groups share.
-pub(crate) struct Replica {
-    pub(crate) world: World,
-    pub(crate) settled: Settled,
-    pub(crate) counters: Counters,
-    /// Whether the peer will outlast the others' flushes, as visitors and leavers will not.
-    pub(crate) staying: bool,
-}
-
-impl Replica {
-    pub(crate) fn new(world: World, staying: bool) -> Self {
-        let (settled, counters) = Default::default();
-        Self { world, settled, counters, staying }
-    }
-}
+/// How long a peer holds back a hello that others may be better placed to give.
+const RELUCTANCE: Duration = Duration::from_millis(300);
+/// One hello answers every seek before it, so a rush of joiners needs no more than this.
+const HELLO_SPACING: Duration = Duration::from_millis(10);
 
 pub(crate) struct Membership {
     group: GroupId,
-    pub(crate) outbox: Outbox,
-    outbound: Outbound,
-    inbound: Inbound,
+    stream: Stream,
     roster: Roster,
     backstop: Backstop,
     catch_up: CatchUp,
     flusher: Flusher,
     waiting: Waiting,
+    tenancy: Tenancy,
+    tenants: Tenants,
+    /// Set while the application does not want the group.
+    custody: Option<Custody>,
+    /// When to answer a seek, unless another peer does first, and the earliest for the next.
+    hello: (Instant, Instant),
     /// Whether another peer has left on this one's word, so that this may be the only copy.
     vouched: bool,
+    /// When the agenda has it down for.
+    pub(super) scheduled: Instant,
 }
 
 type Handled = Result<(), DropReason>;
 
 impl Membership {
-    pub(crate) fn new(now: Instant, group: GroupId, patience: Duration) -> Self {
+    /// A custodian's, until it [joins](Self::join).
+    pub(super) fn new(now: Instant, group: GroupId, next_update: u64, patience: Duration) -> Self {
         Self {
             group,
-            outbox: Outbox::default(),
-            outbound: Outbound::default(),
-            inbound: Inbound::default(),
+            stream: Stream::new(group, next_update),
             roster: Roster::default(),
-            backstop: Backstop::new(),
-            catch_up: CatchUp::new(now, patience),
-            flusher: Flusher::default(),
+            backstop: Backstop::new(group),
+            catch_up: CatchUp::new(group, patience),
+            flusher: Flusher::new(next_update),
             waiting: Waiting::default(),
+            tenancy: Tenancy::new(),
+            tenants: Tenants::default(),
+            custody: Some(Custody::new(now)),
+            hello: (Instant::NEVER, now),
             vouched: false,
+            scheduled: Instant::NEVER,
         }
+    }
+
+    /// Starts catching up at `start`. With `again`, this peer may hold what the others lack.
+    pub(super) fn join(&mut self, start: Instant, again: bool) {
+        self.custody = None;
+        self.catch_up.begin(start, again);
+        self.tenants.ask_all(start);
+    }
+
+    pub(super) fn part(&mut self, now: Instant) {
+        self.catch_up.stop();
+        self.custody = Some(Custody::new(now));
+    }
+
+    pub(super) fn is_joined(&self) -> bool {
+        self.custody.is_none()
+    }
+
+    #[inline]
+    pub(super) fn outbox(&mut self) -> &mut Outbox {
+        &mut self.stream.outbox
+    }
+
+    pub(super) fn has_update(&self, net: &Transport) -> bool {
+        self.stream.outbox.is_ready(net)
+    }
+
+    pub(super) fn next_number(&self) -> u64 {
+        self.stream.outbound.next()
     }
 
     pub(crate) fn status(&self) -> Status {
         self.catch_up.status()
-    }
-
-    /// Whether others can catch up from this peer.
-    pub(crate) fn is_serving(&self, replica: &Replica) -> bool {
-        replica.staying && self.status().is_settled() && self.status() != Status::OverBudget
     }
 
     pub(crate) fn is_fetching(&self) -> bool {
@@ -83,19 +105,43 @@ impl Membership {
     }
 
     pub(crate) fn crowd(&self) -> Crowd {
-        self.backstop
-            .trickle
-            .crowd
-            .max(Crowd::of(self.inbound.senders().max(self.roster.len()).max(1) + 1))
+        let heard = self.stream.inbound.senders().max(self.roster.len()).max(1);
+        self.backstop.trickle.crowd.max(Crowd::of(heard + 1))
     }
 
-    pub(crate) fn flush(&mut self, replica: &Replica, net: &Transport, timeout: Duration) {
-        let whole = self.vouched && !replica.staying;
-        self.outbox.draw_line();
-        self.flusher.begin(net.now, timeout, self.all_sent(), whole);
+    pub(crate) fn standing(&self, replica: &Replica, net: &Transport) -> Standing {
+        net.timekeeper.standing(self.is_serving(replica))
     }
 
-    pub(crate) fn flush_status(&self) -> FlushStatus {
+    /// Whether others can catch up from this peer.
+    fn is_serving(&self, replica: &Replica) -> bool {
+        let whole = self.status().is_settled() && self.status() != Status::OverBudget;
+        replica.staying && whole && self.custody.as_ref().is_none_or(|custody| custody.alone)
+    }
+
+    pub(super) fn flush(&mut self, replica: &Replica, net: &mut Transport, timeout: Duration) {
+        let shard = replica.world.shards.get(self.group);
+        let lasting = shard.is_some_and(|shard| shard.has_lasting_state());
+        if let (Some(custody), Some(shard)) = (&mut self.custody, shard) {
+            custody.on_hand_over(shard.arrivals);
+        }
+        let whole = lasting && (self.custody.is_some() || self.vouched && !replica.staying);
+        self.stream.outbox.draw_line();
+        self.flusher.begin(
+            net,
+            timeout,
+            (self.stream.outbox.lasting_writes, whole),
+            self.stream.all_sent(),
+        );
+    }
+
+    /// Whether a flush that is not the peer's last has any business here.
+    pub(super) fn needs_flush(&self) -> bool {
+        let settled_alone = self.custody.as_ref().is_some_and(|custody| custody.alone);
+        !settled_alone || self.flusher.has_unconfirmed(self.stream.outbox.lasting_writes)
+    }
+
+    pub(super) fn flush_status(&self) -> FlushStatus {
         self.flusher.status()
     }
 
@@ -104,14 +150,11 @@ impl Membership {
         self.flusher.on_progress(now);
     }
 
-    pub(crate) fn on_offer(&mut self, now: Instant) -> bool {
-        self.catch_up.on_offer(now)
+    pub(crate) fn on_parcel_lost(&mut self, sender: Incarnation) {
+        self.stream.inbound.spoil(sender, u64::MAX);
     }
 
-    pub(crate) fn start_over(&mut self, now: Instant) {
-        self.catch_up.start_over(now);
-    }
-
+    /// Handles a probe's answer from a peer on our clock.
     pub(crate) fn on_answer(
         &mut self,
         now: Instant,
@@ -122,60 +165,68 @@ impl Membership {
         if !self.status().is_settled() {
             self.backstop.trickle.crowd = answer.crowd;
         }
-        let (peer, address, cookie) = (source.peer, source.address, answer.cookie);
-        let donor = Donor { peer, address, cookie, round_trip };
+        let donor =
+            Donor { peer: source.peer, address: source.address, cookie: answer.cookie, round_trip };
         self.catch_up.on_answer(now, donor, answer.standing.serving);
     }
 
-    pub(crate) fn on_parcel_lost(&mut self, sender: Incarnation) {
-        self.inbound.spoil(sender, u64::MAX);
-    }
-
-    /// Handles any class but the handshakes.
+    /// Handles every class but answers.
     pub(crate) fn receive(
         &mut self,
         replica: &mut Replica,
-        (net, link): (&mut Transport, &Link),
+        net: &mut Transport,
         (header, source): (&Header, &Source),
         body: &[u8],
     ) -> Handled {
-        let mut reader = Reader(body);
-        if header.class != Class::Update {
+        if header.class != Class::Update && source.fresh {
             self.roster.note(net.now, source.peer);
         }
-        let heard = (source, self.crowd());
+        if let (Some(custody), Class::Seek | Class::Hello | Class::Digest | Class::Flush) =
+            (&mut self.custody, header.class)
+        {
+            custody.on_company(net.now);
+        }
+        let handled = self.dispatch(replica, net, (header, source), body);
+        if handled == Err(DropReason::OverBudget) {
+            self.catch_up.on_over_budget(net.now);
+        }
+        handled
+    }
+
+    fn dispatch(
+        &mut self,
+        replica: &mut Replica,
+        net: &mut Transport,
+        (header, source): (&Header, &Source),
+        body: &[u8],
+    ) -> Handled {
+        let (group, heard, mut reader) = (self.group, (source, self.crowd()), Reader(body));
         match header.class {
             Class::Update => {
-                let numbers = header.sequence..header.sequence + 1;
-                if !self.inbound.on_sent(net, heard, numbers.end, true) {
-                    return Err(DropReason::Duplicate);
-                }
-                let (group, origin) =
-                    (self.group, Origin { sender: source.peer, time: source.sent });
-                return self.on_records(
-                    replica,
-                    net,
-                    source,
-                    Entry { group, origin, numbers, thinned: false },
-                    body,
-                );
+                self.stream.on_update(replica, net, heard, (header.sequence, body))?;
+                self.tenants.on_heard(net.now, source.peer);
             }
-            Class::Beacon => {
-                let Beacon { next } = reader.take()?;
-                self.inbound.on_sent(net, heard, sequence(next)?, false);
-            }
+            Class::Beacon => self.stream.on_count(net, heard, reader.take::<Beacon>()?.next)?,
             Class::Request => {
                 let request = reader.take()?;
-                self.inbound.on_request(net, &request);
-                repair::on_request(net, (self.group, self.outbound.next()), heard, &request);
+                self.stream.inbound.on_request(net, &request);
+                repair::on_request(net, (group, self.next_number()), heard, &request);
             }
             Class::Repair => {
-                return self.on_repair(replica, net, source, &reader.take()?, reader.0);
+                self.stream.on_repair(replica, net, source, (reader.take()?, reader.0))?
             }
             Class::Digest => self.on_digest(replica, net, source, &reader.take()?),
-            Class::Query => return self.on_query(replica, (net, link), source, reader),
+            Class::Query => {
+                let scope = (group, self.stream.outbox.horizon(net));
+                if let Some(cutoff) =
+                    donor::on_query(&mut replica.world, net, scope, source, reader)?
+                {
+                    let errand = Errand::up_to(cutoff.min(self.stream.horizon(net)));
+                    self.catch_up.suspect(net, source, errand, Crowd::default());
+                }
+            }
             Class::Fragment => {
-                return self.on_fragment(replica, net, source, &reader.take()?, reader.0);
+                self.on_fragment(replica, net, source, (reader.take()?, reader.0))?
             }
             Class::Want => {
                 let want: Want = reader.take()?;
@@ -185,7 +236,7 @@ impl Membership {
             }
             Class::Flush => {
                 let flush: Flush = reader.take()?;
-                self.inbound.on_sent(net, heard, sequence(flush.next)?, false);
+                self.stream.on_count(net, heard, flush.next)?;
                 self.waiting.on_flush(net, source, flush, heard.1);
             }
             Class::Confirm => match reader.take()? {
@@ -195,94 +246,83 @@ impl Membership {
                     self.catch_up.acquit(origin, Some(number));
                 }
             },
-            _ => return Err(DropReason::UnknownClass),
+            Class::Ping => net.on_ping(group, heard, reader.take()?),
+            Class::Pong => net.on_pong(source, reader.take::<Pong>()?),
+            Class::Lease => self.on_lease(&mut replica.world, net, heard, reader.take()?)?,
+            Class::Refresh => {
+                let refresh: Refresh = reader.take()?;
+                self.tenants.on_refresh(refresh);
+                if refresh.owner.is_none_or(|owner| owner == net.me) {
+                    self.tenancy.on_refresh(net.now);
+                }
+            }
+            Class::Seek if self.is_serving(replica) => {
+                // The floor covers the time that peers take to wake.
+                let distance = net.link.typical_distance().max(Duration::from_micros(500));
+                let wait = net.dice.backoff(Reach { distance, crowd: heard.1 });
+                let reluctant = self.status() == Status::Incomplete;
+                self.offer(net.now.max(self.hello.1) + wait + RELUCTANCE * u64::from(reluctant));
+            }
+            Class::Hello | Class::Tick => {
+                self.on_hello(replica, net, (header.class, source), reader.take()?)
+            }
+            Class::Probe => {
+                let Probe { nonce } = reader.take()?;
+                let (standing, cookie) = (self.standing(replica, net), net.link.cookie(source));
+                let answer =
+                    Answer { nonce, time: net.world_time(), standing, cookie, crowd: heard.1 };
+                net.post.send(Envelope::to_peer(Class::Answer, group, source.address), &answer);
+            }
+            Class::Seek | Class::Answer => {}
         }
         Ok(())
     }
 
-    fn on_repair(
-        &mut self,
-        replica: &mut Replica,
-        net: &mut Transport,
-        source: &Source,
-        repair: &Repair,
-        records: &[u8],
-    ) -> Handled {
-        let (sender, numbers) = (repair.origin, repair.covers.range());
-        let Some(time) = repair.time else {
-            self.inbound.give_up(sender, numbers);
-            return Ok(());
-        };
-        repair::on_repair(net, self.group, source, repair);
-        if !self.inbound.fill(sender, numbers.clone()) {
-            return Err(DropReason::Unwanted);
-        }
-        if repair.thinned {
-            self.inbound.spoil(sender, numbers.end);
-        }
-        let (group, origin) = (self.group, Origin { sender, time });
-        self.on_records(
-            replica,
-            net,
-            source,
-            Entry { group, origin, numbers, thinned: repair.thinned },
-            records,
-        )
+    fn offer(&mut self, at: Instant) {
+        self.hello.0 = self.hello.0.min(at);
     }
 
-    /// Takes in the records of updates, whether they came from their origin or in a repair.
-    fn on_records(
+    fn on_hello(
         &mut self,
-        replica: &mut Replica,
+        replica: &Replica,
         net: &mut Transport,
-        source: &Source,
-        entry: Entry,
-        records: &[u8],
-    ) -> Handled {
-        let origin = entry.origin.sender;
-        let mut applied = apply(&mut replica.world, records, entry.origin);
-        for &(number, len) in &applied.parcels {
-            let told = Announcement {
-                update: entry.numbers.start,
-                horizon: replica.settled.cutoff(net.now),
-            };
-            let source = Source { peer: origin, ..*source };
-            let parcel = (ParcelId::Announced(number), len);
-            if let Err(reason) = self.expect(replica, net, &source, parcel, Some(told)) {
-                applied.fault = Some(reason);
-            }
+        (class, source): (Class, &Source),
+        hello: Standing,
+    ) {
+        if class == Class::Hello && hello.serving && source.fresh {
+            self.hello = (Instant::NEVER, net.now + HELLO_SPACING);
         }
-        if applied.fault.is_some() {
-            self.inbound.spoil(origin, entry.numbers.end);
-        } else {
-            net.heard.record(net.now, entry, records);
+        // A peer on another clock may be out of the timekeeper's earshot.
+        if hello.epoch != net.timekeeper.epoch() && self.is_serving(replica) {
+            self.offer(net.now + RELUCTANCE + net.dice.up_to(RELUCTANCE));
         }
-        self.account(replica, net.now, &applied)
+        let for_time = self.group == GroupId::WORLD
+            && net.on_hello(source, (hello, class == Class::Tick), self.crowd());
+        if hello.serving && self.catch_up.on_offer(net.now) || for_time {
+            probe(net, self.group, source.address);
+        }
     }
 
-    fn expect(
+    fn on_lease(
         &mut self,
-        replica: &mut Replica,
+        world: &mut World,
         net: &mut Transport,
-        source: &Source,
-        parcel: (ParcelId, u32),
-        announcement: Option<Announcement>,
+        heard: (&Source, Crowd),
+        lease: Lease,
     ) -> Handled {
-        if !replica.world.has_room_for(Incoming::cost(parcel.1)) {
-            // If other parcels are what takes the room, it will be free again soon.
-            let passing = net.incoming.memory() >= Incoming::cost(parcel.1);
-            return Err(if passing { DropReason::Busy } else { DropReason::OverBudget });
+        let peer = heard.0.peer;
+        self.stream.on_count(net, heard, lease.next)?;
+        self.tenants.on_heard(net.now, peer);
+        // A lease that an update has overtaken counts what is no longer so.
+        if self.is_joined() && self.stream.inbound.next_of(peer) == Some(lease.next) {
+            let holding = self.holding(
+                net,
+                peer,
+                &Flush { number: 0, first: Some(lease.since), next: lease.next },
+            );
+            self.tenants.on_lease((world, self.group), net, heard, (lease, holding));
         }
-        let expected = net.incoming.expect(net.now, (source, self.group), parcel, announcement);
-        expected.then_some(()).ok_or(DropReason::Busy)
-    }
-
-    fn account(&mut self, replica: &mut Replica, now: Instant, applied: &Applied) -> Handled {
-        replica.counters.writes_applied += applied.news;
-        if applied.fault == Some(DropReason::OverBudget) {
-            self.catch_up.on_over_budget(now);
-        }
-        applied.fault.map_or(Ok(()), Err)
+        Ok(())
     }
 
     fn on_fragment(
@@ -290,44 +330,18 @@ impl Membership {
         replica: &mut Replica,
         net: &mut Transport,
         source: &Source,
-        fragment: &Fragment,
-        bytes: &[u8],
+        (fragment, bytes): (Fragment, &[u8]),
     ) -> Handled {
-        let Fragment { parcel: id, len, .. } = *fragment;
-        if let ParcelId::Reply(number) = id {
-            let pull = self.catch_up.pull();
-            if !pull.is_some_and(|pull| pull.claims(net.now, source, number)) {
-                net.incoming.abandon(source.peer, id);
-                return Err(DropReason::Unwanted);
-            }
-            if len == 0 || len as usize > MAX_PARCEL {
-                return Err(DropReason::Malformed);
-            }
-            if !net.incoming.expects(source.peer, id) {
-                let fault = self.expect(replica, net, source, (id, len), None).err();
-                self.account(replica, net.now, &Applied { fault, ..Applied::default() })?;
-            }
+        if let ParcelId::Reply(_) = fragment.parcel {
+            return self.catch_up.on_fragment(replica, net, source, (fragment, bytes));
         }
-        let Some(parcel) = net.incoming.on_fragment(net.now, source, fragment, bytes)? else {
+        let Some(parcel) =
+            net.incoming.on_fragment(net.now, (source, self.group), &fragment, bytes)?
+        else {
             return Ok(());
         };
-        let mut reader = Reader(&parcel);
-        if let (ParcelId::Reply(number), Some(pull)) = (id, self.catch_up.pull()) {
-            let done = Want { origin: source.peer, parcel: id, missing: Default::default() };
-            net.post.send(Envelope::to_peer(Class::Want, self.group, source.address), &done);
-            pull.on_reply(&mut replica.world, number, &mut reader)
-                .inspect_err(|_| self.catch_up.drop_donor(net.now))?;
-        }
-        let applied = apply(&mut replica.world, reader.0, Origin::of_parcel(source.peer));
-        match (id, self.catch_up.pull()) {
-            (ParcelId::Reply(_), _) if applied.fault == Some(DropReason::Malformed) => {
-                self.catch_up.drop_donor(net.now)
-            }
-            (ParcelId::Reply(_), Some(pull)) => pull.brought_news |= applied.news > 0,
-            _ if applied.fault.is_some() => self.on_parcel_lost(source.peer),
-            _ => {}
-        }
-        self.account(replica, net.now, &applied)
+        let fault = apply(replica, self.group, &parcel, Origin::of_parcel(source.peer)).fault;
+        fault.map_or(Ok(()), Err).inspect_err(|_| self.on_parcel_lost(source.peer))
     }
 
     fn on_digest(
@@ -337,14 +351,15 @@ impl Membership {
         source: &Source,
         digest: &Digest,
     ) {
-        if !self.status().is_settled() {
+        if !self.status().is_settled()
+            || self.custody.as_ref().is_some_and(|custody| !custody.alone)
+        {
             return;
         }
-        if self.backstop.on_digest((&mut replica.world, &replica.settled), net, digest) {
+        if self.backstop.on_digest(replica, net, digest) {
             return self.catch_up.on_agreement(net.now, source.peer);
         }
-        // What a slow parcel is bringing need not be fetched as well.
-        let errand = match net.incoming.horizon().min(self.outbox.horizon(net)) {
+        let errand = match self.stream.horizon(net) {
             horizon if horizon < digest.cutoff => Errand::up_to(horizon),
             _ => Errand {
                 mutual: true,
@@ -355,96 +370,29 @@ impl Membership {
         self.catch_up.suspect(net, source, errand, self.crowd());
     }
 
-    fn on_query(
-        &mut self,
-        replica: &mut Replica,
-        (net, link): (&mut Transport, &Link),
-        source: &Source,
-        mut reader: Reader<'_>,
-    ) -> Handled {
-        let query: Query = reader.take()?;
-        if query.cookie != link.cookie(source) {
-            return Err(DropReason::Unverified);
+    fn holding(&self, net: &Transport, origin: Incarnation, flush: &Flush) -> Holding {
+        match net.incoming.awaits((self.group, origin), flush.next) {
+            true => Holding::Soon,
+            false => self.stream.inbound.holding(origin, flush),
         }
-        if net.outgoing.remind(net.now, (source.peer, query.number)) {
-            return Ok(());
-        }
-        let mut sections = Vec::new();
-        Section::read_all(&mut reader, |section| sections.push(section))?;
-        if sections.len() > SECTIONS_PER_QUERY {
-            return Err(DropReason::Malformed);
-        }
-        let mut reply = Reply::default();
-        let mut survey = Survey::new(&mut replica.world, query.cutoff);
-        // A joiner needs everything. Anyone else is better off waiting for the parcel.
-        if query.cutoff == WorldTime::LIMIT || query.cutoff <= self.outbox.horizon(net) {
-            sections.into_iter().for_each(|section| reply.consider(&mut survey, section));
-        }
-        if !net.outgoing.can_reply() || !replica.world.has_room_to_copy(reply.weight as usize) {
-            return Err(DropReason::Busy);
-        }
-        let survey = &mut Survey::new(&mut replica.world, query.cutoff);
-        let bytes = reply.write(survey, Origin::of_parcel(net.me));
-        let to = Envelope::to_peer(Class::Fragment, self.group, source.address);
-        net.outgoing.reply(net.now, (source.peer, query.number), to, bytes);
-        if query.mutual && reply.differs {
-            let errand = Errand::up_to(query.cutoff.min(net.incoming.horizon()));
-            self.catch_up.suspect(net, source, errand, Crowd::default());
-        }
-        Ok(())
-    }
-
-    /// Runs the timers. Returns whether joining has just ended.
-    pub(crate) fn tick(
-        &mut self,
-        replica: &mut Replica,
-        net: &mut Transport,
-        distance: Duration,
-    ) -> bool {
-        let group = self.group;
-        let joined = match self.catch_up.tick(&mut replica.world, net, group) {
-            Some(Outcome::Alone) => true,
-            Some(Outcome::Pulled { pull, joined }) => {
-                if let Some(flush) = pull.errand.flush {
-                    self.inbound.on_pulled(pull.donor.peer, flush);
-                }
-                if pull.brought_news {
-                    self.backstop.trickle.reset(net.now, &mut net.dice);
-                }
-                joined
-            }
-            None => false,
-        };
-        if joined || !self.inbound.listening && self.status().is_settled() {
-            self.inbound.listening = true;
-            self.backstop.trickle.reset(net.now, &mut net.dice);
-        }
-        let horizon = match self.is_serving(replica) {
-            true => net.incoming.horizon().min(self.outbox.horizon(net)),
-            false => WorldTime::ZERO,
-        };
-        self.backstop.tick((&mut replica.world, &replica.settled), net, group, horizon);
-        self.inbound.tick(net, group);
-        self.outbound.tick(net, group);
-        if self.flusher.status() == FlushStatus::Pending {
-            self.flusher.tick(net, group, self.all_sent(), distance);
-        }
-        while let Some((source, flush)) = self.waiting.take_due(net.now) {
-            if replica.staying && self.status() != Status::OverBudget {
-                self.answer_flush(net, &source, flush);
-            }
-        }
-        joined
     }
 
     /// Confirms a flush, or sets about getting what it names. The flusher will ask again.
     fn answer_flush(&mut self, net: &mut Transport, source: &Source, flush: Flush) {
         let (origin, number) = (source.peer, flush.number);
-        match self.inbound.holding(origin, &flush) {
-            _ if net.incoming.awaits((self.group, origin), flush.next) => {}
+        // Of several custodians with no member to turn to, one takes over from the rest.
+        if self
+            .custody
+            .as_ref()
+            .is_some_and(|custody| !custody.alone || flush.first.is_none() && origin < net.me)
+        {
+            return;
+        }
+        match self.holding(net, origin, &flush) {
             Holding::Soon => {}
             Holding::All => {
                 self.vouched = true;
+                self.custody.iter_mut().for_each(Custody::on_vouched);
                 net.post.send(
                     Envelope::to_group(Class::Confirm, self.group),
                     &Confirm { origin, number },
@@ -457,52 +405,95 @@ impl Membership {
         }
     }
 
-    pub(crate) fn deadline(&self) -> Instant {
+    /// Runs the timers. Returns false if the group can be forgotten.
+    pub(super) fn tick(&mut self, replica: &mut Replica, net: &mut Transport) -> bool {
+        let group = self.group;
+        if let Some(Outcome::Pulled(pull)) = self.catch_up.tick(&mut replica.world, net) {
+            if let Some(flush) = pull.errand.flush {
+                self.stream.inbound.on_pulled(pull.donor.peer, flush);
+            }
+            if pull.brought_news {
+                self.backstop.trickle.reset(net.now, &mut net.dice);
+            }
+        }
+        if self.status().is_settled()
+            && !core::mem::replace(&mut self.stream.inbound.listening, true)
+        {
+            self.backstop.trickle.reset(net.now, &mut net.dice);
+        }
+        let horizon =
+            if self.is_serving(replica) { self.stream.horizon(net) } else { WorldTime::ZERO };
+        self.backstop.tick(replica, net, horizon);
+        self.stream.inbound.tick(net, group);
+        self.stream.outbound.tick(net, group);
+        self.flusher.tick(net, group, self.stream.all_sent());
+        let next = (group, self.next_number());
+        self.tenancy.tick(&mut replica.world, net, &mut self.stream.outbox, next);
+        if net.timekeeper.has_epoch() {
+            self.tenants.tick(net, group);
+        }
+        while let Some((source, flush)) = self.waiting.take_due(net.now) {
+            if replica.staying && self.status() != Status::OverBudget {
+                self.answer_flush(net, &source, flush);
+            }
+        }
+        if self.hello.0 <= net.now {
+            self.hello = (Instant::NEVER, net.now + HELLO_SPACING);
+            net.post.send(Envelope::to_group(Class::Hello, group), &self.standing(replica, net));
+        }
+        self.keep_custody(replica, net)
+    }
+
+    fn keep_custody(&mut self, replica: &mut Replica, net: &mut Transport) -> bool {
+        let Some(custody) = &mut self.custody else {
+            return true;
+        };
+        let shard = replica.world.shards.open(self.group);
+        let unsent = !self.stream.outbox.is_empty();
+        let arrivals = if unsent { u64::MAX - 1 } else { shard.arrivals };
+        match custody.duty(net.now, &self.flusher, arrivals, shard.has_lasting_state() || unsent) {
+            Duty::Wait => {}
+            Duty::HandOver => {
+                self.flush(replica, net, Duration::from_secs(1) + net.link.typical_distance() * 20)
+            }
+            Duty::Release => return false,
+        }
+        true
+    }
+
+    pub(super) fn deadline(&self, net: &Transport) -> Instant {
         let deadlines = [
             self.catch_up.deadline(),
             self.backstop.trickle.deadline(),
-            self.inbound.deadline(),
-            self.outbound.deadline(),
-            self.flusher.deadline(self.outbox.has_reached_line()),
+            self.stream.inbound.deadline(),
+            self.stream.outbound.deadline(),
+            self.flusher.deadline(self.stream.outbox.has_reached_line()),
             self.waiting.deadline(),
+            self.tenancy.deadline(),
+            if net.timekeeper.has_epoch() { self.tenants.deadline() } else { Instant::NEVER },
+            self.custody.as_ref().map_or(Instant::NEVER, |custody| custody.deadline(&self.flusher)),
+            self.hello.0,
         ];
         deadlines.into_iter().fold(Instant::NEVER, Instant::min)
     }
 
     /// Writes the body of the next update, if there is one, and returns its number.
-    pub(crate) fn next_update(
+    pub(super) fn next_update(
         &mut self,
         world: &mut World,
-        (net, link): (&mut Transport, &Link),
-        time: WorldTime,
+        net: &mut Transport,
         body: &mut Vec<u8>,
     ) -> Option<u64> {
-        let (group, origin) = (self.group, Origin { sender: net.me, time });
-        if !self.outbox.has_reached_line() {
+        if !self.stream.outbox.has_reached_line() {
             self.flusher.on_progress(net.now);
         }
-        while body.is_empty() && self.outbox.is_ready(net) {
-            let mut writer = RecordWriter::new(body, link.room(group) - Repair::MAX_LEN, origin);
-            self.outbox.fill(world, net, group, &mut writer);
-        }
-        (!body.is_empty()).then(|| {
-            let number = self.outbound.take_number(net.now, link.typical_distance());
-            let numbers = number..number + 1;
-            net.sent.record(net.now, Entry { group, origin, numbers, thinned: false }, body);
-            number
-        })
+        let number = self.stream.next_update(world, net, net.world_time(), body)?;
+        self.tenancy.on_update(world, net.now, (self.group, number));
+        Some(number)
     }
 
-    pub(crate) fn forget_silent(&mut self, now: Instant) {
-        self.inbound.forget_silent(now);
+    pub(super) fn forget_silent(&mut self, world: &mut World, now: Instant) {
+        self.stream.inbound.forget_silent(now);
+        self.tenants.evict_silent(world, self.group, now);
     }
-
-    /// The next update's number, if every write before the last flush has been sent.
-    fn all_sent(&self) -> Option<u64> {
-        self.outbox.has_reached_line().then(|| self.outbound.next())
-    }
-}
-
-fn sequence(number: u64) -> Result<u64, Malformed> {
-    (number <= 1 << 48).then_some(number).ok_or(Malformed::Limit)
 }

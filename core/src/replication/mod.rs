@@ -1,19 +1,64 @@
-//! Keeping replicas alike: what to send, what to repair, and how to catch up.
+//! Keeping replicas alike: what to send, on which group, what to repair, and how to catch up.
 //!
-//! There are two layers. Numbered updates and their [`repair`] are fast, but see only what live
-//! senders have lately sent. The [`backstop`] compares whole replicas, and heals everything else.
+//! There are two layers. Each group's `stream` of numbered updates is fast, but sees only what live
+//! senders have lately sent. The `backstop` compares whole replicas, and heals everything else.
 
 mod apply;
 mod backstop;
+mod batch;
 mod catch_up;
+mod custody;
 mod donor;
 mod flush;
+mod groups;
 mod membership;
 mod outbox;
+mod presence;
 mod pull;
 pub(crate) mod repair;
+mod stream;
 
 pub use catch_up::Status;
 pub use flush::FlushStatus;
-pub(crate) use membership::{Membership, Replica};
-pub(crate) use outbox::Outbox;
+pub(crate) use groups::Groups;
+pub(crate) use membership::Membership;
+
+use self::backstop::Settled;
+use crate::transport::{Announcement, Incoming, Source, Transport};
+use crate::wire::ParcelId;
+use crate::{Counters, DropReason, GroupId, World};
+
+/// The state that all of a peer's groups share.
+pub(crate) struct Replica {
+    pub(crate) world: World,
+    pub(crate) settled: Settled,
+    pub(crate) counters: Counters,
+    /// Whether the peer will outlast the others' flushes, as visitors and leavers will not.
+    pub(crate) staying: bool,
+}
+
+impl Replica {
+    pub(crate) fn new(world: World, staying: bool) -> Self {
+        let (settled, counters) = Default::default();
+        Self { world, settled, counters, staying }
+    }
+
+    /// Makes room for a parcel, if the budget allows.
+    fn expect(
+        &self,
+        net: &mut Transport,
+        from: (&Source, GroupId),
+        parcel: (ParcelId, u32),
+        announcement: Option<Announcement>,
+    ) -> Result<(), DropReason> {
+        if !self.world.has_room_for(Incoming::cost(parcel.1)) {
+            // If other parcels are what takes the room, it will be free again soon.
+            let passing = net.incoming.memory() >= Incoming::cost(parcel.1);
+            return Err(if passing { DropReason::Busy } else { DropReason::OverBudget });
+        }
+        net.incoming
+            .expect(net.now, from, parcel, announcement)
+            .then_some(())
+            .ok_or(DropReason::Busy)
+    }
+}

@@ -7,19 +7,20 @@ use alloc::collections::{BTreeSet, VecDeque};
 use alloc::vec::Vec;
 use core::ops::{Bound, Range};
 
-use rangemap::RangeMap;
-
+use super::batch::Batch;
 use crate::transport::Transport;
-use crate::wire::{Change, Full, MAX_PARCEL, Origin, Record, RecordWriter};
-use crate::world::{Parts, Place, Slot, World, deaths};
-use crate::{Duration, GroupId, WorldTime};
+use crate::wire::{
+    Change, Claim, Full, Key, MAX_PARCEL, Origin, Record, RecordWriter, RegisterKind,
+};
+use crate::world::{Parts, Place, Slot, World};
+use crate::{Duration, EntityId, GroupId, WorldTime};
 
-type Writer<'a> = RecordWriter<'a, Vec<u8>>;
+pub(super) type Writer<'a> = RecordWriter<'a, Vec<u8>>;
 
 // A row's marks are its unsent `Parts`, and which of these lists it is on.
 const IN_STRUCTURE: u8 = 0x10;
 const IN_MOTION: u8 = 0x20;
-const IN_BATCH: u8 = 0x40;
+pub(super) const IN_BATCH: u8 = 0x40;
 
 /// The most that a keyed register's record adds to its name and value.
 const KEYED_OVERHEAD: usize = 40;
@@ -38,17 +39,19 @@ enum Lane {
 
 const LANES: [Lane; 5] = [Lane::Structure, Lane::Batch, Lane::Keyed, Lane::Large, Lane::Motion];
 
-/// Writes that must arrive together: all unsent transactions and deaths. Transactions can overlap,
-/// and only current values are sent, so none can go without the rest.
-#[derive(Default)]
-struct Batch {
-    slots: Vec<Slot>,
-    keyed: BTreeSet<Place>,
-    deaths: RangeMap<u128, WorldTime>,
-    /// How many of the unsent homes were written before it, and so must go first.
-    behind: usize,
-    /// It is known not to fit a datagram.
-    oversize: bool,
+/// An unsent write whose entity has since changed group.
+pub(super) enum Stray {
+    Row { slot: Slot, atomic: bool },
+    Keyed { place: Place, atomic: bool },
+}
+
+impl Stray {
+    pub(super) fn slot(&self) -> Slot {
+        match self {
+            Self::Row { slot, .. } => *slot,
+            Self::Keyed { place, .. } => place.slot,
+        }
+    }
 }
 
 /// Rows to send in the table's order, which makes ids cheap and gives every entity its turn.
@@ -61,6 +64,12 @@ struct Sweep {
 
 #[derive(Default)]
 pub(crate) struct Outbox {
+    group: GroupId,
+    /// How many writes there have been to entities that are not ephemeral.
+    pub(super) lasting_writes: u64,
+    /// Whether the loss of the next update should be found at once.
+    pub(crate) urgent: bool,
+    strays: Vec<Stray>,
     /// Rows with an unsent home, in the order of writing, so that parents go before children.
     structure: VecDeque<Slot>,
     batch: Batch,
@@ -95,6 +104,10 @@ enum Owed {
 }
 
 impl Outbox {
+    pub(super) fn new(group: GroupId) -> Self {
+        Self { group, ..Self::default() }
+    }
+
     /// Notes a write to a row.
     #[inline(always)]
     pub(crate) fn mark(
@@ -104,9 +117,7 @@ impl Outbox {
         change: &Change<'_>,
         atomic: bool,
     ) {
-        if atomic {
-            self.join_batch(world.latest());
-        }
+        self.count(world, slot, atomic);
         let parts = match *change {
             Change::Pose(Some(_), Some(_)) => Parts::POSE,
             Change::Pose(Some(_), None) => Parts::POSITION,
@@ -114,9 +125,64 @@ impl Outbox {
             Change::Home(_) => Parts::HOME,
             Change::Keyed(key, _) => return self.mark_keyed(Place::new(slot, key), atomic),
         };
+        self.mark_parts(world, slot, parts, atomic);
+    }
+
+    /// Notes that every register of a row is to be sent, together.
+    pub(super) fn mark_whole(&mut self, world: &mut World, slot: Slot) {
+        self.count(world, slot, true);
+        self.mark_parts(world, slot, Parts::all(), true);
+        world.places(slot).for_each(|place| self.mark_keyed(place.clone(), true));
+    }
+
+    /// Notes that a row's home and claim are to be sent, together.
+    pub(super) fn mark_placing(&mut self, world: &mut World, slot: Slot) {
+        self.count(world, slot, true);
+        self.mark_parts(world, slot, Parts::HOME, true);
+        self.mark_keyed(Place::new(slot, Key::sole(RegisterKind::GROUP)), true);
+    }
+
+    pub(super) fn mark_departure(&mut self, id: EntityId, claim: Claim) {
+        self.lasting_writes += u64::from(!id.is_ephemeral());
+        self.join_batch(claim.stamp.time());
+        self.batch.departures.insert(id, claim);
+    }
+
+    pub(super) fn take_strays(&mut self) -> Vec<Stray> {
+        core::mem::take(&mut self.strays)
+    }
+
+    pub(super) fn adopt(&mut self, world: &mut World, stray: Stray) {
+        let (Stray::Row { atomic, .. } | Stray::Keyed { atomic, .. }) = stray;
+        let (slot, parts) = (stray.slot(), Parts::from_bits_truncate(*world.marks(stray.slot())));
+        // The entity may have died, or had its writes sent with its move.
+        if world.id_of(slot).is_built_in() && slot != Slot::ROOT
+            || parts.is_empty() && matches!(stray, Stray::Row { .. })
+        {
+            *world.marks(slot) &= !Parts::all().bits();
+            return;
+        }
+        self.count(world, slot, atomic);
+        match stray {
+            Stray::Row { .. } => self.mark_parts(world, slot, parts, atomic),
+            Stray::Keyed { place, .. } => self.mark_keyed(place, atomic),
+        }
+    }
+
+    #[inline(always)]
+    fn count(&mut self, world: &World, slot: Slot, atomic: bool) {
+        self.lasting_writes += u64::from(!world.id_of(slot).is_ephemeral());
+        self.urgent = true;
+        if atomic {
+            self.join_batch(world.latest());
+        }
+    }
+
+    #[inline(always)]
+    fn mark_parts(&mut self, world: &mut World, slot: Slot, parts: Parts, atomic: bool) {
         let list = match parts {
             _ if atomic => IN_BATCH,
-            Parts::HOME => IN_STRUCTURE,
+            _ if parts.contains(Parts::HOME) => IN_STRUCTURE,
             _ => IN_MOTION,
         };
         let marks = world.marks(slot);
@@ -147,12 +213,13 @@ impl Outbox {
     }
 
     pub(crate) fn mark_dead(&mut self, ids: Range<u128>, time: WorldTime) {
+        self.lasting_writes += u64::from(!EntityId::from_number(ids.start).is_ephemeral());
         self.join_batch(time);
         self.batch.deaths.insert(ids, time);
     }
 
     fn join_batch(&mut self, time: WorldTime) {
-        self.batch.behind = self.structure.len();
+        (self.batch.behind, self.urgent) = (self.structure.len(), true);
         self.since[0][0].get_or_insert(time - Duration::from_micros(1));
     }
 
@@ -190,6 +257,17 @@ impl Outbox {
         }
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        !self.has_unsent_structure()
+            && self.keyed.is_empty()
+            && self.large.is_empty()
+            && self.motion.is_empty()
+    }
+
+    pub(super) fn has_unsent_structure(&self) -> bool {
+        !self.structure.is_empty() || !self.batch.is_empty()
+    }
+
     /// Whether there is anything to put in an update now.
     pub(crate) fn is_ready(&self, net: &Transport) -> bool {
         LANES.iter().any(|&lane| self.has(lane, net))
@@ -211,13 +289,8 @@ impl Outbox {
     }
 
     /// Writes as much as fits an update.
-    pub(crate) fn fill(
-        &mut self,
-        world: &mut World,
-        net: &mut Transport,
-        group: GroupId,
-        writer: &mut Writer<'_>,
-    ) {
+    pub(crate) fn fill(&mut self, world: &mut World, net: &mut Transport, writer: &mut Writer<'_>) {
+        let group = self.group;
         // Under a backlog every fourth update starts with another lane, so that none starves.
         let first = if self.backlog % 4 == 3 { self.backlog / 4 % 4 + 1 } else { 0 };
         let filled =
@@ -240,7 +313,7 @@ impl Outbox {
                 return Err(Full);
             }
             if *world.marks(slot) & IN_BATCH == 0 {
-                send_parts(world, slot, writer)?;
+                self.send_parts(world, slot, writer)?;
                 while let Some(place) = self.keyed.range(Place::all(slot)).next().cloned() {
                     self.send_keyed(world, place, writer)?;
                 }
@@ -258,7 +331,7 @@ impl Outbox {
     fn fill_motion(&mut self, world: &mut World, writer: &mut Writer<'_>) -> Result<(), Full> {
         while let Some(slot) = self.motion.peek() {
             if *world.marks(slot) & (IN_BATCH | IN_STRUCTURE) == 0 {
-                send_parts(world, slot, writer)?;
+                self.send_parts(world, slot, writer)?;
             }
             *world.marks(slot) &= !IN_MOTION;
             self.motion.current.pop();
@@ -266,6 +339,22 @@ impl Outbox {
                 *left -= 1;
             }
         }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn send_parts(
+        &mut self,
+        world: &mut World,
+        slot: Slot,
+        writer: &mut Writer<'_>,
+    ) -> Result<(), Full> {
+        if world.group_of(slot) != self.group {
+            self.strays.push(Stray::Row { slot, atomic: false });
+            return Ok(());
+        }
+        write_parts(world, slot, writer)?;
+        *world.marks(slot) &= !Parts::all().bits();
         Ok(())
     }
 
@@ -292,7 +381,9 @@ impl Outbox {
         writer: &mut Writer<'_>,
     ) -> Result<(), Full> {
         let mut large = false;
-        if let Some(write) = world.keyed_write(&place)
+        if world.group_of(place.slot) != self.group {
+            self.strays.push(Stray::Keyed { place: place.clone(), atomic: false });
+        } else if let Some(write) = world.keyed_write(&place)
             && let Change::Keyed(key, value) = write.change
         {
             large = KEYED_OVERHEAD + key.name.len() + value.len() > writer.limit();
@@ -315,6 +406,8 @@ impl Outbox {
         group: GroupId,
         writer: &mut Writer<'_>,
     ) -> Result<(), Full> {
+        let strays = self.large.extract_if(.., |place| world.group_of(place.slot) != group);
+        self.strays.extend(strays.map(|place| Stray::Keyed { place, atomic: false }));
         self.parcels[1] = send_parcel(net, group, writer, |parcel| {
             while parcel.len() < SHARED_PARCEL
                 && let Some(place) = self.large.first()
@@ -339,6 +432,9 @@ impl Outbox {
         writer: &mut Writer<'_>,
     ) -> Result<(), Full> {
         let batch = &mut self.batch;
+        if world.shards.is_divided() || group != GroupId::WORLD {
+            batch.evict(world, group, &mut self.strays);
+        }
         let mut written = 0;
         if batch.oversize {
             self.parcels[0] = send_parcel(net, group, writer, |parcel| {
@@ -361,49 +457,6 @@ impl Outbox {
     }
 }
 
-impl Batch {
-    fn is_empty(&self) -> bool {
-        self.slots.is_empty() && self.keyed.is_empty() && self.deaths.is_empty()
-    }
-
-    /// Writes rows, keyed registers and then deaths, counting each that fits.
-    fn write(
-        &self,
-        world: &mut World,
-        writer: &mut Writer<'_>,
-        count: &mut usize,
-    ) -> Result<(), Full> {
-        for &slot in &self.slots {
-            write_parts(world, slot, writer)?;
-            *count += 1;
-        }
-        for place in &self.keyed {
-            world.keyed_write(place).map_or(Ok(()), |write| writer.write(&write))?;
-            *count += 1;
-        }
-        for (ids, &time) in self.deaths.iter() {
-            deaths(ids.clone(), time).try_for_each(|death| writer.record(&death))?;
-            *count += 1;
-        }
-        Ok(())
-    }
-
-    fn remove_first(&mut self, world: &mut World, count: usize) {
-        let rows = count.min(self.slots.len());
-        for slot in self.slots.drain(..rows) {
-            *world.marks(slot) &= !(IN_BATCH | Parts::all().bits());
-        }
-        for _ in rows..count {
-            if self.keyed.pop_first().is_none()
-                && let Some(ids) = self.deaths.first_range_value().map(|(ids, _)| ids.clone())
-            {
-                self.deaths.remove(ids);
-            }
-        }
-        self.oversize = false;
-    }
-}
-
 impl Sweep {
     fn is_empty(&self) -> bool {
         self.current.is_empty() && self.next.is_empty()
@@ -420,23 +473,20 @@ impl Sweep {
 }
 
 #[inline(always)]
-fn write_parts(world: &mut World, slot: Slot, writer: &mut Writer<'_>) -> Result<(), Full> {
+pub(super) fn write_parts(
+    world: &mut World,
+    slot: Slot,
+    writer: &mut Writer<'_>,
+) -> Result<(), Full> {
     let parts = Parts::from_bits_truncate(*world.marks(slot));
-    let mut fits = Ok(());
+    let mut fits = true;
     world.writes(
         slot,
         parts,
         #[inline(always)]
-        |write| fits = fits.and_then(|()| writer.write(&write)),
+        |write| fits = fits && writer.write(&write).is_ok(),
     );
-    fits
-}
-
-#[inline(always)]
-fn send_parts(world: &mut World, slot: Slot, writer: &mut Writer<'_>) -> Result<(), Full> {
-    write_parts(world, slot, writer)?;
-    *world.marks(slot) &= !Parts::all().bits();
-    Ok(())
+    if fits { Ok(()) } else { Err(Full) }
 }
 
 /// Fills a parcel, starts it on its way and announces it. Returns its number, or zero if it was

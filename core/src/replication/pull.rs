@@ -5,11 +5,16 @@
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
+use super::Replica;
+use super::apply::apply;
 use super::donor::CHUNK;
 use crate::transport::{Envelope, Source, Transport};
-use crate::wire::{Buffer, Class, Cookie, Malformed, ParcelId, Query, Reader, Section, Summary};
+use crate::wire::{
+    Buffer, Class, Cookie, Fragment, MAX_PARCEL, Malformed, Origin, ParcelId, Query, Reader,
+    Section, Summary, Want,
+};
 use crate::world::{EVERYTHING, Survey, World};
-use crate::{Address, Duration, GroupId, Incarnation, Instant, WorldTime};
+use crate::{Address, DropReason, Duration, GroupId, Incarnation, Instant, WorldTime};
 
 /// How many queries may be unanswered at once.
 const WINDOW: usize = 8;
@@ -47,8 +52,8 @@ impl Errand {
     }
 
     /// Whether the replica has come to agree with the donor's by other means.
-    pub(super) fn is_moot(&self, world: &mut World) -> bool {
-        let mut survey = Survey::new(world, self.cutoff);
+    pub(super) fn is_moot(&self, world: &mut World, group: GroupId) -> bool {
+        let mut survey = Survey::new(world, group, self.cutoff);
         self.fingerprint.is_some_and(|theirs| survey.digest() == theirs)
     }
 }
@@ -61,6 +66,7 @@ struct Asked {
 }
 
 pub(super) struct Pull {
+    group: GroupId,
     pub(super) donor: Donor,
     pub(super) errand: Errand,
     /// Whether it has changed the replica.
@@ -74,9 +80,10 @@ pub(super) struct Pull {
 }
 
 impl Pull {
-    pub(super) fn new(now: Instant, donor: Donor, errand: Errand) -> Self {
+    pub(super) fn new(now: Instant, group: GroupId, donor: Donor, errand: Errand) -> Self {
         let (range, summary) = (EVERYTHING, Summary::default());
         Self {
+            group,
             donor,
             errand,
             brought_news: false,
@@ -103,7 +110,7 @@ impl Pull {
     }
 
     /// Whether a fragment belongs to a reply that is awaited. If so the donor is alive.
-    pub(super) fn claims(&mut self, now: Instant, source: &Source, number: u64) -> bool {
+    fn claims(&mut self, now: Instant, source: &Source, number: u64) -> bool {
         let from_donor = (source.peer, source.address) == (self.donor.peer, self.donor.address);
         let awaited = from_donor && self.asked.iter().any(|asked| asked.number == number);
         if awaited {
@@ -112,8 +119,43 @@ impl Pull {
         awaited
     }
 
+    /// Takes in part of a reply. An error other than a dropped fragment ends the pull.
+    pub(super) fn on_fragment(
+        &mut self,
+        replica: &mut Replica,
+        net: &mut Transport,
+        source: &Source,
+        (fragment, bytes): (Fragment, &[u8]),
+    ) -> Result<(), DropReason> {
+        let Fragment { parcel: id @ ParcelId::Reply(number), len, .. } = fragment else {
+            return Err(DropReason::Unwanted);
+        };
+        if !self.claims(net.now, source, number) {
+            net.incoming.abandon(source.peer, id);
+            return Err(DropReason::Unwanted);
+        }
+        if len == 0 || len as usize > MAX_PARCEL {
+            return Err(DropReason::Malformed);
+        }
+        if !net.incoming.expects(source.peer, id) {
+            replica.expect(net, (source, self.group), (id, len), None)?;
+        }
+        let Some(parcel) =
+            net.incoming.on_fragment(net.now, (source, self.group), &fragment, bytes)?
+        else {
+            return Ok(());
+        };
+        let done = Want { origin: source.peer, parcel: id, missing: Default::default() };
+        net.post.send(Envelope::to_peer(Class::Want, self.group, source.address), &done);
+        let mut reader = Reader(&parcel);
+        self.on_reply(&mut replica.world, number, &mut reader)?;
+        let applied = apply(replica, self.group, reader.0, Origin::of_parcel(source.peer));
+        self.brought_news |= applied.news > 0;
+        applied.fault.map_or(Ok(()), Err)
+    }
+
     /// Takes the sections from the start of a reply. Its records follow in `reader`.
-    pub(super) fn on_reply(
+    fn on_reply(
         &mut self,
         world: &mut World,
         number: u64,
@@ -122,7 +164,7 @@ impl Pull {
         let at = self.asked.iter().position(|asked| asked.number == number);
         let asked = self.asked.swap_remove(at.ok_or(Malformed::Limit)?);
         self.fruitless = 0;
-        let mut survey = Survey::new(world, self.errand.cutoff);
+        let mut survey = Survey::new(world, self.group, self.errand.cutoff);
         let mut stray = false;
         Section::read_all(reader, |theirs| {
             let within = |ours: &Section| {
@@ -138,7 +180,7 @@ impl Pull {
     }
 
     /// Sends new queries, and repeats those of which nothing has been heard.
-    pub(super) fn tick(&mut self, world: &mut World, net: &mut Transport, group: GroupId) {
+    pub(super) fn tick(&mut self, world: &mut World, net: &mut Transport) {
         while self.asked.len() < WINDOW && !self.pending.is_empty() {
             let sections = self.next_sections();
             let (number, due) = (net.dice.number() >> 32, net.now);
@@ -146,7 +188,7 @@ impl Pull {
         }
         let Donor { peer, address, cookie, round_trip } = self.donor;
         let Errand { cutoff, mutual, .. } = self.errand;
-        let mut survey = Survey::new(world, cutoff);
+        let mut survey = Survey::new(world, self.group, cutoff);
         for asked in self.asked.iter_mut().filter(|asked| asked.due <= net.now) {
             asked.due = net.now + round_trip * 2 + Duration::from_millis(10 << asked.tries.min(3));
             asked.tries = asked.tries.saturating_add(1);
@@ -159,7 +201,7 @@ impl Pull {
             });
             let ours: Vec<_> = ours.collect();
             let (number, mutual) = (asked.number, mutual && ours[0].range == EVERYTHING);
-            net.post.send_with(Envelope::to_peer(Class::Query, group, address), |out| {
+            net.post.send_with(Envelope::to_peer(Class::Query, self.group, address), |out| {
                 out.put(&Query { number, cookie, cutoff, mutual });
                 Section::write_all(&ours, out);
             });

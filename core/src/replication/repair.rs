@@ -7,7 +7,7 @@ use crate::wire::{
     Buffer, Class, Crowd, Full, Origin, Record, RecordWriter, Repair, Request, read_records,
 };
 use crate::world::World;
-use crate::{Duration, GroupId, Instant};
+use crate::{GroupId, Instant};
 
 /// Bounds the work of one repair when everything in it has been overwritten.
 const MAX_MERGED: usize = 64;
@@ -52,9 +52,9 @@ pub(crate) fn deadline(net: &Transport) -> Instant {
 pub(crate) fn next_repair(
     world: &World,
     net: &mut Transport,
-    (room, distance): (impl Fn(GroupId) -> usize, Duration),
     body: &mut Vec<u8>,
 ) -> Option<Envelope> {
+    let (room, distance) = (|group| net.link.room(group), net.link.typical_distance());
     let journal = if net.sent.deadline() <= net.now { &mut net.sent } else { &mut net.heard };
     let (mut original, mut records) = (Vec::new(), Vec::new());
     let Entry { group, origin, mut numbers, mut thinned } =

@@ -207,6 +207,11 @@ impl Inbound {
         }
     }
 
+    /// The number after the highest that `origin` is known to have sent.
+    pub(crate) fn next_of(&self, origin: Incarnation) -> Option<u64> {
+        self.streams.get(&origin).map(|stream| stream.next)
+    }
+
     /// How many peers have sent updates lately.
     pub(crate) fn senders(&self) -> usize {
         self.streams.len()

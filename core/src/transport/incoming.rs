@@ -5,7 +5,8 @@ use alloc::vec::Vec;
 
 use rangemap::RangeSet;
 
-use super::{Envelope, Post, Source};
+use super::post::Post;
+use super::{Envelope, Source};
 use crate::wire::{Class, Extents, Fragment, ParcelId, Want};
 use crate::{Address, DropReason, Duration, GroupId, Incarnation, Instant, WorldTime};
 
@@ -97,9 +98,12 @@ impl Incoming {
     }
 
     /// The latest stamp that is sure to be older than every announced parcel still under way.
-    pub(crate) fn horizon(&self) -> WorldTime {
-        let horizons =
-            self.parcels.values().filter_map(|assembly| Some(assembly.announcement?.horizon));
+    pub(crate) fn horizon(&self, group: GroupId) -> WorldTime {
+        let horizons = self
+            .parcels
+            .values()
+            .filter(|assembly| assembly.group == group)
+            .filter_map(|assembly| Some(assembly.announcement?.horizon));
         horizons.min().unwrap_or(WorldTime::NEVER)
     }
 
@@ -107,12 +111,13 @@ impl Incoming {
     pub(crate) fn on_fragment(
         &mut self,
         now: Instant,
-        source: &Source,
+        (source, group): (&Source, GroupId),
         fragment: &Fragment,
         bytes: &[u8],
     ) -> Result<Option<Vec<u8>>, DropReason> {
         let key = (source.peer, fragment.parcel);
-        let Some(assembly) = self.parcels.get_mut(&key) else {
+        let Some(assembly) = self.parcels.get_mut(&key).filter(|assembly| assembly.group == group)
+        else {
             return Err(DropReason::Unwanted);
         };
         let len = assembly.bytes.len() as u64;

@@ -49,7 +49,7 @@ pub(crate) struct Source {
     pub(crate) sent: WorldTime,
     /// The smoothed one-way delay from that peer, which shared time gives without any probing.
     pub(crate) distance: Duration,
-    /// Whether it was sent on our clock, recently, and is no replay. Only handshakes can be stale.
+    /// Whether it was sent on our clock and recently. Only a handshake can be stale.
     pub(crate) fresh: bool,
 }
 
@@ -180,19 +180,22 @@ impl Link {
         if !source.fresh && !header.class.is_handshake() {
             return Err(DropReason::OutOfTime);
         }
+        // A seek or a probe must leave no record, or a rush of joiners would fill every table.
+        let recorded =
+            source.fresh && (!header.class.is_handshake() || header.class == Class::Tick);
         let delay = (time - sent).clamp(Self::NEAREST, Self::FARTHEST);
         let (sender, body) = match self.senders.get_mut(&header.sender) {
             Some(sender) => {
                 let body = sender.cipher.open(header, epoch, datagram)?;
-                (source.fresh.then_some(sender), body)
+                (recorded.then_some(sender), body)
             }
             None => {
                 let cipher = self.keyring.cipher_of(header.sender);
                 let body = cipher.open(header, epoch, datagram)?;
-                if source.fresh && self.senders.len() >= self.max_senders {
-                    return Err(DropReason::OverBudget);
+                if recorded && self.senders.len() >= self.max_senders {
+                    return Err(DropReason::Busy);
                 }
-                let sender = source.fresh.then(|| {
+                let sender = recorded.then(|| {
                     let (seen, distance, heard) = (ReplayWindow::default(), delay, now);
                     let sender =
                         Box::new(Sender { cipher, seen, distance, heard, latest: (sent, 0) });

@@ -33,6 +33,12 @@ impl Monotonic {
         self.elapsed
     }
 
+    /// What [`Self::advance`] would give, or for an earlier reading, what it gave.
+    pub(crate) fn elapsed_at(&self, reading: Instant) -> Instant {
+        let ahead = Some(reading - self.reading).filter(|&step| step <= Self::LONGEST_STEP);
+        self.elapsed + ahead.unwrap_or_default() - (self.reading - reading).min(Self::LONGEST_LAG)
+    }
+
     /// What the caller's clock will read at `instant`.
     pub(crate) fn reading_at(&self, instant: Instant) -> Instant {
         self.reading + (instant - self.elapsed)

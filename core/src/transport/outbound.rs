@@ -23,6 +23,10 @@ pub(crate) struct Outbound {
 }
 
 impl Outbound {
+    pub(crate) fn new(next: u64) -> Self {
+        Self { next, ..Self::default() }
+    }
+
     /// The number that the next update will have.
     pub(crate) fn next(&self) -> u64 {
         self.next
@@ -30,7 +34,7 @@ impl Outbound {
 
     /// Numbers an update. The first beacon follows as soon as the next update is overdue, so a
     /// steady stream never pays for one.
-    pub(crate) fn take_number(&mut self, now: Instant, distance: Duration) -> u64 {
+    pub(crate) fn take_number(&mut self, now: Instant, distance: Duration, urgent: bool) -> u64 {
         let pause = now - core::mem::replace(&mut self.last_sent, now);
         if pause >= SHORTEST_PAUSE {
             self.pauses = [self.pauses[1], pause];
@@ -38,7 +42,7 @@ impl Outbound {
         let [a, b] = self.pauses;
         let steady = a.max(b) <= LONGEST_BEAT.min(a.min(b) * 2);
         let beat = if steady { a.max(b) } else { Duration::ZERO };
-        self.wait = distance.max(SHORTEST_PAUSE * 2);
+        self.wait = distance.max(if urgent { SHORTEST_PAUSE * 2 } else { LONGEST_BEAT });
         self.due = now + beat.scaled(1.5) + self.wait;
         self.beacons_left = BEACONS;
         self.next += 1;

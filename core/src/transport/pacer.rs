@@ -3,8 +3,8 @@
 use crate::{Duration, Instant};
 
 /// A token bucket, kept as the time at which everything sent so far will have been paid for.
+#[derive(Default)]
 pub(crate) struct Pacer {
-    bytes_per_second: u64,
     paid_at_nanos: u64,
     /// Whether something has been waiting since the bucket was last full.
     backlogged: bool,
@@ -16,10 +16,6 @@ impl Pacer {
 
     /// How much a backlog may make up for, when the caller comes only once a frame.
     const ARREARS: Duration = Duration::from_millis(25);
-
-    pub(crate) fn new(bytes_per_second: u64) -> Self {
-        Self { bytes_per_second: bytes_per_second.max(1), paid_at_nanos: 0, backlogged: false }
-    }
 
     pub(crate) fn allows(&self, now: Instant) -> bool {
         self.paid_at() <= now + Self::BURST
@@ -35,10 +31,10 @@ impl Pacer {
         self.backlogged = backlogged;
     }
 
-    pub(crate) fn charge(&mut self, now: Instant, bytes: usize) {
+    pub(crate) fn charge(&mut self, now: Instant, bytes: usize, bytes_per_second: u64) {
         let now = if self.backlogged { now - Self::ARREARS } else { now };
         let start = self.paid_at_nanos.max(now.as_micros().saturating_mul(1_000));
-        let cost = bytes as u64 * 1_000_000_000 / self.bytes_per_second;
+        let cost = bytes as u64 * 1_000_000_000 / bytes_per_second;
         self.paid_at_nanos = start.saturating_add(cost);
     }
 

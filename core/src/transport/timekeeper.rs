@@ -4,9 +4,9 @@
 //! the ticks, so a follower's clock, however wrong, moves nobody else's. When the keeper falls
 //! silent a follower takes over, and when two epochs meet the later clock wins.
 
-use super::{Reach, Source, Transport, probe};
+use super::{Dice, Reach, Source};
 use crate::wire::{Answer, Crowd, Epoch, Standing};
-use crate::{Address, Duration, GroupId, Incarnation, Instant, WorldTime};
+use crate::{Address, Duration, Incarnation, Instant, WorldTime};
 
 const TICK: Duration = Duration::from_millis(500);
 /// Six lost ticks in a row are rare enough even among thousands of followers.
@@ -51,7 +51,14 @@ enum Role {
     Following(Option<Keeper>),
 }
 
+/// What the timekeeper has to send.
+pub(super) enum Cue {
+    Tick,
+    Probe(Address),
+}
+
 pub(crate) struct Timekeeper {
+    me: Incarnation,
     epoch: Epoch,
     /// World time at some instant.
     anchor: (Instant, WorldTime),
@@ -63,8 +70,9 @@ pub(crate) struct Timekeeper {
 }
 
 impl Timekeeper {
-    pub(crate) fn new(visitor: bool) -> Self {
+    pub(crate) fn new(me: Incarnation, visitor: bool) -> Self {
         Self {
+            me,
             epoch: Epoch::default(),
             anchor: (Instant::ZERO, WorldTime::ZERO),
             role: Role::Following(None),
@@ -93,10 +101,10 @@ impl Timekeeper {
     }
 
     /// Makes the provisional time the world's.
-    pub(crate) fn found(&mut self, net: &mut Transport) {
+    pub(crate) fn found(&mut self, now: Instant, dice: &mut Dice) {
         // The low bit keeps the tag apart from that of a peer with no epoch.
-        self.epoch = Epoch(net.dice.number() | 1);
-        self.due = net.now;
+        self.epoch = Epoch(dice.number() | 1);
+        self.due = now;
     }
 
     /// Notes how long the peer went without a call.
@@ -108,22 +116,16 @@ impl Timekeeper {
         }
     }
 
-    /// Returns whether it is time to send a tick.
-    pub(crate) fn tick(&mut self, net: &mut Transport, crowd: Crowd) -> bool {
-        if let Role::Following(Some(keeper)) = &mut self.role
-            && keeper.probe_at <= net.now
-        {
-            if core::mem::take(&mut keeper.earned) {
-                probe(net, GroupId::WORLD, keeper.address);
-                keeper.probes = keeper.probes.saturating_add(1);
-            }
-            keeper.probe_at = net.now + probe_wait(net, crowd, keeper.probes);
+    pub(super) fn tick(&mut self, (now, dice): (Instant, &mut Dice), crowd: Crowd) -> Option<Cue> {
+        if self.due <= now && !self.visitor {
+            (self.role, self.due) = (Role::Keeping, now + TICK);
+            return Some(Cue::Tick);
         }
-        let due = self.due <= net.now && !self.visitor;
-        if due {
-            (self.role, self.due) = (Role::Keeping, net.now + TICK);
-        }
-        due
+        let keeper = self.keeper().filter(|keeper| keeper.probe_at <= now)?;
+        let earned = core::mem::take(&mut keeper.earned);
+        keeper.probes = keeper.probes.saturating_add(earned.into());
+        keeper.probe_at = now + probe_wait(dice, crowd, keeper.probes);
+        earned.then_some(Cue::Probe(keeper.address))
     }
 
     pub(crate) fn deadline(&self) -> Instant {
@@ -137,21 +139,21 @@ impl Timekeeper {
     /// Follows a tick on our clock. Returns whether a hello on another is worth a probe.
     pub(crate) fn on_hello(
         &mut self,
-        net: &mut Transport,
+        (now, dice): (Instant, &mut Dice),
         source: &Source,
-        hello: Standing,
+        (hello, is_tick): (Standing, bool),
         crowd: Crowd,
     ) -> bool {
-        let ours = self.time(net.now);
+        let ours = self.time(now);
         if hello.epoch != self.epoch {
             let far_behind = ours - source.sent > Duration::from_secs(5);
             return !self.has_epoch() || self.visitor || !far_behind;
         }
-        if hello.keeper && source.fresh && self.follow(net, source, source.sent, crowd) {
+        if is_tick && source.fresh && self.follow((now, dice), source, source.sent, crowd) {
             let distance = self.keeper().and_then(|keeper| keeper.distance);
             let theirs = source.sent + distance.unwrap_or_default();
             let slew = distance.map_or(Duration::ZERO, |_| SLEW);
-            self.anchor = (net.now, theirs.max(ours - slew));
+            self.anchor = (now, theirs.max(ours - slew));
         }
         hello.keeper && !source.fresh
     }
@@ -159,12 +161,12 @@ impl Timekeeper {
     /// Only an answer proves a time to be fresh, so only an answer can move the clock far.
     pub(crate) fn on_answer(
         &mut self,
-        net: &mut Transport,
+        (now, dice): (Instant, &mut Dice),
         source: &Source,
         (answer, sent, round_trip): (&Answer, WorldTime, Duration),
     ) -> Synced {
         let Standing { epoch, keeper, .. } = answer.standing;
-        let ours = self.time(net.now);
+        let ours = self.time(now);
         // Their clock now reads between `sent` and `sent + round_trip`.
         let estimate = sent + round_trip / 2;
         let wins = sent > ours || sent + round_trip >= ours && epoch < self.epoch;
@@ -176,12 +178,11 @@ impl Timekeeper {
             _ => return Synced::Apart,
         };
         if synced != Synced::Same {
-            (self.epoch, self.anchor) = (epoch, (net.now, estimate));
+            (self.epoch, self.anchor) = (epoch, (now, estimate));
             self.role = Role::Following(None);
-            self.due = net.now + TAKE_OVER_AFTER;
+            self.due = now + TAKE_OVER_AFTER;
         }
-        if keeper && self.follow(net, source, sent, answer.crowd) {
-            let now = net.now;
+        if keeper && self.follow((now, dice), source, sent, answer.crowd) {
             let ours = self.time(now);
             let distance = self.keeper().map_or(Duration::ZERO, |keeper| {
                 let distance = keeper.distance.map_or(round_trip / 2, |d| d.min(round_trip / 2));
@@ -189,7 +190,7 @@ impl Timekeeper {
             });
             self.anchor = (now, ours.clamp(sent + distance, sent + (round_trip - distance)));
         }
-        if self.time(net.now) - ours > SUSPICIOUS_PAUSE && synced == Synced::Same {
+        if self.time(now) - ours > SUSPICIOUS_PAUSE && synced == Synced::Same {
             return Synced::Merged;
         }
         synced
@@ -205,12 +206,12 @@ impl Timekeeper {
     /// Decides whether to follow a peer that keeps our epoch's time, and notes that it is alive.
     fn follow(
         &mut self,
-        net: &mut Transport,
+        (now, dice): (Instant, &mut Dice),
         source: &Source,
         theirs: WorldTime,
         crowd: Crowd,
     ) -> bool {
-        let ours = self.time(net.now);
+        let ours = self.time(now);
         // The two conditions overlap, so that no latency can leave two keepers both standing.
         let outranks = |keeper: Incarnation| {
             let clearly_ahead = theirs - ours > Duration::from_millis(100);
@@ -218,13 +219,13 @@ impl Timekeeper {
         };
         let switch = match &mut self.role {
             Role::Following(Some(keeper)) if keeper.peer == source.peer => {
-                (keeper.heard, keeper.address, keeper.earned) = (net.now, source.address, true);
+                (keeper.heard, keeper.address, keeper.earned) = (now, source.address, true);
                 false
             }
             Role::Following(None) => true,
-            Role::Following(Some(keeper)) if net.now - keeper.heard > TICK * 3 => true,
+            Role::Following(Some(keeper)) if now - keeper.heard > TICK * 3 => true,
             Role::Following(Some(keeper)) if outranks(keeper.peer) => true,
-            Role::Keeping if outranks(net.me) => true,
+            Role::Keeping if outranks(self.me) => true,
             _ => return false,
         };
         if switch {
@@ -232,21 +233,21 @@ impl Timekeeper {
                 peer: source.peer,
                 address: source.address,
                 distance: None,
-                heard: net.now,
-                probe_at: net.now + probe_wait(net, crowd, 0),
+                heard: now,
+                probe_at: now + probe_wait(dice, crowd, 0),
                 probes: 0,
                 earned: true,
             }));
         }
         let distance = source.distance.max(Duration::from_millis(10));
-        self.due = net.now + TAKE_OVER_AFTER + net.dice.backoff(Reach { distance, crowd });
+        self.due = now + TAKE_OVER_AFTER + dice.backoff(Reach { distance, crowd });
         true
     }
 }
 
 /// Followers space their probes by the size of the crowd, so the keeper's load does not grow.
-fn probe_wait(net: &mut Transport, crowd: Crowd, probes: u8) -> Duration {
+fn probe_wait(dice: &mut Dice, crowd: Crowd, probes: u8) -> Duration {
     let each = Duration::from_millis(if probes < FIRST_PROBES { 20 } else { 2_000 });
     let turns = crowd.turns(each);
-    turns / 2 + net.dice.up_to(turns)
+    turns / 2 + dice.up_to(turns)
 }

@@ -8,7 +8,7 @@ use postcard::fixint::le;
 use serde::{Deserialize, Serialize};
 
 use super::Malformed;
-use crate::{Incarnation, WorldTime};
+use crate::{Incarnation, Instant, WorldTime};
 
 /// One founding of a world's clock. Zero stands for none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -247,7 +247,49 @@ pub struct Confirm {
     pub number: u64,
 }
 
-/// What a peer is to the others.
+/// The body of [`Class::Ping`](super::Class::Ping).
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Ping {
+    /// The sender's own clock, to be echoed.
+    pub sent: Instant,
+    /// How many bytes it had sent, to be echoed.
+    pub bytes: u64,
+    /// The member that should answer at once. The others answer only if it does not.
+    pub asked: Option<Incarnation>,
+}
+
+/// The body of [`Class::Pong`](super::Class::Pong).
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Pong {
+    /// Who pinged.
+    pub origin: Incarnation,
+    /// From the ping.
+    pub sent: Instant,
+    /// From the ping.
+    pub bytes: u64,
+    /// How many microseconds the answer waited.
+    pub held: u32,
+}
+
+/// The body of [`Class::Lease`](super::Class::Lease).
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Lease {
+    /// The sender's updates from this number on say all that there is about its entities.
+    pub since: u64,
+    /// The number that its next update will have.
+    pub next: u64,
+    /// How many ephemeral entities it has in the group.
+    pub count: u32,
+}
+
+/// The body of [`Class::Refresh`](super::Class::Refresh).
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Refresh {
+    /// Whose, or `None` for everyone's.
+    pub owner: Option<Incarnation>,
+}
+
+/// What a peer is to the others, and the body of hellos and ticks.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Standing {
     /// The clock that it follows.

@@ -52,20 +52,30 @@ classes! {
     Flush = 8,
     /// The answer to a flush.
     Confirm = 9,
+    /// A call for the quickest member to say how long the sender's datagrams are taking.
+    Ping = 10,
+    /// The answer to a ping.
+    Pong = 11,
+    /// Says that the sender's ephemeral entities are still there.
+    Lease = 12,
+    /// A call for ephemeral entities to be sent again.
+    Refresh = 13,
     /// A call for someone to say hello.
     Seek = 16,
-    /// A sign of life, and the timekeeper's tick.
+    /// A sign of life.
     Hello = 17,
     /// A call for the time.
     Probe = 18,
     /// The answer to a probe.
     Answer = 19,
+    /// The timekeeper's hello, twice a second.
+    Tick = 20,
 }
 
 impl Class {
     /// Whether the class may be used between peers that do not yet share a clock.
     pub fn is_handshake(self) -> bool {
-        matches!(self, Self::Seek | Self::Hello | Self::Probe | Self::Answer)
+        matches!(self, Self::Seek | Self::Hello | Self::Probe | Self::Answer | Self::Tick)
     }
 }
 

@@ -10,6 +10,7 @@ mod pose;
 mod record;
 mod record_reader;
 mod record_writer;
+mod register;
 mod seal;
 mod value;
 
@@ -17,9 +18,11 @@ pub use bytes::{Buffer, Malformed, Reader};
 pub use control::*;
 pub use header::{Class, Header, WorldTag};
 pub use pose::{Position, PositionFormat, Rotation, RotationFormat};
-pub use record::{Change, Home, Key, Origin, Record, RegisterKind, Write};
+pub use record::{Change, Home, Origin, Record, Write};
 pub use record_reader::read_records;
 pub use record_writer::{Full, RecordWriter};
+pub(crate) use register::{Carries, Claim, Moving};
+pub use register::{Key, RegisterKind};
 pub(crate) use seal::{Cipher, Keyring};
 pub(crate) use value::{Item, check_value};
 

@@ -7,8 +7,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Malformed, Position, Rotation, check_value};
-use crate::name::{check_label, check_property};
+use super::{Key, Position, Rotation};
 use crate::{EntityId, Incarnation, Stamp, WorldTime};
 
 /// The kinds of run. 6 is kept for signatures.
@@ -88,53 +87,6 @@ pub struct Home<'a> {
     pub order: i64,
     /// Its name among them.
     pub name: &'a str,
-}
-
-/// What a keyed register holds. Kinds that a peer does not know are stored, hashed and passed on
-/// like any other, so that peers of different ages still converge.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct RegisterKind(pub u8);
-
-impl RegisterKind {
-    /// Three `f32`, under an empty name.
-    pub const SCALE: Self = Self(0);
-    /// The byte 1, under the type's name.
-    pub const TYPE: Self = Self(1);
-    /// A value, under the property's key.
-    pub const PROPERTY: Self = Self(2);
-}
-
-/// Which keyed register of an entity.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Key<'a> {
-    /// What it holds.
-    pub kind: RegisterKind,
-    /// Which one of that kind.
-    pub name: &'a str,
-}
-
-impl Key<'_> {
-    pub(super) fn check(&self, value: &[u8]) -> Result<(), Malformed> {
-        let require = |valid: bool, otherwise| valid.then_some(()).ok_or(otherwise);
-        let named = match self.kind {
-            RegisterKind::SCALE => self.name.is_empty(),
-            RegisterKind::TYPE => check_label(self.name).is_ok(),
-            RegisterKind::PROPERTY => check_property(self.name).is_ok(),
-            _ => self.name.len() <= crate::MAX_NAME,
-        };
-        require(named, Malformed::Name)?;
-        match self.kind {
-            _ if value.is_empty() => Ok(()),
-            RegisterKind::SCALE => {
-                let finite = |bytes: &[u8; 4]| f32::from_le_bytes(*bytes).is_finite();
-                let valid = value.len() == 12 && value.as_chunks().0.iter().all(finite);
-                require(valid, Malformed::Number)
-            }
-            RegisterKind::TYPE => require(value == [1], Malformed::Encoding),
-            RegisterKind::PROPERTY => check_value(value),
-            _ => require(value.len() <= super::MAX_VALUE, Malformed::Limit),
-        }
-    }
 }
 
 /// What the first span is coded against: who sent the records, and when.

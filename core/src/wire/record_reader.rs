@@ -137,6 +137,9 @@ fn read_home<'a>(reader: &mut Reader<'a>, context: &mut Context) -> Result<Home<
     if id.is_built_in() || parent == id || parent.is_built_in() && parent != EntityId::ROOT {
         return Err(Malformed::Id);
     }
+    if parent.is_ephemeral() && parent.creator() != id.creator() {
+        return Err(Malformed::Id);
+    }
     check_child(parent, coded.name).map_err(|_| Malformed::Name)?;
     context.parent = parent;
     context.order = context.order.wrapping_add(coded.order_step);

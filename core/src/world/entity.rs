@@ -7,12 +7,13 @@ use core::iter::{from_fn, successors};
 
 use glam::{DVec3, Quat, Vec3};
 
-use super::keyed::Place;
+use super::keyed::{Place, Register};
 use super::table::{Flags, Row, Slot};
-use super::{World, tree};
+use super::{Frame, Location, World, location, tree};
+use crate::motion::Motion;
 use crate::name::split_namesake;
-use crate::wire::{Key, Reader, RegisterKind};
-use crate::{EntityId, Pose, Value};
+use crate::wire::{Carries, Key, Moving, Reader, RegisterKind};
+use crate::{Bounds, EntityId, GroupId, Pose, Stamp, Transform, Value, WorldTime};
 
 /// A view of one entity in a [`World`].
 #[derive(Clone, Copy)]
@@ -65,6 +66,50 @@ impl<'a> Entity<'a> {
         let bytes = self.register(RegisterKind::SCALE, "");
         let scale = bytes.and_then(|bytes| Reader(bytes).take().ok());
         scale.map_or(Vec3::ONE, Vec3::from_array)
+    }
+
+    /// Its pose and scale, as written.
+    pub fn transform(self) -> Transform {
+        Transform { pose: self.pose(), scale: self.scale() }
+    }
+
+    /// When its pose was last written, if it ever was.
+    pub fn pose_time(self) -> Option<WorldTime> {
+        let stamp = self.pose_stamp();
+        stamp.is_written().then(|| stamp.time())
+    }
+
+    /// Whether its writer has [said](crate::Editor::occlude) that the pose cannot be trusted.
+    pub fn is_occluded(self) -> bool {
+        self.sole(RegisterKind::OCCLUDED)
+            .is_some_and(|register| register.stamp >= self.pose_stamp())
+    }
+
+    /// Where it is at a [world time](crate::Peer::world_time): extrapolated if its writer sends
+    /// motion, and interpolated if a [history](crate::Peer::keep_history) is kept. `None` if
+    /// `frame` names an entity that is not here.
+    pub fn locate(self, time: WorldTime, frame: Frame) -> Option<Location> {
+        location::locate(self, time, frame)
+    }
+
+    /// The group that its changes travel on.
+    pub fn group(self) -> GroupId {
+        self.world.table.group_of(self.slot)
+    }
+
+    /// The name of the group that it carries for everything under it.
+    pub fn carried_group(self) -> Option<&'a str> {
+        Some(Carries::read(self.register(RegisterKind::CARRIES, "")?).ok()?.name)
+    }
+
+    /// The space that the group that it carries takes up.
+    pub fn bounds(self) -> Option<Bounds> {
+        self.world.shards.carriers.get(&self.slot)?.bounds
+    }
+
+    /// Whether it carries a group that this peer has not joined, so that its children are missing.
+    pub fn is_stub(self) -> bool {
+        !self.world.is_joined(self.world.group_under(self.slot))
     }
 
     /// Its types, sorted.
@@ -153,6 +198,28 @@ impl<'a> Entity<'a> {
 
     pub(crate) fn slot(self) -> Slot {
         self.slot
+    }
+
+    pub(super) fn world(self) -> &'a World {
+        self.world
+    }
+
+    /// How it is moving, if its writer said so along with its latest pose.
+    pub(crate) fn motion(self) -> Option<Motion> {
+        let register = self
+            .sole(RegisterKind::MOTION)
+            .filter(|register| register.stamp == self.pose_stamp())?;
+        let moving = Moving::read(&register.value).ok()?;
+        (moving.epoch_tag == self.world.epoch_tag).then_some(moving.motion)
+    }
+
+    fn pose_stamp(self) -> Stamp {
+        self.row().position_stamp.max(self.row().rotation_stamp)
+    }
+
+    fn sole(self, kind: RegisterKind) -> Option<&'a Register> {
+        let place = self.row().is(Flags::KEYED).then(|| Place::new(self.slot, Key::sole(kind)))?;
+        self.world.keyed.get(&place).filter(|register| !register.value.is_empty())
     }
 
     /// Its parent as written, which differs from the one shown while it is lost.

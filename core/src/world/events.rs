@@ -4,17 +4,18 @@
 //! reader that falls behind misses intermediate values and nothing else, and one that never reads
 //! costs a few bytes an entity.
 
-use alloc::collections::{BTreeSet, VecDeque};
+use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
 use alloc::vec::Vec;
 use core::iter::successors;
 use core::ops::Deref;
 
 use compact_str::CompactString;
 
-use super::keyed::Place;
+use super::keyed::{Keyed, Place};
 use super::table::{Flags, Slot, Table};
 use super::tree::shown_parent;
 use crate::EntityId;
+use crate::wire::RegisterKind;
 
 /// A change to the world, by this peer or another. Read the new state from the world.
 ///
@@ -25,12 +26,15 @@ use crate::EntityId;
 pub enum Event {
     /// The entity appeared, with whatever pose, types and properties it now has.
     Added(EntityId),
-    /// Its parent, name or order among its siblings changed.
+    /// Its parent, its name, its order among its siblings or its groups changed.
     Moved(EntityId),
     /// It was destroyed. Children that were not have already moved; those that were have events of
     /// their own, before or after this one.
     Removed(EntityId),
-    /// Its position, rotation or scale changed.
+    /// It went out of view, with all under it: its group was left, it moved to one that is not
+    /// joined, or its owner fell silent. It may be added again.
+    Hidden(EntityId),
+    /// Its position, rotation, scale, motion or validity changed.
     Posed(EntityId),
     /// Its set of types changed.
     Typed(EntityId),
@@ -45,6 +49,7 @@ impl Event {
             Self::Added(id)
             | Self::Moved(id)
             | Self::Removed(id)
+            | Self::Hidden(id)
             | Self::Posed(id)
             | Self::Typed(id)
             | Self::Property(id, _) => id,
@@ -71,10 +76,13 @@ struct Turn {
     tag: u32,
 }
 
-/// The turn of the next removed id.
+/// The turn of the next id that was removed or hidden.
 const REMOVAL: Slot = Slot::LAST;
-const CHANGES: Flags =
-    Flags::MOVED.union(Flags::POSED).union(Flags::TYPED).union(Flags::PROPERTIES);
+const CHANGES: Flags = Flags::MOVED
+    .union(Flags::POSED)
+    .union(Flags::TYPED)
+    .union(Flags::PROPERTIES)
+    .union(Flags::RETURNED);
 
 impl Turn {
     fn tag(id: EntityId) -> u32 {
@@ -92,13 +100,33 @@ impl Turn {
 pub(super) struct Events {
     queue: VecDeque<Turn>,
     removed: VecDeque<EntityId>,
+    /// Those of the removed that were only hidden, and whether they still are.
+    hidden: BTreeMap<EntityId, bool>,
     properties: BTreeSet<Place>,
     stale: usize,
 }
 
 impl Events {
+    pub(super) fn shown(&mut self, table: &mut Table, slot: Slot) {
+        let row = &mut table[slot];
+        if self.hidden.get_mut(&row.id).is_some_and(core::mem::take) {
+            row.flags.insert(Flags::ANNOUNCED | CHANGES);
+        }
+        self.enqueue(table, slot);
+    }
+
+    pub(super) fn hidden(&mut self, table: &mut Table, slot: Slot) {
+        if let Some(id) = self.forget(table, slot)
+            && self.hidden.insert(id, true).is_none()
+        {
+            self.queue.push_back(Turn { slot: REMOVAL, tag: 0 });
+            self.removed.push_back(id);
+        }
+        table[slot].flags.remove(Flags::VISIBLE | Flags::ANNOUNCED | CHANGES);
+    }
+
     #[inline]
-    pub(super) fn added(&mut self, table: &mut Table, slot: Slot) {
+    fn enqueue(&mut self, table: &mut Table, slot: Slot) {
         let row = &mut table[slot];
         if !row.is(Flags::QUEUED) {
             row.flags.insert(Flags::QUEUED);
@@ -112,7 +140,7 @@ impl Events {
     pub(super) fn note(&mut self, table: &mut Table, slot: Slot, change: Flags) {
         if table[slot].is(Flags::ANNOUNCED) {
             table[slot].flags.insert(change);
-            self.added(table, slot);
+            self.enqueue(table, slot);
         }
     }
 
@@ -135,24 +163,33 @@ impl Events {
         table[slot].is(Flags::ANNOUNCED).then(|| table[slot].id)
     }
 
-    pub(super) fn removed(&mut self, ids: Vec<EntityId>) {
+    pub(super) fn removed(&mut self, mut ids: Vec<EntityId>) {
+        // One that came back and died keeps the turn that it had.
+        ids.retain(|id| self.hidden.remove(id).is_none());
         let turn = Turn { slot: REMOVAL, tag: 0 };
         self.queue.extend(ids.iter().map(|_| turn));
         self.removed.extend(ids);
     }
 
     #[inline]
-    pub(super) fn next(&mut self, table: &mut Table, has_lost: bool) -> Option<Event> {
+    pub(super) fn next(
+        &mut self,
+        table: &mut Table,
+        keyed: &Keyed,
+        has_lost: bool,
+    ) -> Option<Event> {
         while let Some(&turn) = self.queue.front() {
             if turn.slot == REMOVAL {
-                self.queue.pop_front();
-                return self.removed.pop_front().map(Event::Removed);
+                match self.take_departure(table) {
+                    None => continue,
+                    event => return event,
+                }
             }
             if turn.is_stale(table) {
                 self.queue.pop_front();
                 continue;
             }
-            let event = self.take(table, turn.slot);
+            let event = self.take(table, keyed, turn.slot);
             let flags = &mut table[turn.slot].flags;
             if *flags & (CHANGES | Flags::ANNOUNCED) == Flags::ANNOUNCED {
                 flags.remove(Flags::QUEUED);
@@ -174,8 +211,23 @@ impl Events {
         self.queue.is_empty()
     }
 
+    fn take_departure(&mut self, table: &mut Table) -> Option<Event> {
+        let id = self.removed[0];
+        let hidden = self.hidden.get(&id).copied();
+        // One that came back is placed in this turn, ahead of its old parent's going.
+        if let (Some(false), Some(slot)) = (hidden, table.find(id))
+            && table[slot].is(Flags::MOVED)
+        {
+            return Some(take_placement(table, slot));
+        }
+        self.queue.pop_front();
+        self.removed.pop_front();
+        self.hidden.remove(&id);
+        hidden.map_or(Some(Event::Removed(id)), |still| still.then_some(Event::Hidden(id)))
+    }
+
     #[inline]
-    fn take(&mut self, table: &mut Table, slot: Slot) -> Option<Event> {
+    fn take(&mut self, table: &mut Table, keyed: &Keyed, slot: Slot) -> Option<Event> {
         let row = &mut table[slot];
         if row.is(Flags::MOVED) || !row.is(Flags::ANNOUNCED) {
             Some(take_placement(table, slot))
@@ -186,6 +238,11 @@ impl Events {
             row.flags.remove(Flags::TYPED);
             Some(Event::Typed(row.id))
         } else {
+            if row.is(Flags::RETURNED) {
+                row.flags.remove(Flags::RETURNED);
+                let places = keyed.range(Place::all_of_kind(slot, RegisterKind::PROPERTY));
+                self.properties.extend(places.map(|(place, _)| place.clone()));
+            }
             let key = self.take_property(table, slot)?;
             Some(Event::Property(table[slot].id, key))
         }

@@ -23,6 +23,10 @@ impl Graveyard {
         self.runs.contains(&id.to_number())
     }
 
+    pub(super) fn covers(&self, ids: &Range<u128>) -> bool {
+        self.runs.gaps(ids).next().is_none()
+    }
+
     /// The first id from `id` on that is not dead.
     pub(super) fn first_alive_from(&self, id: EntityId) -> EntityId {
         let run = self.runs.get(&id.to_number());

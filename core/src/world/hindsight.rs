@@ -6,39 +6,47 @@
 use alloc::collections::VecDeque;
 use core::ops::Range;
 
-use crate::{Duration, WorldTime};
+use crate::{Duration, GroupId, WorldTime};
 
 /// Longer than any cut-off lags.
 const KEEP_FOR: Duration = Duration::from_secs(4);
 /// Forgetting early costs a needless pull and nothing more.
 const CAPACITY: usize = 16_384;
 
-/// Amounts to add to the fingerprint, each for a range of cut-offs.
+/// An amount to add to a group's fingerprint, at some cut-offs.
+struct Amendment {
+    group: GroupId,
+    cutoffs: Range<WorldTime>,
+    amount: u64,
+}
+
 #[derive(Default)]
-pub(super) struct Hindsight(VecDeque<(Range<WorldTime>, u64)>);
+pub(super) struct Hindsight(VecDeque<Amendment>);
 
 impl Hindsight {
-    pub(super) fn note(&mut self, cutoffs: Range<WorldTime>, amount: u64) {
+    pub(super) fn note(&mut self, group: GroupId, cutoffs: Range<WorldTime>, amount: u64) {
         if cutoffs.is_empty() {
             return;
         }
-        let outdated = |oldest: &Range<WorldTime>| cutoffs.end - oldest.end > KEEP_FOR;
-        while self.0.len() == CAPACITY || self.0.front().is_some_and(|(oldest, _)| outdated(oldest))
-        {
+        let outdated = |oldest: &Amendment| cutoffs.end - oldest.cutoffs.end > KEEP_FOR;
+        while self.0.len() == CAPACITY || self.0.front().is_some_and(outdated) {
             self.0.pop_front();
         }
         match self.0.back_mut() {
-            Some((last, sum)) if *last == cutoffs => *sum = sum.wrapping_add(amount),
-            _ => self.0.push_back((cutoffs, amount)),
+            Some(last) if (last.group, &last.cutoffs) == (group, &cutoffs) => {
+                last.amount = last.amount.wrapping_add(amount)
+            }
+            _ => self.0.push_back(Amendment { group, cutoffs, amount }),
         }
     }
 
-    pub(super) fn correction(&self, cutoff: WorldTime) -> u64 {
-        let amounts = self.0.iter().filter(|(cutoffs, _)| cutoffs.contains(&cutoff));
-        amounts.fold(0, |sum, (_, amount)| sum.wrapping_add(*amount))
+    pub(super) fn correction(&self, group: GroupId, cutoff: WorldTime) -> u64 {
+        let apt =
+            self.0.iter().filter(|entry| entry.group == group && entry.cutoffs.contains(&cutoff));
+        apt.fold(0, |sum, entry| sum.wrapping_add(entry.amount))
     }
 
     pub(super) fn memory(&self) -> usize {
-        self.0.capacity() * size_of::<(Range<WorldTime>, u64)>()
+        self.0.capacity() * size_of::<Amendment>()
     }
 }

@@ -4,7 +4,7 @@ use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use core::ops::{Bound, Range};
 
-use super::table::{Flags, Slot, Table};
+use super::table::{Slot, Table};
 use crate::wire::Summary;
 use crate::{EntityId, WorldTime};
 
@@ -22,8 +22,7 @@ pub(super) struct Index(BTreeMap<u128, Page>);
 
 impl Index {
     pub(super) fn new() -> Self {
-        let slots = [Slot::ROOT].into();
-        Self([(0, Page { slots, cached: None })].into())
+        Self([(0, Page::default())].into())
     }
 
     pub(super) fn insert(&mut self, table: &Table, slot: Slot) {
@@ -50,27 +49,25 @@ impl Index {
         let at = page.slots.partition_point(|&other| table[other].id < id);
         page.slots.remove(at);
         page.cached = None;
-        if page.slots.is_empty() {
+        if page.slots.is_empty() && lowest != 0 {
             self.0.remove(&lowest);
         } else if page.slots.len() * 4 < page.slots.capacity() {
             page.slots.shrink_to_fit();
         }
     }
 
-    /// To be called whenever a register of `slot` changes.
-    #[inline]
-    pub(super) fn touch(&mut self, table: &mut Table, slot: Slot) {
-        if table[slot].is(Flags::SURVEYED) {
-            table[slot].flags.remove(Flags::SURVEYED);
-            self.page_of(table[slot].id).1.cached = None;
-        }
+    pub(super) fn forget_summary(&mut self, id: EntityId) {
+        self.page_of(id).1.cached = None;
     }
 
     /// The pages that may hold any of `ids`.
     pub(super) fn pages(&mut self, ids: Range<u128>) -> impl Iterator<Item = &mut Page> {
         let (first, _) = self.page_of(EntityId::from_number(ids.start));
         let end = Bound::Excluded(ids.end.max(first));
-        self.0.range_mut((Bound::Included(first), end)).map(|(_, page)| page)
+        self.0
+            .range_mut((Bound::Included(first), end))
+            .map(|(_, page)| page)
+            .filter(|page| !page.slots.is_empty())
     }
 
     /// The rows of `ids`, in order.
@@ -81,7 +78,7 @@ impl Index {
 
     fn page_of(&mut self, id: EntityId) -> (u128, &mut Page) {
         let page = self.0.range_mut(..=id.to_number()).next_back();
-        let (&lowest, page) = page.expect("the root keeps the first page from emptying");
+        let (&lowest, page) = page.expect("the first page is never removed");
         (lowest, page)
     }
 }

@@ -9,30 +9,39 @@ mod graveyard;
 mod hindsight;
 mod index;
 mod keyed;
+mod location;
+mod merger;
 mod print;
+mod reaper;
+mod router;
+mod shards;
 mod survey;
 mod table;
 mod tree;
 
-use alloc::vec::Vec;
-use core::ops::Range;
+use alloc::collections::BTreeMap;
 
 pub use entity::Entity;
 pub use events::{Event, PropertyKey};
 pub(crate) use keyed::Place;
+pub use location::{Frame, Location};
+pub(crate) use merger::{Merger, Tie};
+pub(crate) use reaper::{Reaper, deaths};
+pub(crate) use router::{Router, Transfer};
 pub(crate) use survey::{EVERYTHING, Survey};
 pub(crate) use table::Slot;
 
 use self::events::Events;
 use self::graveyard::Graveyard;
 use self::hindsight::Hindsight;
-use self::index::Index;
 use self::keyed::{Keyed, Register};
-use self::print::{Print, date_of_home};
+use self::router::Routing;
+use self::shards::Shards;
 use self::table::{Flags, Row, Table};
 use self::tree::Tree;
-use crate::wire::{Change, Home, Position, Record, RegisterKind, Rotation, Write};
-use crate::{Duration, EntityId, Stamp, WorldTime};
+use crate::motion::History;
+use crate::wire::{Change, Home, RegisterKind, Write};
+use crate::{Duration, EntityId, GroupId, Incarnation, Stamp, WorldTime};
 
 /// This peer's replica of the world. Write to it through [`Peer::edit`](crate::Peer::edit).
 pub struct World {
@@ -41,8 +50,14 @@ pub struct World {
     graveyard: Graveyard,
     hindsight: Hindsight,
     tree: Tree,
-    index: Index,
+    pub(crate) shards: Shards,
+    routing: Routing,
     events: Events,
+    pub(crate) histories: BTreeMap<Slot, History>,
+    /// The creator of this peer's ephemeral entities.
+    pub(crate) my_ephemerals: u64,
+    /// Of the clock that this peer follows.
+    pub(crate) epoch_tag: u16,
     latest: WorldTime,
     revision: u64,
     memory_limit: usize,
@@ -51,15 +66,6 @@ pub struct World {
 /// The change would take the replica past its share of the memory budget.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct OverBudget;
-
-/// What decides between two values with one stamp.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Tie {
-    /// The greater value, as every peer must agree.
-    ByValue,
-    /// The new one, which is safe only while the old has not left this peer.
-    Overwrite,
-}
 
 bitflags::bitflags! {
     /// A choice among the registers that every entity has.
@@ -111,6 +117,28 @@ impl World {
         self.graveyard.contains(id)
     }
 
+    /// Whether the application sees the entities of a group.
+    pub fn is_joined(&self, group: GroupId) -> bool {
+        self.shards.interest.wants(group)
+    }
+
+    /// Who is here: the ephemeral entities in view that are not under another, by owner.
+    pub fn present(&self) -> impl Iterator<Item = Entity<'_>> {
+        let shards = self.shards.groups().filter_map(|group| self.shards.get(group));
+        let mut tops: alloc::vec::Vec<_> = shards.flat_map(|shard| &shard.ephemerals).collect();
+        tops.retain(|&&(_, slot)| {
+            self.shows(slot) && !self.table[self.table[slot].parent].id.is_ephemeral()
+        });
+        tops.sort_unstable();
+        tops.into_iter().map(|&(_, slot)| Entity::new(self, slot))
+    }
+
+    /// Whether this peer may write to an entity, as it may to all but others' ephemeral ones.
+    #[inline]
+    pub fn may_write(&self, id: EntityId) -> bool {
+        !id.is_ephemeral() || id.creator() == self.my_ephemerals
+    }
+
     /// A number that grows whenever the replica changes.
     pub fn revision(&self) -> u64 {
         self.revision
@@ -122,220 +150,36 @@ impl World {
     }
 }
 
-/// Merging.
+/// What the layers above read and keep here.
 impl World {
-    pub(crate) fn new(hash_seed: u64, memory_limit: usize) -> Self {
-        Self {
+    pub(crate) fn new(me: Incarnation, hash_seed: u64, all_groups: bool) -> Self {
+        let mut world = Self {
             table: Table::new(hash_seed),
             keyed: Keyed::default(),
             graveyard: Graveyard::default(),
             hindsight: Hindsight::default(),
             tree: Tree::new(hash_seed),
-            index: Index::new(),
+            shards: Shards::default(),
+            routing: Routing::default(),
             events: Events::default(),
+            histories: BTreeMap::new(),
+            my_ephemerals: EntityId::first_ephemeral(me).creator(),
+            epoch_tag: 0,
             latest: Stamp::INITIAL.time(),
             revision: 0,
-            memory_limit,
-        }
-    }
-
-    /// Merges a write from anywhere, and returns the row if it won.
-    #[inline(always)]
-    pub(crate) fn merge(&mut self, write: &Write<'_>) -> Result<Option<Slot>, OverBudget> {
-        let slot = match self.table.find_in_batch(write.id) {
-            Some(slot) if self.table[slot].is(Flags::DEAD) => return Ok(None),
-            Some(slot) => slot,
-            None if self.graveyard.contains(write.id) => return Ok(None),
-            None => {
-                self.reserve(Table::ROW_COST + cost(&write.change))?;
-                self.insert(write.id)
-            }
+            memory_limit: 0,
         };
-        let won = self.merge_at(slot, write.stamp, write.change, Tie::ByValue)?;
-        Ok(won.then_some(slot))
-    }
-
-    /// Merges a write into a live row, and returns whether it won.
-    #[inline(always)]
-    pub(crate) fn merge_at(
-        &mut self,
-        slot: Slot,
-        stamp: Stamp,
-        change: Change<'_>,
-        tie: Tie,
-    ) -> Result<bool, OverBudget> {
-        let won = match change {
-            Change::Pose(position, rotation) => {
-                self.merge_pose(slot, stamp, position, rotation, tie)
-            }
-            Change::Home(home) => self.merge_home(slot, stamp, home, tie)?,
-            Change::Keyed(key, value) => {
-                self.merge_keyed(Place::new(slot, key), stamp, value, tie)?
-            }
-        };
-        if won {
-            self.index.touch(&mut self.table, slot);
-            self.revision += 1;
-            self.observe(stamp.time());
-        }
-        Ok(won)
+        world.shards.interest.all = all_groups;
+        world.shards.file(&mut world.table, Slot::ROOT, GroupId::WORLD);
+        Router(&mut world).review(GroupId::WORLD);
+        world
     }
 
     #[inline(always)]
-    fn merge_pose(
-        &mut self,
-        slot: Slot,
-        stamp: Stamp,
-        position: Option<Position>,
-        rotation: Option<Rotation>,
-        tie: Tie,
-    ) -> bool {
-        let row = &mut self.table[slot];
-        let mut won = false;
-        if let Some(position) = position
-            && wins(stamp, row.position_stamp, tie, || position > row.position())
-        {
-            row.set_position(stamp, position);
-            won = true;
-        }
-        if let Some(rotation) = rotation
-            && wins(stamp, row.rotation_stamp, tie, || rotation > row.rotation())
-        {
-            row.set_rotation(stamp, rotation);
-            won = true;
-        }
-        if won {
-            self.events.note(&mut self.table, slot, Flags::POSED);
-        }
-        won
-    }
-
-    fn merge_home(
-        &mut self,
-        slot: Slot,
-        stamp: Stamp,
-        home: Home<'_>,
-        tie: Tie,
-    ) -> Result<bool, OverBudget> {
-        let row = &self.table[slot];
-        if !wins(stamp, row.home_stamp, tie, || home > home_of(&self.table, row)) {
-            return Ok(false);
-        }
-        self.reserve(cost(&Change::Home(home)))?;
-        let old_parent = row.parent;
-        let parent = self.table.find(home.parent).unwrap_or_else(|| {
-            let parent = self.insert(home.parent);
-            let dead = self.graveyard.contains(home.parent);
-            self.table[parent].flags.set(Flags::DEAD, dead);
-            parent
-        });
-        let home = (stamp, parent, home.order, home.name);
-        self.tree.rehome(&mut self.table, &mut self.events, slot, home);
-        self.release(old_parent);
-        self.observe(date_of_home(stamp, home.2));
-        Ok(true)
-    }
-
-    fn merge_keyed(
-        &mut self,
-        place: Place,
-        stamp: Stamp,
-        value: &[u8],
-        tie: Tie,
-    ) -> Result<bool, OverBudget> {
-        self.reserve(match self.keyed.get(&place) {
-            None => Keyed::cost(&place.name, value),
-            Some(old) if wins(stamp, old.stamp, tie, || value > &old.value[..]) => {
-                value.len().saturating_sub(old.value.len())
-            }
-            Some(_) => return Ok(false),
-        })?;
-        match place.key().kind {
-            RegisterKind::SCALE => self.events.note(&mut self.table, place.slot, Flags::POSED),
-            RegisterKind::TYPE => self.events.note(&mut self.table, place.slot, Flags::TYPED),
-            RegisterKind::PROPERTY => self.events.note_property(&mut self.table, &place),
-            _ => {}
-        }
-        self.table[place.slot].flags.insert(Flags::KEYED);
-        self.keyed.set(place, stamp, value);
-        Ok(true)
-    }
-
-    /// Merges the deaths of a range of ids, and returns whether any was news.
-    pub(crate) fn merge_deaths(
-        &mut self,
-        ids: Range<u128>,
-        time: WorldTime,
-    ) -> Result<bool, OverBudget> {
-        let mut dying: Vec<_> = self.index.slots(&self.table, ids.clone()).collect();
-        dying.retain(|&slot| !self.table[slot].is(Flags::DEAD));
-        if dying.is_empty() && !self.graveyard.adjoins(&ids) {
-            self.reserve(Graveyard::RUN_COST)?;
-        }
-        // Children tend to be younger than their parents, and readers like them to go first.
-        dying.reverse();
-        self.remove(&dying, time);
-        Ok(self.bury(ids, time))
-    }
-
-    /// Destroys what shows at and under `top`, and returns the ids as ranges.
-    pub(crate) fn destroy(&mut self, top: Slot, time: WorldTime) -> Vec<Range<u128>> {
-        let mut dying: Vec<_> = Entity::new(self, top).subtree().map(Entity::slot).collect();
-        let mut ids: Vec<_> = dying.iter().map(|&slot| self.table[slot].id.to_number()).collect();
-        ids.sort_unstable();
-        let runs = ids.chunk_by(|a, b| a + 1 == *b);
-        let runs: Vec<_> = runs.map(|run| run[0]..run[0] + run.len() as u128).collect();
-        dying.reverse();
-        self.remove(&dying, time);
-        for run in &runs {
-            self.bury(run.clone(), time);
-        }
-        runs
-    }
-
-    fn bury(&mut self, ids: Range<u128>, time: WorldTime) -> bool {
-        let Some(added) = self.graveyard.bury(ids) else {
-            return false;
-        };
-        self.hindsight.note(WorldTime::ZERO..time, added.wrapping_neg());
+    fn note_change(&mut self, slot: Slot, stamp: Stamp) {
+        self.shards.touch(&mut self.table, slot);
         self.revision += 1;
-        self.observe(time);
-        true
-    }
-
-    fn remove(&mut self, dying: &[Slot], time: WorldTime) {
-        let parents: Vec<_> = dying.iter().map(|&slot| self.table[slot].parent).collect();
-        for &slot in dying {
-            let mut note = |print: Print| self.hindsight.note(print.date..time, print.hash);
-            Print::fixed(&self.table, slot, &mut note);
-            self.index.touch(&mut self.table, slot);
-            if self.table[slot].is(Flags::KEYED) {
-                let registers = self.keyed.range(Place::all(slot));
-                registers
-                    .map(|(place, register)| Print::keyed(self.table[slot].id, place, register))
-                    .for_each(note);
-                self.keyed.forget(slot);
-            }
-        }
-        self.tree.remove(&mut self.table, &mut self.events, dying);
-        for &slot in dying.iter().chain(&parents) {
-            self.release(slot);
-        }
-    }
-
-    fn insert(&mut self, id: EntityId) -> Slot {
-        let slot = self.table.insert(id);
-        self.index.insert(&self.table, slot);
-        slot
-    }
-
-    /// Frees a row that holds nothing and is nobody's parent.
-    fn release(&mut self, slot: Slot) {
-        let row = &self.table[slot];
-        if row.is_blank() && !row.id.is_built_in() && !self.tree.is_parent(slot) {
-            self.index.remove(&self.table, slot);
-            self.table.remove(slot);
-        }
+        self.observe(stamp.time());
     }
 
     fn reserve(&self, bytes: usize) -> Result<(), OverBudget> {
@@ -359,7 +203,7 @@ impl World {
                 row.order = row.order.saturating_add_unsigned(lead.as_micros());
                 self.events.note(&mut self.table, slot, Flags::MOVED);
             }
-            self.index.touch(&mut self.table, slot);
+            self.shards.touch(&mut self.table, slot);
         }
         self.keyed.stamps_mut().for_each(postdate);
         self.tree.rank_namesakes_again(&self.table);
@@ -368,14 +212,46 @@ impl World {
             self.latest += lead;
         }
     }
-}
 
-/// What the layers above read and keep here.
-impl World {
     /// The row of a visible entity.
     #[inline]
     pub(crate) fn slot(&mut self, id: EntityId) -> Option<Slot> {
         self.table.find_in_batch(id).filter(|&slot| self.shows(slot))
+    }
+
+    /// The row of an entity, visible or not.
+    pub(crate) fn row_of(&self, id: EntityId) -> Option<Slot> {
+        self.table.find(id)
+    }
+
+    #[inline]
+    pub(crate) fn id_of(&self, slot: Slot) -> EntityId {
+        self.table[slot].id
+    }
+
+    #[inline]
+    pub(crate) fn group_of(&self, slot: Slot) -> GroupId {
+        self.table.group_of(slot)
+    }
+
+    /// The group that a row's children belong to.
+    pub(crate) fn group_under(&self, slot: Slot) -> GroupId {
+        self.shards.carriers.get(&slot).map_or(self.table.group_of(slot), |carrier| carrier.group)
+    }
+
+    pub(crate) fn has_home(&self, slot: Slot) -> bool {
+        self.table[slot].has_home()
+    }
+
+    /// The carrier of each group, if it is visible.
+    pub(crate) fn visible_carriers(&self) -> impl Iterator<Item = (Entity<'_>, shards::Carrier)> {
+        let carriers = self.shards.carriers.iter().filter(|&(&slot, _)| self.shows(slot));
+        carriers.map(|(&slot, &carrier)| (Entity::new(self, slot), carrier))
+    }
+
+    /// Every keyed register of a row.
+    pub(crate) fn places(&self, slot: Slot) -> impl Iterator<Item = &Place> {
+        self.keyed.range(Place::all(slot)).map(|(place, _)| place)
     }
 
     #[inline]
@@ -412,6 +288,10 @@ impl World {
 
     /// Whether any of `write` has yet to be beaten here.
     pub(crate) fn still_wins(&self, write: &Write<'_>) -> bool {
+        // A beaten claim still marks the group that the entity left.
+        if matches!(write.change, Change::Keyed(key, _) if key.kind == RegisterKind::GROUP) {
+            return true;
+        }
         let Some(slot) = self.table.find(write.id) else {
             return false;
         };
@@ -424,14 +304,19 @@ impl World {
         }
     }
 
-    /// The first id from `id` on that is not known to be dead or to have a home.
-    pub(crate) fn first_unused(&self, mut id: EntityId) -> EntityId {
+    /// The first id from `id` on that is not known to be dead, to have a home, or to have left `group`.
+    pub(crate) fn first_unused(&self, mut id: EntityId, group: GroupId) -> EntityId {
         loop {
             id = self.graveyard.first_alive_from(id);
-            match self.table.find(id) {
-                Some(slot) if self.table[slot].is_placed() => id = id.next(),
-                _ => return id,
+            let has_left = self.shards.markers.contains_key(&(id, group));
+            let elsewhere = |slot| {
+                self.has_home(slot)
+                    || self.table[slot].is(Flags::FILED) && self.group_of(slot) != group
+            };
+            if !has_left && !self.table.find(id).is_some_and(elsewhere) {
+                return id;
             }
+            id = id.next();
         }
     }
 
@@ -453,7 +338,7 @@ impl World {
 
     #[inline]
     pub(crate) fn next_event(&mut self) -> Option<Event> {
-        self.events.next(&mut self.table, self.tree.has_lost())
+        self.events.next(&mut self.table, &self.keyed, self.tree.has_lost())
     }
 
     pub(crate) fn has_events(&self) -> bool {
@@ -470,7 +355,7 @@ impl World {
     /// At least the bytes that the replica takes.
     pub(crate) fn memory(&self) -> usize {
         let dead = self.graveyard.memory() + self.hindsight.memory();
-        self.table.memory() + self.keyed.memory() + self.tree.memory() + dead
+        self.table.memory() + self.keyed.memory() + self.tree.memory() + self.shards.memory() + dead
     }
 
     /// Room is always kept for a copy of the largest value, since sending it takes one.
@@ -489,20 +374,6 @@ impl World {
 
     pub(crate) fn set_memory_limit(&mut self, bytes: usize) {
         self.memory_limit = bytes;
-    }
-}
-
-#[inline(always)]
-fn wins(stamp: Stamp, over: Stamp, tie: Tie, greater_value: impl FnOnce() -> bool) -> bool {
-    stamp > over || stamp == over && (tie == Tie::Overwrite || greater_value())
-}
-
-/// The most memory that a change can add to an existing row.
-fn cost(change: &Change<'_>) -> usize {
-    match change {
-        Change::Pose(..) => 0,
-        Change::Home(home) => Table::ROW_COST + Tree::PARENT_COST + home.name.len(),
-        Change::Keyed(key, value) => Keyed::cost(key.name, value),
     }
 }
 
@@ -537,15 +408,4 @@ fn keyed_write<'a>(table: &Table, place: &'a Place, register: &'a Register) -> W
         stamp: register.stamp,
         change: Change::Keyed(place.key(), &register.value),
     }
-}
-
-/// The records for a range of dead ids: one, unless the range runs from one creator into the next.
-pub(crate) fn deaths(ids: Range<u128>, time: WorldTime) -> impl Iterator<Item = Record<'static>> {
-    let creators = ids.start >> 32..=(ids.end - 1) >> 32;
-    creators.map(move |creator| {
-        let first = EntityId::from_number(ids.start.max(creator << 32));
-        let last = EntityId::from_number(ids.end.min((creator + 1) << 32) - 1);
-        let more = last.counter() - first.counter();
-        Record::Death { first, more, time }
-    })
 }

@@ -1,6 +1,7 @@
 //! Summaries of ranges of the replica, by which two peers find where they differ.
 //!
-//! All state is laid out in a space of 128-bit *points*: first the dead ids, then the registers by
+//! All state is laid out in a space of 128-bit *points*: first the dead ids, which only the world's
+//! own group covers, then the registers by
 //! id and by a hash of their key. So a range can hold a million entities, or one property of one.
 
 use alloc::vec::Vec;
@@ -14,7 +15,7 @@ use super::print::Print;
 use super::table::{Flags, Slot, Table};
 use super::{Parts, World, fixed_writes};
 use crate::wire::{Key, Record, Section, Summary, Write};
-use crate::{EntityId, WorldTime};
+use crate::{EntityId, GroupId, WorldTime};
 
 const KEY_BITS: u32 = 31;
 const REGISTERS: u128 = 1 << 127;
@@ -55,15 +56,16 @@ enum Grain {
     Register,
 }
 
-/// A view of the replica that leaves out registers stamped after a cut-off.
+/// A view of one group that leaves out registers stamped after a cut-off.
 pub(crate) struct Survey<'a> {
     world: &'a mut World,
+    group: GroupId,
     cutoff: WorldTime,
 }
 
 impl<'a> Survey<'a> {
-    pub(crate) fn new(world: &'a mut World, cutoff: WorldTime) -> Self {
-        Self { world, cutoff }
+    pub(crate) fn new(world: &'a mut World, group: GroupId, cutoff: WorldTime) -> Self {
+        Self { world, group, cutoff }
     }
 
     pub(crate) fn summarise(&mut self, range: &Range<u128>) -> Summary {
@@ -74,7 +76,7 @@ impl<'a> Survey<'a> {
 
     /// The fingerprint of everything, with the deaths since the cut-off undone.
     pub(crate) fn digest(&mut self) -> u64 {
-        let correction = self.world.hindsight.correction(self.cutoff);
+        let correction = self.world.hindsight.correction(self.group, self.cutoff);
         self.summarise(&EVERYTHING).fingerprint.wrapping_add(correction)
     }
 
@@ -112,8 +114,9 @@ impl<'a> Survey<'a> {
         poses: bool,
         mut visit: impl FnMut(&Record<'_>),
     ) {
-        let World { table, keyed, index, graveyard, .. } = &mut *self.world;
-        if !poses {
+        let World { table, keyed, shards, graveyard, .. } = &mut *self.world;
+        let index = &mut shards.open(self.group).index;
+        if !poses && self.group == GroupId::WORLD {
             let runs = graveyard.runs_in(dead_ids(range));
             runs.flat_map(|run| super::deaths(run, WorldTime::ZERO))
                 .for_each(|death| visit(&death));
@@ -138,13 +141,15 @@ impl<'a> Survey<'a> {
 
     /// Visits the start and summary of each block in `range` that holds anything, in order.
     fn blocks(&mut self, range: &Range<u128>, grain: Grain, mut visit: impl FnMut(u128, Summary)) {
-        let World { table, keyed, index, graveyard, .. } = &mut *self.world;
+        let World { table, keyed, shards, graveyard, .. } = &mut *self.world;
+        let index = &mut shards.open(self.group).index;
         let mut visit = |start: u128, summary: Summary| {
             if summary.weight > 0 {
                 visit(start.max(range.start), summary);
             }
         };
         match dead_ids(range) {
+            _ if self.group != GroupId::WORLD => {}
             ids if ids == ALL_IDS && grain == Grain::Total => visit(0, graveyard.summary()),
             ids => graveyard
                 .runs_in(ids)

@@ -9,7 +9,7 @@ use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
 use crate::wire::{Position, PositionFormat, Rotation, RotationFormat};
-use crate::{EntityId, Stamp};
+use crate::{EntityId, GroupId, Stamp};
 
 /// A row's place in the table. It means nothing to other peers, and is reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,6 +43,16 @@ bitflags::bitflags! {
         const POSED = 1 << 8;
         const TYPED = 1 << 9;
         const PROPERTIES = 1 << 10;
+        /// It came back into view before the application was told that it had left.
+        const RETURNED = 1 << 11;
+        /// It is in a group's shard, as every row is but those that only stand for a parent.
+        const FILED = 1 << 12;
+        /// That group is not the world's.
+        const GROUPED = 1 << 13;
+        /// That group is out of view.
+        const OUT = 1 << 14;
+        /// Not the entity, but the trace of it in a group that it has left.
+        const MARKER = 1 << 15;
     }
 }
 
@@ -114,14 +124,13 @@ impl Row {
         self.flags.intersects(flags)
     }
 
-    /// Whether it has a place in the tree for children to hang from.
-    pub(super) fn is_placed(&self) -> bool {
+    pub(super) fn has_home(&self) -> bool {
         self.home_stamp.is_written() || self.id == EntityId::ROOT
     }
 
-    pub(super) fn is_blank(&self) -> bool {
-        let posed = self.position_stamp.is_written() || self.rotation_stamp.is_written();
-        !self.is_placed() && !posed && !self.is(Flags::KEYED)
+    /// Whether it has a place in the tree for children to hang from.
+    pub(super) fn is_placed(&self) -> bool {
+        self.has_home() && !self.is(Flags::OUT)
     }
 
     fn name_on_heap(&self) -> usize {
@@ -131,6 +140,8 @@ impl Row {
 
 pub(super) struct Table {
     rows: Vec<Row>,
+    /// Beside the rows, and only as long as it must be, so that a world without groups pays nothing.
+    groups: Vec<GroupId>,
     free: Vec<Slot>,
     by_id: HashTable<Slot>,
     hasher: FixedState,
@@ -147,6 +158,7 @@ impl Table {
     pub(super) fn new(hash_seed: u64) -> Self {
         let mut table = Self {
             rows: Vec::new(),
+            groups: Vec::new(),
             free: Vec::new(),
             by_id: HashTable::new(),
             hasher: FixedState::with_seed(hash_seed),
@@ -171,14 +183,39 @@ impl Table {
     #[inline]
     pub(super) fn find_in_batch(&mut self, id: EntityId) -> Option<Slot> {
         let slot = match self.rows.get(self.next_guess.0 as usize) {
-            Some(row) if row.id == id => self.next_guess,
+            Some(row) if row.id == id && !row.is(Flags::MARKER) => self.next_guess,
             _ => self.find(id)?,
         };
         self.next_guess = Slot(slot.0 + 1);
         Some(slot)
     }
 
-    pub(super) fn insert(&mut self, id: EntityId) -> Slot {
+    #[inline]
+    pub(super) fn group_of(&self, slot: Slot) -> GroupId {
+        if self[slot].is(Flags::GROUPED) { self.groups[slot.0 as usize] } else { GroupId::WORLD }
+    }
+
+    #[inline]
+    pub(super) fn is_filed_in(&self, slot: Slot, group: GroupId) -> bool {
+        self[slot].is(Flags::FILED) && self.group_of(slot) == group
+    }
+
+    pub(super) fn set_group(&mut self, slot: Slot, group: GroupId) {
+        self[slot].flags.set(Flags::GROUPED, group != GroupId::WORLD);
+        if group != GroupId::WORLD {
+            self.groups.resize(self.rows.len(), GroupId::WORLD);
+            self.groups[slot.0 as usize] = group;
+        }
+    }
+
+    /// Makes a row that no search by id finds.
+    pub(super) fn insert_marker(&mut self, id: EntityId) -> Slot {
+        let slot = self.allocate(id);
+        self[slot].flags = Flags::MARKER;
+        slot
+    }
+
+    fn allocate(&mut self, id: EntityId) -> Slot {
         let slot = self.free.pop().unwrap_or_else(|| {
             // Doubling would leave up to half of a large world's memory idle.
             if self.rows.len() == self.rows.capacity() {
@@ -188,6 +225,11 @@ impl Table {
             Slot(self.rows.len() as u32 - 1)
         });
         self[slot].id = id;
+        slot
+    }
+
+    pub(super) fn insert(&mut self, id: EntityId) -> Slot {
+        let slot = self.allocate(id);
         let hash = |slot: &Slot| {
             let id = self.rows[slot.0 as usize].id;
             self.hasher.hash_one(id.to_number())
@@ -220,12 +262,12 @@ impl Table {
     }
 
     /// Every slot, free or not.
-    pub(super) fn slots(&self) -> impl Iterator<Item = Slot> + use<> {
+    pub(super) fn slots(&self) -> impl DoubleEndedIterator<Item = Slot> + use<> {
         (0..self.rows.len() as u32).map(Slot)
     }
 
     pub(super) fn len(&self) -> usize {
-        self.by_id.len()
+        self.rows.len() - self.free.len()
     }
 
     pub(super) fn memory(&self) -> usize {

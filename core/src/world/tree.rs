@@ -8,7 +8,8 @@
 //! - whatever then hangs under nothing shows under `/lost+found`.
 //!
 //! One thing depends on time. A new entity whose parent has not arrived stays hidden for a while,
-//! since the parent is usually just behind it. What has once been visible never hides again.
+//! since the parent is usually just behind it. A peer that has left some groups out cannot tell a
+//! missing parent from one that is out of view, so there such entities stay hidden.
 
 use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
@@ -32,6 +33,8 @@ pub(super) struct Tree {
     /// Parents that hidden entities wait for: since this round, and since the one before.
     awaited: [BTreeSet<Slot>; 2],
     visible: usize,
+    /// Whether some groups are left out.
+    partial: bool,
 }
 
 /// A parent, a hash, and a child's order, id and row.
@@ -44,7 +47,7 @@ fn namesake(table: &Table, (hash, slot): (u32, Slot)) -> Namesake {
 /// The parent that a row hangs under, if any.
 pub(super) fn above(table: &Table, slot: Slot) -> Option<Slot> {
     let row = &table[slot];
-    let hangs = row.home_stamp.is_written() && !row.is(Flags::CUT);
+    let hangs = row.home_stamp.is_written() && !row.is(Flags::CUT | Flags::OUT);
     (hangs && table[row.parent].is_placed()).then_some(row.parent)
 }
 
@@ -76,6 +79,7 @@ impl Tree {
             lost: BTreeSet::new(),
             awaited: Default::default(),
             visible: 0,
+            partial: false,
         }
     }
 
@@ -89,14 +93,65 @@ impl Tree {
     ) {
         let was_placed = table[slot].is_placed();
         let old_cut = self.cut_above(table, slot);
-        if was_placed {
+        if table[slot].has_home() {
             self.unlist(table, slot);
         }
         table.rename(slot, name);
         let row = &mut table[slot];
         (row.home_stamp, row.parent, row.order) = (stamp, parent, order);
         self.list(table, slot);
+        if !table[slot].is(Flags::OUT) {
+            self.hang(table, events, slot, (was_placed, old_cut));
+        }
+    }
 
+    /// Takes a row out of view, or brings it in.
+    pub(super) fn set_out(
+        &mut self,
+        table: &mut Table,
+        events: &mut Events,
+        slot: Slot,
+        out: bool,
+    ) {
+        if out && table[slot].is_placed() {
+            let cut = self.cut_above(table, slot).filter(|&cut| cut != slot);
+            self.conceal(table, events, slot);
+            table[slot].flags = (table[slot].flags | Flags::OUT) - Flags::CUT;
+            if let Some(cut) = cut {
+                self.attach(table, cut);
+                self.settle(table, events, cut);
+            }
+            return self.settle_children(table, events, slot);
+        }
+        let arrives = !out && table[slot].is(Flags::OUT) && table[slot].has_home();
+        table[slot].flags.set(Flags::OUT, out);
+        if arrives {
+            self.hang(table, events, slot, (false, None));
+        }
+    }
+
+    /// Takes out a row that is about to be cleared, though its entity lives on.
+    pub(super) fn forget(&mut self, table: &mut Table, events: &mut Events, slot: Slot) {
+        self.set_out(table, events, slot, true);
+        if table[slot].has_home() {
+            self.unlist(table, slot);
+        }
+    }
+
+    pub(super) fn set_partial(&mut self, table: &mut Table, events: &mut Events, partial: bool) {
+        if core::mem::replace(&mut self.partial, partial) != partial {
+            self.lost.clone().into_iter().for_each(|slot| self.settle(table, events, slot));
+        }
+    }
+
+    /// Hangs a row that has just been placed or moved.
+    fn hang(
+        &mut self,
+        table: &mut Table,
+        events: &mut Events,
+        slot: Slot,
+        (was_placed, old_cut): (bool, Option<Slot>),
+    ) {
         // With the new edge off, mend the cycle that the old one was part of; then put it on.
         table[slot].flags.insert(Flags::CUT);
         let old_cut = old_cut.filter(|&cut| cut != slot);
@@ -121,7 +176,7 @@ impl Tree {
         let cuts: Vec<_> = tops.filter_map(|&slot| self.cut_above(table, slot)).collect();
         let mut announced = Vec::new();
         for &slot in dying {
-            if table[slot].is_placed() {
+            if table[slot].has_home() {
                 self.unlist(table, slot);
             }
             self.lost.remove(&slot);
@@ -145,11 +200,16 @@ impl Tree {
 
     /// Shows under `/lost+found` whatever has waited for its parent since the call before last.
     pub(super) fn stop_waiting(&mut self, table: &mut Table, events: &mut Events) {
+        if self.partial {
+            return;
+        }
         self.awaited.swap(0, 1);
         for parent in core::mem::take(&mut self.awaited[0]) {
             if !table[parent].is_placed() {
                 for orphan in self.homes_under(parent).collect::<Vec<_>>() {
-                    self.show_as_lost(table, events, orphan);
+                    if !table[orphan].is(Flags::OUT) {
+                        self.show_as_lost(table, events, orphan);
+                    }
                 }
             }
         }
@@ -174,7 +234,7 @@ impl Tree {
         let hanging = self.homes_under(parent);
         let mut children: Vec<_> = match parent {
             Slot::LOST_AND_FOUND => self.lost.iter().copied().collect(),
-            _ => hanging.filter(|&child| !table[child].is(Flags::CUT)).collect(),
+            _ => hanging.filter(|&child| !table[child].is(Flags::CUT | Flags::OUT)).collect(),
         };
         children.sort_unstable_by_key(|&child| (table[child].order, table[child].id));
         if parent == Slot::ROOT && self.has_lost() {
@@ -196,7 +256,8 @@ impl Tree {
                 let hash = self.hash(name);
                 let homes = self.homes.get(&parent)?;
                 let mut candidates = homes.range((hash, Slot::ROOT)..=(hash, Slot::LAST));
-                let shown = |child: &Slot| named(child) && !table[*child].is(Flags::CUT);
+                let shown =
+                    |child: &Slot| named(child) && !table[*child].is(Flags::CUT | Flags::OUT);
                 let &(_, first) = candidates.next()?;
                 if candidates.next().is_none() {
                     return Some(first).filter(shown);
@@ -225,7 +286,7 @@ impl Tree {
         self.homes.hasher().hash_one(name.as_bytes()) as u32
     }
 
-    fn homes_under(&self, parent: Slot) -> impl Iterator<Item = Slot> {
+    pub(super) fn homes_under(&self, parent: Slot) -> impl Iterator<Item = Slot> {
         let homes = self.homes.get(&parent).into_iter().flatten();
         homes.map(|&(_, child)| child)
     }
@@ -273,19 +334,29 @@ impl Tree {
     /// Brings what shows into line with what `slot` now hangs under.
     fn settle(&mut self, table: &mut Table, events: &mut Events, slot: Slot) {
         let (row, parent) = (&table[slot], table[slot].parent);
+        if row.is(Flags::OUT) {
+            return;
+        }
         if above(table, slot).is_some() {
             if self.lost.remove(&slot) {
                 events.note(table, slot, Flags::MOVED);
             }
             match (table[slot].is(Flags::VISIBLE), table[parent].is(Flags::VISIBLE)) {
                 (false, true) => self.reveal(table, events, slot),
+                (true, false) if self.partial => self.conceal(table, events, slot),
                 (true, false) => self.show_as_lost(table, events, top(table, parent)),
                 _ => {}
             }
-        } else if row.is(Flags::CUT | Flags::VISIBLE) || table[parent].is(Flags::DEAD) {
+        } else if row.is(Flags::CUT)
+            || table[parent].is(Flags::DEAD)
+            || row.is(Flags::VISIBLE) && !self.partial
+        {
             self.show_as_lost(table, events, slot);
-        } else if !self.awaited[1].contains(&parent) {
-            self.awaited[0].insert(parent);
+        } else {
+            self.conceal(table, events, slot);
+            if !self.awaited[1].contains(&parent) {
+                self.awaited[0].insert(parent);
+            }
         }
     }
 
@@ -309,6 +380,26 @@ impl Tree {
         self.reveal(table, events, slot);
     }
 
+    /// Hides a subtree, children first.
+    fn conceal(&mut self, table: &mut Table, events: &mut Events, slot: Slot) {
+        if !table[slot].is(Flags::VISIBLE) {
+            return;
+        }
+        self.lost.remove(&slot);
+        let (mut subtree, mut next) = (Vec::from([slot]), 0);
+        while let Some(&parent) = subtree.get(next) {
+            let shown = |child: &Slot| {
+                table[*child].flags & (Flags::VISIBLE | Flags::CUT) == Flags::VISIBLE
+            };
+            subtree.extend(
+                self.homes_under(parent).filter(|child| shown(child) && !self.lost.contains(child)),
+            );
+            next += 1;
+        }
+        self.visible -= subtree.len();
+        subtree.into_iter().rev().for_each(|slot| events.hidden(table, slot));
+    }
+
     /// Makes a subtree visible, parents first.
     fn reveal(&mut self, table: &mut Table, events: &mut Events, slot: Slot) {
         let mut stack = Vec::new();
@@ -317,7 +408,7 @@ impl Tree {
             if !table[slot].is(Flags::VISIBLE) {
                 table[slot].flags.insert(Flags::VISIBLE);
                 self.visible += 1;
-                events.added(table, slot);
+                events.shown(table, slot);
                 if self.is_parent(slot) {
                     stack.extend(self.children(table, slot).into_iter().rev());
                 }

@@ -24,6 +24,10 @@ impl Mirror {
         if self.0.contains_key(&id) == matches!(event, Event::Added(_)) {
             return fail("an entity is added once, before anything else is told of it");
         }
+        if let Event::Hidden(_) = event {
+            self.0.remove(&id);
+            return Ok(());
+        }
         if let Event::Removed(_) = event {
             self.0.remove(&id);
             let survives = |(child, state): (&EntityId, &State)| {

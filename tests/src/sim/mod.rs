@@ -2,6 +2,7 @@
 
 pub mod chaos;
 mod clock;
+pub mod crowd;
 mod mirror;
 mod model;
 mod network;
@@ -14,8 +15,8 @@ use std::rc::Rc;
 
 use dive_core::wire::{Class, Header};
 use dive_core::{
-    Address, Config, Destination, Duration, Editor, Event, FlushStatus, Instant, MAX_DATAGRAM,
-    Peer, Seed, Ticket, Traffic, World, WorldKey,
+    Address, Channel, Config, Destination, Duration, Editor, Event, FlushStatus, GroupId, Instant,
+    MAX_DATAGRAM, Peer, Seed, Subscription, Ticket, Traffic, World, WorldKey,
 };
 
 pub use self::clock::Clock;
@@ -52,8 +53,8 @@ struct Node {
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Happening {
-    Arrival { from: Host, bytes: Rc<[u8]> },
-    Wake,
+    Arrival { from: Host, to: Vec<Host>, bytes: Rc<[u8]> },
+    Wake(Host),
 }
 
 /// The simulation.
@@ -67,8 +68,10 @@ pub struct Sim {
     now: Instant,
     nodes: Vec<Option<Box<Node>>>,
     /// By time, then in the order of scheduling.
-    agenda: BinaryHeap<Reverse<(Instant, u64, Host, Happening)>>,
+    agenda: BinaryHeap<Reverse<(Instant, u64, Happening)>>,
     scheduled: u64,
+    /// Who listens on each light-weight group's address, and for how many groups.
+    listeners: BTreeMap<Channel, BTreeMap<Host, usize>>,
     sent: BTreeMap<Class, Traffic>,
 }
 
@@ -84,6 +87,7 @@ impl Sim {
             nodes: Vec::new(),
             agenda: BinaryHeap::new(),
             scheduled: 0,
+            listeners: BTreeMap::new(),
             sent: BTreeMap::new(),
         }
     }
@@ -168,7 +172,7 @@ impl Sim {
 
     /// Hands a peer a datagram as if `from` had sent it.
     pub fn inject(&mut self, from: Host, to: Host, bytes: &[u8]) {
-        self.schedule(self.now, to, Happening::Arrival { from, bytes: bytes.into() });
+        self.schedule(self.now, Happening::Arrival { from, to: vec![to], bytes: bytes.into() });
     }
 
     /// What has been sent of a class, by everyone.
@@ -185,9 +189,14 @@ impl Sim {
     pub fn run_for(&mut self, duration: Duration) {
         let end = self.now + duration;
         while self.agenda.peek().is_some_and(|Reverse((at, ..))| *at <= end) {
-            let Reverse((at, _, host, happening)) = self.agenda.pop().expect("just seen");
+            let Reverse((at, _, happening)) = self.agenda.pop().expect("just seen");
             self.now = at;
-            self.happen(host, happening);
+            match happening {
+                Happening::Wake(host) => self.on_wake(host),
+                Happening::Arrival { from, to, bytes } => {
+                    to.into_iter().for_each(|host| self.deliver(from, host, &bytes))
+                }
+            }
         }
         self.now = end;
     }
@@ -233,28 +242,46 @@ impl Sim {
         snapshots.next().is_none_or(|first| snapshots.all(|other| other == first))
     }
 
-    fn happen(&mut self, host: Host, happening: Happening) {
+    fn deliver(&mut self, from: Host, host: Host, bytes: &[u8]) {
         let Some(node) = &mut self.nodes[host] else {
             return;
         };
-        let reading = node.clock.reading(self.now);
-        let mut buffer = [0; MAX_DATAGRAM];
-        match happening {
-            Happening::Wake if node.wake_at != self.now => return,
-            Happening::Wake => node.wake_at = Instant::NEVER,
-            Happening::Arrival { from, bytes } => {
-                let datagram = &mut buffer[..bytes.len()];
-                datagram.copy_from_slice(&bytes);
-                node.peer.receive(reading, address(from), datagram);
+        let (reading, mut buffer) = (node.clock.reading(self.now), [0; MAX_DATAGRAM]);
+        let datagram = &mut buffer[..bytes.len()];
+        datagram.copy_from_slice(bytes);
+        node.peer.receive(reading, address(from), datagram);
+        self.serve(host);
+    }
+
+    fn on_wake(&mut self, host: Host) {
+        if let Some(node) = self.nodes[host].as_mut().filter(|node| node.wake_at == self.now) {
+            node.wake_at = Instant::NEVER;
+            self.serve(host);
+        }
+    }
+
+    /// Lets a peer transmit only if its deadline says to, which puts the deadline to the test.
+    fn serve(&mut self, host: Host) {
+        let node = self.nodes[host].as_mut().expect("a running peer");
+        let (reading, mut outgoing) = (node.clock.reading(self.now), Vec::new());
+        let mut deadline = node.peer.deadline();
+        if deadline <= reading {
+            let mut buffer = [0; MAX_DATAGRAM];
+            while let Some(transmit) = node.peer.transmit(reading, &mut buffer) {
+                outgoing.push((transmit.to, Rc::from(&buffer[..transmit.len])));
+                assert!(outgoing.len() < 100_000, "peer {host} transmits without end");
             }
+            deadline = node.peer.deadline();
+            assert!(deadline > reading, "peer {host} has nothing to send and would spin");
         }
-        let mut outgoing = Vec::new();
-        while let Some(transmit) = node.peer.transmit(reading, &mut buffer) {
-            outgoing.push((transmit.to, Rc::from(&buffer[..transmit.len])));
-            assert!(outgoing.len() < 100_000, "peer {host} transmits without end");
+        while let Some(subscription) = node.peer.next_subscription() {
+            let (Subscription::Join(group) | Subscription::Leave(group)) = subscription;
+            let listeners = self.listeners.entry(self.config.ticket.channel(group)).or_default();
+            let count = listeners.remove(&host).unwrap_or(0);
+            let count =
+                if subscription == Subscription::Join(group) { count + 1 } else { count - 1 };
+            listeners.extend((count > 0).then_some((host, count)));
         }
-        let deadline = node.peer.deadline();
-        assert!(deadline > reading, "peer {host} has nothing to send and would spin");
         let wake_at = self.now + node.clock.time_to_tick(deadline - reading);
         self.wake(host, wake_at);
         for (to, bytes) in outgoing {
@@ -268,7 +295,11 @@ impl Sim {
         traffic.datagrams += 1;
         traffic.bytes += bytes.len() as u64;
         let receivers = match destination {
-            Destination::Group(_) => self.hosts(),
+            Destination::Group(GroupId::WORLD) => self.hosts(),
+            Destination::Group(group) => {
+                let listeners = self.listeners.get(&self.config.ticket.channel(group));
+                listeners.into_iter().flat_map(|hosts| hosts.keys().copied()).collect()
+            }
             Destination::Peer(to) => {
                 let host = u64::from_le_bytes(*to.0.first_chunk().expect("24 bytes")) as usize;
                 Vec::from_iter((host < self.nodes.len()).then_some(host))
@@ -277,24 +308,27 @@ impl Sim {
         let Some(departure) = self.network.depart(self.now, from, bytes.len()) else {
             return;
         };
+        let mut arrivals = Vec::with_capacity(receivers.len());
         for to in receivers.into_iter().filter(|&to| to != from) {
             let packet = Packet { from, to, header, bytes: &bytes };
-            for delay in self.network.delays(&mut self.random, &packet) {
-                let bytes = Rc::clone(&bytes);
-                self.schedule(departure + delay, to, Happening::Arrival { from, bytes });
-            }
+            arrivals
+                .extend(self.network.delays(&mut self.random, &packet).map(|delay| (delay, to)));
+        }
+        for together in arrivals.chunk_by(|a, b| a.0 == b.0) {
+            let (to, bytes) = (together.iter().map(|&(_, to)| to).collect(), Rc::clone(&bytes));
+            self.schedule(departure + together[0].0, Happening::Arrival { from, to, bytes });
         }
     }
 
     fn wake(&mut self, host: Host, at: Instant) {
         if let Some(node) = self.nodes[host].as_mut().filter(|node| at < node.wake_at) {
             node.wake_at = at;
-            self.schedule(at, host, Happening::Wake);
+            self.schedule(at, Happening::Wake(host));
         }
     }
 
-    fn schedule(&mut self, at: Instant, host: Host, happening: Happening) {
+    fn schedule(&mut self, at: Instant, happening: Happening) {
         self.scheduled += 1;
-        self.agenda.push(Reverse((at, self.scheduled, host, happening)));
+        self.agenda.push(Reverse((at, self.scheduled, happening)));
     }
 }

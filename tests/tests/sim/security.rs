@@ -66,8 +66,8 @@ fn an_unverified_address_gets_at_most_three_times_what_it_sent() {
     let mut sim = Sim::new(3);
     sim.config.ticket = Ticket::open("sim").unwrap();
     sim.populate(1);
-    grow(&mut sim, 0, 5_000);
-    sim.run_for(secs(1));
+    grow(&mut sim, 0, 20_000);
+    sim.run_for(secs(5));
     // The joiner's datagrams reach the donor from its own address, and first from a victim's.
     let victim = sim.start();
     sim.crash(victim);
@@ -185,7 +185,7 @@ fn floods_of_replays_slow_neither_sending_nor_repair_nor_joining() {
 
     sim.network = dive_tests::sim::Network::uniform(ms(3));
     let joiner = sim.start();
-    assert!(flood(&mut sim, (&tape, Class::Hello), joiner, |sim| sim.peer(joiner).status()
+    assert!(flood(&mut sim, (&tape, Class::Tick), joiner, |sim| sim.peer(joiner).status()
         == Status::CaughtUp));
 }
 

@@ -1,0 +1,117 @@
+//! Joining the groups that are near, and leaving those that no longer are.
+
+use alloc::collections::BTreeSet;
+use alloc::vec::Vec;
+
+use glam::DVec3;
+
+use crate::world::Router;
+use crate::{Bounds, Duration, Error, Frame, GroupId, Instant, Pose, Transform, World, WorldTime};
+
+/// A group is left only this much further out than it is joined, so that pacing up and down at
+/// the edge of sight costs nothing.
+const HYSTERESIS: f64 = 1.25;
+/// The aura is looked at again once it has moved by this share of its radius.
+const STEP: f64 = 0.05;
+const LOOK_SPACING: Duration = Duration::from_millis(20);
+
+/// Where a peer is and how far it sees.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Aura {
+    centre: DVec3,
+    radius: f64,
+}
+
+impl Aura {
+    /// A sphere in the root's frame. A negative radius counts as zero.
+    pub fn new(centre: DVec3, radius: f64) -> Result<Self, Error> {
+        let finite = centre.is_finite() && radius.is_finite();
+        finite.then_some(Self { centre, radius: radius.max(0.0) }).ok_or(Error::NotFinite)
+    }
+}
+
+/// A group's bounds, and the frame that they are in unless that is the root's.
+struct Region {
+    group: GroupId,
+    bounds: Bounds,
+    frame: Option<alloc::boxed::Box<Transform>>,
+}
+
+impl Region {
+    fn distance_squared(&self, point: DVec3) -> f64 {
+        let nearest = match &self.frame {
+            None => self.bounds.nearest_to(point),
+            Some(frame) => {
+                let position = self.bounds.nearest_to(frame.point_to_local(point));
+                frame
+                    .then(Transform {
+                        pose: Pose { position, ..Pose::IDENTITY },
+                        ..Transform::IDENTITY
+                    })
+                    .pose
+                    .position
+            }
+        };
+        nearest.distance_squared(point)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Sight {
+    aura: Option<Aura>,
+    /// The aura and the carriers' revision at the last look.
+    seen: (Option<Aura>, Option<u64>),
+    regions: Vec<Region>,
+    next_look: Instant,
+}
+
+impl Sight {
+    pub(super) fn set(&mut self, aura: Option<Aura>) {
+        self.aura = aura;
+    }
+
+    pub(super) fn deadline(&self, world: &World) -> Instant {
+        let stale = match (self.aura, self.seen) {
+            (Some(now), (Some(then), revision)) => {
+                let step = now.radius * STEP;
+                let moved = now.centre.distance_squared(then.centre) > step * step
+                    || now.radius != then.radius;
+                moved || revision != Some(world.shards.carrier_revision)
+            }
+            (now, (then, _)) => now != then,
+        };
+        if stale { self.next_look } else { Instant::NEVER }
+    }
+
+    pub(super) fn tick(&mut self, world: &mut World, now: Instant, time: WorldTime) {
+        if now < self.deadline(world) {
+            return;
+        }
+        let revision = Some(world.shards.carrier_revision);
+        if self.seen.1 != revision {
+            let carriers = world.visible_carriers().filter_map(|(entity, carrier)| {
+                let frame = entity.locate(time, Frame::World)?.transform;
+                let frame = (frame != Transform::IDENTITY).then(|| frame.into());
+                Some(Region { group: carrier.group, bounds: carrier.bounds?, frame })
+            });
+            self.regions = carriers.collect();
+        }
+        (self.seen, self.next_look) = ((self.aura, revision), now + LOOK_SPACING);
+
+        let was_near = &world.shards.interest.near;
+        let reaches = |aura: Aura, region: &Region| {
+            // The margin covers the way that the aura may go before the next look.
+            let reach = aura.radius
+                * (STEP + if was_near.contains(&region.group) { HYSTERESIS } else { 1.0 });
+            region.distance_squared(aura.centre) <= reach * reach
+        };
+        let near = self
+            .regions
+            .iter()
+            .filter(|region| self.aura.is_some_and(|aura| reaches(aura, region)));
+        let near: BTreeSet<_> = near.map(|region| region.group).collect();
+        let changed: Vec<_> = near.symmetric_difference(was_near).copied().collect();
+        world.shards.interest.near = near;
+        changed.into_iter().for_each(|group| Router(world).review(group));
+    }
+}

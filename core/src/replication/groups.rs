@@ -1,0 +1,356 @@
+//! A peer's memberships: one for each group of which the replica holds anything.
+
+use alloc::boxed::Box;
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::vec::Vec;
+use core::ops::{Bound, Range};
+
+use rangemap::RangeMap;
+
+use super::outbox::{Outbox, Stray};
+use super::{FlushStatus, Membership, Replica, Status};
+use crate::transport::Transport;
+use crate::world::{Reaper, Router, Transfer, World};
+use crate::{Duration, EntityId, GroupId, Instant, WorldTime};
+
+/// Joining many groups at once is spread out, so that their members are not flooded with seeks.
+const JOIN_SPACING: Duration = Duration::from_micros(200);
+/// Deaths in a light-weight group reach the world's in batches this far apart.
+const BURIAL_DELAY: Duration = Duration::from_millis(250);
+
+pub(crate) struct Groups {
+    world: Membership,
+    /// Boxed, since a tree's nodes have room for several.
+    others: BTreeMap<GroupId, Box<Membership>>,
+    /// When each needs a tick. An entry may be early, but never late.
+    agenda: BTreeSet<(Instant, GroupId)>,
+    /// Those that may have updates to send, and the last that had its turn.
+    sending: (BTreeSet<GroupId>, GroupId),
+    /// Those that are still catching up, and those that cannot for want of memory.
+    unsettled: BTreeSet<GroupId>,
+    starved: BTreeSet<GroupId>,
+    /// The next update number in each group that has been left.
+    numbers: BTreeMap<GroupId, u64>,
+    /// What the caller has yet to be told to join or leave.
+    subscriptions: BTreeMap<GroupId, bool>,
+    burials: (RangeMap<u128, WorldTime>, Instant),
+    flush: Flushing,
+    patience: Duration,
+    last_join: Instant,
+    now: Instant,
+}
+
+/// The peer's latest flush, over all groups.
+#[derive(Default)]
+struct Flushing {
+    pending: BTreeSet<GroupId>,
+    failed: bool,
+    timeout: Duration,
+}
+
+impl Groups {
+    pub(crate) fn new(patience: Duration) -> Self {
+        Self {
+            world: Membership::new(Instant::ZERO, GroupId::WORLD, 0, patience),
+            others: BTreeMap::new(),
+            agenda: BTreeSet::new(),
+            sending: ([GroupId::WORLD].into(), GroupId::WORLD),
+            unsettled: BTreeSet::new(),
+            starved: BTreeSet::new(),
+            numbers: BTreeMap::new(),
+            subscriptions: BTreeMap::new(),
+            burials: (RangeMap::new(), Instant::NEVER),
+            flush: Flushing::default(),
+            patience,
+            last_join: Instant::ZERO,
+            now: Instant::ZERO,
+        }
+    }
+
+    pub(crate) fn world(&self) -> &Membership {
+        &self.world
+    }
+
+    pub(crate) fn get(&self, group: GroupId) -> Option<&Membership> {
+        if group == GroupId::WORLD {
+            Some(&self.world)
+        } else {
+            self.others.get(&group).map(|boxed| &**boxed)
+        }
+    }
+
+    /// Does something with a membership, and then takes note of what that changed.
+    #[inline]
+    pub(crate) fn with<T>(
+        &mut self,
+        (replica, net): (&mut Replica, &mut Transport),
+        group: GroupId,
+        action: impl FnOnce(&mut Membership, &mut Replica, &mut Transport) -> T,
+    ) -> Option<T> {
+        let member =
+            if group == GroupId::WORLD { &mut self.world } else { self.others.get_mut(&group)? };
+        let result = action(member, replica, net);
+        // Until there is a clock, only the world's group can do anything.
+        let due = member.deadline(net);
+        if due < member.scheduled && (group == GroupId::WORLD || net.timekeeper.has_epoch()) {
+            self.agenda.remove(&(member.scheduled, group));
+            self.agenda.insert((due, group));
+            member.scheduled = due;
+        }
+        if group != GroupId::WORLD && member.has_update(net) {
+            self.sending.0.insert(group);
+        }
+        let status = member.status();
+        if set_membership(&mut self.unsettled, group, !status.is_settled()) {
+            replica.world.shards.open(group).fetched = status.is_settled();
+        }
+        set_membership(&mut self.starved, group, status == Status::OverBudget);
+        if member.flush_status() != FlushStatus::Pending && self.flush.pending.remove(&group) {
+            self.flush.failed |= member.flush_status() == FlushStatus::Unanswered;
+        }
+        Some(result)
+    }
+
+    /// The outbox of a group, which is joined as a custodian if need be.
+    #[inline]
+    pub(crate) fn outbox(&mut self, group: GroupId) -> &mut Outbox {
+        if group == GroupId::WORLD {
+            return self.world.outbox();
+        }
+        self.sending.0.insert(group);
+        self.open(group).outbox()
+    }
+
+    fn open(&mut self, group: GroupId) -> &mut Membership {
+        if group == GroupId::WORLD {
+            return &mut self.world;
+        }
+        self.others.entry(group).or_insert_with(|| {
+            if self.subscriptions.remove(&group).is_none() {
+                self.subscriptions.insert(group, true);
+            }
+            let next = self.numbers.remove(&group).unwrap_or(0);
+            Box::new(Membership::new(self.now, group, next, self.patience))
+        })
+    }
+
+    pub(crate) fn mark_dead(&mut self, group: GroupId, ids: Range<u128>, time: WorldTime) {
+        if group != GroupId::WORLD && !EntityId::from_number(ids.start).is_ephemeral() {
+            self.burials.0.insert(ids.clone(), time);
+            self.burials.1 = self.burials.1.min(self.now + BURIAL_DELAY);
+        }
+        self.outbox(group).mark_dead(ids, time);
+    }
+
+    /// Sends the claims that routing has made: the whole entity to its new group, and the claim
+    /// alone to the old.
+    pub(crate) fn send_transfers(&mut self, world: &mut World) {
+        for Transfer { slot, id, from, claim } in Router(world).take_transfers() {
+            if claim.group == from {
+                self.outbox(from).mark_placing(world, slot);
+            } else {
+                self.outbox(claim.group).mark_whole(world, slot);
+                self.outbox(from).mark_departure(id, claim);
+            }
+        }
+    }
+
+    /// Follows up on whatever has changed in the replica's groups.
+    #[inline]
+    pub(crate) fn follow_replica(&mut self, replica: &mut Replica, net: &mut Transport) {
+        self.now = net.now;
+        Router(&mut replica.world).recheck(net.world_time());
+        self.send_transfers(&mut replica.world);
+        while let Some(group) = replica.world.shards.changed.pop_first() {
+            let Some(shard) = replica.world.shards.get(group) else {
+                continue;
+            };
+            let (wanted, again) = (shard.in_view, shard.fetched);
+            let start = self.last_join.max(net.now);
+            if wanted && !self.open(group).is_joined() {
+                self.open(group).join(start, again);
+                self.last_join = start + JOIN_SPACING;
+            } else if !wanted && self.open(group).is_joined() {
+                self.open(group).part(net.now);
+            }
+            self.extend_flush(replica, net, group);
+        }
+    }
+
+    /// Catches up again in every group, on a clock that is new to this peer.
+    pub(crate) fn on_new_clock(
+        &mut self,
+        replica: &mut Replica,
+        net: &mut Transport,
+        merged: bool,
+    ) {
+        for group in
+            self.ids().filter(|&group| merged || group != GroupId::WORLD).collect::<Vec<_>>()
+        {
+            self.last_join =
+                self.last_join.max(net.now) + JOIN_SPACING * u64::from(group != GroupId::WORLD);
+            let start = if group == GroupId::WORLD { net.now } else { self.last_join };
+            self.with((replica, net), group, |member, _, _| {
+                member.is_joined().then(|| member.join(start, merged))
+            });
+        }
+    }
+
+    /// The groups whose datagrams the peer needs.
+    pub(crate) fn ids(&self) -> impl Iterator<Item = GroupId> {
+        [GroupId::WORLD].into_iter().chain(self.others.keys().copied())
+    }
+
+    pub(crate) fn next_subscription(&mut self) -> Option<(GroupId, bool)> {
+        self.subscriptions.pop_first()
+    }
+
+    pub(crate) fn is_settled(&self) -> bool {
+        self.unsettled.is_empty()
+    }
+
+    pub(crate) fn is_starved(&self) -> bool {
+        !self.starved.is_empty()
+    }
+
+    pub(crate) fn flush(&mut self, replica: &mut Replica, net: &mut Transport, timeout: Duration) {
+        self.bury();
+        let concerned = |&group: &GroupId| {
+            !replica.staying || self.get(group).is_some_and(Membership::needs_flush)
+        };
+        self.flush =
+            Flushing { pending: self.ids().filter(concerned).collect(), failed: false, timeout };
+        for group in self.flush.pending.clone() {
+            self.with((replica, net), group, |member, replica, net| {
+                member.flush(replica, net, timeout)
+            });
+        }
+    }
+
+    /// A flush that is under way has to cover a group that writes have since moved to.
+    fn extend_flush(&mut self, replica: &mut Replica, net: &mut Transport, group: GroupId) {
+        let timeout = (!self.flush.pending.is_empty()).then_some(self.flush.timeout);
+        self.flush.pending.extend(timeout.map(|_| group));
+        self.with((replica, net), group, |member, replica, net| {
+            timeout.map(|timeout| member.flush(replica, net, timeout))
+        });
+    }
+
+    pub(crate) fn flush_status(&self) -> FlushStatus {
+        match (self.flush.pending.is_empty(), self.flush.failed) {
+            (false, _) => FlushStatus::Pending,
+            (true, false) => FlushStatus::Confirmed,
+            (true, true) => FlushStatus::Unanswered,
+        }
+    }
+
+    /// Ticks the memberships that are due, until one of them has something to say.
+    pub(crate) fn tick(&mut self, replica: &mut Replica, net: &mut Transport) {
+        if self.burials.1 <= net.now {
+            self.bury();
+        }
+        // A tick can make its own membership due again, so the count is bounded too.
+        for _ in 0..4 * self.agenda.len() {
+            let Some(&(_, group)) =
+                self.agenda.first().filter(|(due, _)| *due <= net.now && net.post.is_empty())
+            else {
+                break;
+            };
+            self.agenda.pop_first();
+            let keep = self.with((replica, net), group, |member, replica, net| {
+                member.scheduled = Instant::NEVER;
+                member.tick(replica, net)
+            });
+            if keep == Some(false) {
+                self.close(&mut replica.world, group);
+            }
+        }
+    }
+
+    pub(crate) fn deadline(&self) -> Instant {
+        self.agenda.first().map_or(Instant::NEVER, |&(due, _)| due).min(self.burials.1)
+    }
+
+    pub(crate) fn has_update(&self, net: &Transport) -> bool {
+        self.sending
+            .0
+            .iter()
+            .filter_map(|&group| self.get(group))
+            .any(|member| member.has_update(net))
+    }
+
+    /// Writes the body of the next update. The groups take turns.
+    pub(crate) fn next_update(
+        &mut self,
+        replica: &mut Replica,
+        net: &mut Transport,
+        body: &mut Vec<u8>,
+    ) -> Option<(GroupId, u64)> {
+        let mut turns = self.sending.0.len();
+        while turns > 0 {
+            let (waiting, last) = &mut self.sending;
+            let after = waiting.range((Bound::Excluded(*last), Bound::Unbounded)).next();
+            let group = after.copied().unwrap_or(GroupId::WORLD);
+            (*last, turns) = (group, turns - 1);
+            if !self.get(group).is_some_and(|member| member.has_update(net)) {
+                if group != GroupId::WORLD
+                    && self.others.get_mut(&group).is_none_or(|member| member.outbox().is_empty())
+                {
+                    self.sending.0.remove(&group);
+                }
+                continue;
+            }
+            let (number, strays) = self.with((replica, net), group, |member, replica, net| {
+                (member.next_update(&mut replica.world, net, body), member.outbox().take_strays())
+            })?;
+            if !strays.is_empty() {
+                self.rehouse(replica, net, strays);
+                turns = self.sending.0.len();
+            }
+            if let Some(number) = number {
+                return Some((group, number));
+            }
+        }
+        None
+    }
+
+    pub(crate) fn forget_silent(&mut self, world: &mut World, now: Instant) {
+        self.world.forget_silent(world, now);
+        self.others.values_mut().for_each(|member| member.forget_silent(world, now));
+    }
+
+    /// Passes on the unsent writes of entities that have changed group.
+    fn rehouse(&mut self, replica: &mut Replica, net: &mut Transport, strays: Vec<Stray>) {
+        let mut groups = BTreeSet::new();
+        for stray in strays {
+            let group = replica.world.group_of(stray.slot());
+            self.outbox(group).adopt(&mut replica.world, stray);
+            groups.insert(group);
+        }
+        groups.into_iter().for_each(|group| self.extend_flush(replica, net, group));
+    }
+
+    fn bury(&mut self) {
+        let (deaths, _) = core::mem::replace(&mut self.burials, (RangeMap::new(), Instant::NEVER));
+        deaths.into_iter().for_each(|(ids, time)| self.world.outbox().mark_dead(ids, time));
+    }
+
+    fn close(&mut self, world: &mut World, group: GroupId) {
+        let Some(member) = self.others.remove(&group) else {
+            return;
+        };
+        self.agenda.remove(&(member.scheduled, group));
+        self.starved.remove(&group);
+        self.numbers.extend((member.next_number() > 0).then(|| (group, member.next_number())));
+        if self.subscriptions.remove(&group).is_none() {
+            self.subscriptions.insert(group, false);
+        }
+        Reaper(world).close(group);
+    }
+}
+
+/// Puts `group` in or out of a set, and returns whether that changed it.
+#[inline]
+fn set_membership(set: &mut BTreeSet<GroupId>, group: GroupId, member: bool) -> bool {
+    if member { set.insert(group) } else { !set.is_empty() && set.remove(&group) }
+}

@@ -1,0 +1,153 @@
+//! The fast layer of one group: numbered updates in both directions, and their repair.
+
+use alloc::vec::Vec;
+
+use super::apply::{Applied, apply};
+use super::outbox::Outbox;
+use super::{Replica, repair};
+use crate::transport::{Announcement, Entry, Inbound, Outbound, Source, Transport};
+use crate::wire::{Crowd, Malformed, Origin, ParcelId, RecordWriter, Repair};
+use crate::world::World;
+use crate::{DropReason, GroupId, WorldTime};
+
+pub(super) struct Stream {
+    group: GroupId,
+    pub(super) outbox: Outbox,
+    pub(super) outbound: Outbound,
+    pub(super) inbound: Inbound,
+}
+
+impl Stream {
+    /// `next` carries on from any earlier membership, since numbers are nonces.
+    pub(super) fn new(group: GroupId, next: u64) -> Self {
+        Self {
+            group,
+            outbox: Outbox::new(group),
+            outbound: Outbound::new(next),
+            inbound: Inbound::default(),
+        }
+    }
+
+    pub(super) fn on_update(
+        &mut self,
+        replica: &mut Replica,
+        net: &mut Transport,
+        (source, crowd): (&Source, Crowd),
+        (number, records): (u64, &[u8]),
+    ) -> Result<(), DropReason> {
+        if !self.inbound.on_sent(net, (source, crowd), number + 1, true) {
+            return Err(DropReason::Duplicate);
+        }
+        let origin = Origin { sender: source.peer, time: source.sent };
+        let entry =
+            Entry { group: self.group, origin, numbers: number..number + 1, thinned: false };
+        self.take_in(replica, net, source, entry, records)
+    }
+
+    /// Notes a sender's word that it has sent everything below `next`.
+    pub(super) fn on_count(
+        &mut self,
+        net: &mut Transport,
+        heard: (&Source, Crowd),
+        next: u64,
+    ) -> Result<(), Malformed> {
+        if next > 1 << 48 {
+            return Err(Malformed::Limit);
+        }
+        self.inbound.on_sent(net, heard, next, false);
+        Ok(())
+    }
+
+    pub(super) fn on_repair(
+        &mut self,
+        replica: &mut Replica,
+        net: &mut Transport,
+        source: &Source,
+        (repair, records): (Repair, &[u8]),
+    ) -> Result<(), DropReason> {
+        let Repair { origin: sender, covers, time, thinned } = repair;
+        let Some(time) = time else {
+            self.inbound.give_up(sender, covers.range());
+            return Ok(());
+        };
+        repair::on_repair(net, self.group, source, &repair);
+        if !self.inbound.fill(sender, covers.range()) {
+            return Err(DropReason::Unwanted);
+        }
+        if thinned {
+            self.inbound.spoil(sender, covers.range().end);
+        }
+        let entry = Entry {
+            group: self.group,
+            origin: Origin { sender, time },
+            numbers: covers.range(),
+            thinned,
+        };
+        self.take_in(replica, net, source, entry, records)
+    }
+
+    /// Takes in the records of updates, whether they came from their origin or in a repair.
+    fn take_in(
+        &mut self,
+        replica: &mut Replica,
+        net: &mut Transport,
+        source: &Source,
+        entry: Entry,
+        records: &[u8],
+    ) -> Result<(), DropReason> {
+        let origin = entry.origin.sender;
+        let Applied { parcels, mut fault, .. } = apply(replica, self.group, records, entry.origin);
+        for (number, len) in parcels {
+            let told = Announcement {
+                update: entry.numbers.start,
+                horizon: replica.settled.cutoff(net.now),
+            };
+            let (source, parcel) =
+                (Source { peer: origin, ..*source }, (ParcelId::Announced(number), len));
+            fault = replica.expect(net, (&source, self.group), parcel, Some(told)).err().or(fault);
+        }
+        if let Some(reason) = fault {
+            self.inbound.spoil(origin, entry.numbers.end);
+            return Err(reason);
+        }
+        net.heard.record(net.now, entry, records);
+        Ok(())
+    }
+
+    /// Writes the body of the next update, if there is one, and returns its number.
+    pub(super) fn next_update(
+        &mut self,
+        world: &mut World,
+        net: &mut Transport,
+        time: WorldTime,
+        body: &mut Vec<u8>,
+    ) -> Option<u64> {
+        let (group, origin) = (self.group, Origin { sender: net.me, time });
+        while body.is_empty() && self.outbox.is_ready(net) {
+            let limit = net.link.room(group) - Repair::MAX_LEN;
+            self.outbox.fill(world, net, &mut RecordWriter::new(body, limit, origin));
+        }
+        (!body.is_empty()).then(|| {
+            let urgent = self.outbox.is_ready(net) | core::mem::take(&mut self.outbox.urgent);
+            let number = self.outbound.take_number(net.now, net.link.typical_distance(), urgent);
+            self.outbox.urgent = self.outbox.is_ready(net);
+            net.sent.record(
+                net.now,
+                Entry { group, origin, numbers: number..number + 1, thinned: false },
+                body,
+            );
+            number
+        })
+    }
+
+    /// The latest stamp that is older than every parcel on its way in or out. Replicas are known to
+    /// differ past it, and what a parcel brings must not be fetched piecemeal as well.
+    pub(super) fn horizon(&self, net: &Transport) -> WorldTime {
+        net.incoming.horizon(self.group).min(self.outbox.horizon(net))
+    }
+
+    /// The next update's number, if every write before the last flush has been sent.
+    pub(super) fn all_sent(&self) -> Option<u64> {
+        self.outbox.has_reached_line().then(|| self.outbound.next())
+    }
+}

@@ -1,0 +1,251 @@
+//! The merge rule: the greater stamp wins, and between equal stamps the greater value.
+
+use super::keyed::{Keyed, Place};
+use super::print::date_of_home;
+use super::shards::{Carrier, Shards};
+use super::table::{Flags, Slot, Table};
+use super::tree::Tree;
+use super::{Entity, OverBudget, Reaper, Router, World, home_of};
+use crate::wire::{Carries, Change, Claim, Home, Position, RegisterKind, Rotation, Write};
+use crate::{EntityId, GroupId, Stamp};
+
+/// The most that a claim can add: a row, two markers, and a group for each of the three.
+const CLAIM_COST: usize = 3 * (Table::ROW_COST + 512 + Shards::GROUP_COST);
+
+/// What decides between two values with one stamp.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tie {
+    /// The greater value, as every peer must agree.
+    ByValue,
+    /// The new one, which is safe only while the old has not left this peer.
+    Overwrite,
+}
+
+pub(crate) struct Merger<'a>(pub(crate) &'a mut World);
+
+impl Merger<'_> {
+    /// Merges a write that travels on `via`, and returns whether it changed anything.
+    #[inline(always)]
+    pub(crate) fn merge(&mut self, write: &Write<'_>, via: GroupId) -> Result<bool, OverBudget> {
+        let table = &mut self.0.table;
+        let here = table.find_in_batch(write.id).filter(|&slot| table.is_filed_in(slot, via));
+        let is_claim =
+            matches!(write.change, Change::Keyed(key, _) if key.kind == RegisterKind::GROUP);
+        let slot = match here {
+            Some(slot) if !is_claim => slot,
+            _ => match self.admit(write, via)? {
+                (Some(slot), _) if !is_claim => slot,
+                (_, changed) => return Ok(changed),
+            },
+        };
+        self.merge_at(slot, write.stamp, write.change, Tie::ByValue)
+    }
+
+    /// Merges the claim that a write makes, outright or by the group that it travels on. Returns
+    /// the row for the write, if it is of any use, and whether anything changed.
+    fn admit(
+        &mut self,
+        write: &Write<'_>,
+        via: GroupId,
+    ) -> Result<(Option<Slot>, bool), OverBudget> {
+        let World { table, shards, graveyard, .. } = &mut *self.0;
+        let (id, row) = (write.id, table.find(write.id));
+        let dead = row.map_or_else(|| graveyard.contains(id), |slot| table[slot].is(Flags::DEAD));
+        if dead || id == EntityId::ROOT {
+            return Ok((None, false));
+        }
+        let claim = match write.change {
+            Change::Keyed(key, value) if key.kind == RegisterKind::GROUP => {
+                Some(Claim::read(write.stamp, value))
+            }
+            _ => None,
+        };
+        if claim.is_some() || shards.is_divided() {
+            self.0.reserve(CLAIM_COST + cost(&write.change))?;
+            return Ok(Router(self.0).merge(
+                id,
+                via,
+                claim.unwrap_or(Claim::implicit(via)),
+                claim.is_none(),
+            ));
+        }
+        // With no group but the world's, there is no claim to weigh.
+        self.0.reserve(Table::ROW_COST + cost(&write.change))?;
+        let World { table, shards, .. } = &mut *self.0;
+        let slot = row.unwrap_or_else(|| table.insert(id));
+        shards.file(table, slot, via);
+        Ok((Some(slot), false))
+    }
+
+    /// Merges a write into a live row, and returns whether it won.
+    #[inline(always)]
+    pub(crate) fn merge_at(
+        &mut self,
+        slot: Slot,
+        stamp: Stamp,
+        change: Change<'_>,
+        tie: Tie,
+    ) -> Result<bool, OverBudget> {
+        let won = match change {
+            Change::Pose(position, rotation) => {
+                self.merge_pose(slot, stamp, (position, rotation), tie)
+            }
+            Change::Home(home) => self.merge_home(slot, stamp, home, tie)?,
+            Change::Keyed(key, value) => {
+                self.merge_keyed(Place::new(slot, key), stamp, value, tie)?
+            }
+        };
+        if won {
+            self.0.note_change(slot, stamp);
+        }
+        Ok(won)
+    }
+
+    #[inline(always)]
+    fn merge_pose(
+        &mut self,
+        slot: Slot,
+        stamp: Stamp,
+        pose: (Option<Position>, Option<Rotation>),
+        tie: Tie,
+    ) -> bool {
+        let row = &mut self.0.table[slot];
+        let mut won = false;
+        if let Some(position) = pose.0
+            && wins(stamp, row.position_stamp, tie, || position > row.position())
+        {
+            row.set_position(stamp, position);
+            won = true;
+        }
+        if let Some(rotation) = pose.1
+            && wins(stamp, row.rotation_stamp, tie, || rotation > row.rotation())
+        {
+            row.set_rotation(stamp, rotation);
+            won = true;
+        }
+        if won {
+            self.note_posed(slot);
+        }
+        won
+    }
+
+    fn merge_home(
+        &mut self,
+        slot: Slot,
+        stamp: Stamp,
+        home: Home<'_>,
+        tie: Tie,
+    ) -> Result<bool, OverBudget> {
+        let row = &self.0.table[slot];
+        if !wins(stamp, row.home_stamp, tie, || home > home_of(&self.0.table, row)) {
+            return Ok(false);
+        }
+        self.0.reserve(cost(&Change::Home(home)))?;
+        let World { table, tree, events, graveyard, shards, routing, .. } = &mut *self.0;
+        let old_parent = table[slot].parent;
+        let parent = table.find(home.parent).unwrap_or_else(|| {
+            let parent = table.insert(home.parent);
+            table[parent].flags.set(Flags::DEAD, graveyard.contains(home.parent));
+            parent
+        });
+        tree.rehome(table, events, slot, (stamp, parent, home.order, home.name));
+        if shards.is_divided() {
+            routing.recheck.push(slot);
+            shards.carrier_revision +=
+                u64::from(tree.is_parent(slot) || shards.carriers.contains_key(&slot));
+        }
+        Reaper(self.0).release(old_parent);
+        self.0.observe(date_of_home(stamp, home.order));
+        Ok(true)
+    }
+
+    fn merge_keyed(
+        &mut self,
+        place: Place,
+        stamp: Stamp,
+        value: &[u8],
+        tie: Tie,
+    ) -> Result<bool, OverBudget> {
+        let (slot, key) = (place.slot, place.key());
+        self.0.reserve(match self.0.keyed.get(&place) {
+            Some(old) if !wins(stamp, old.stamp, tie, || value > &old.value[..]) => {
+                return Ok(false);
+            }
+            Some(old) if key.kind != RegisterKind::CARRIES => {
+                value.len().saturating_sub(old.value.len())
+            }
+            _ => cost(&Change::Keyed(key, value)),
+        })?;
+        let (kind, World { table, events, keyed, .. }) = (key.kind, &mut *self.0);
+        if kind == RegisterKind::PROPERTY {
+            events.note_property(table, &place);
+        }
+        table[slot].flags.insert(Flags::KEYED);
+        keyed.set(place, stamp, value);
+        match kind {
+            RegisterKind::SCALE | RegisterKind::MOTION | RegisterKind::OCCLUDED => {
+                self.note_posed(slot)
+            }
+            RegisterKind::TYPE => events.note(table, slot, Flags::TYPED),
+            RegisterKind::CARRIES if slot != Slot::ROOT => {
+                self.carry(slot, Carries::read(value).ok())
+            }
+            _ => {}
+        }
+        Ok(true)
+    }
+
+    fn carry(&mut self, slot: Slot, carries: Option<Carries<'_>>) {
+        let World { table, tree, events, shards, routing, .. } = &mut *self.0;
+        shards.carrier_revision += 1;
+        events.note(table, slot, Flags::MOVED);
+        routing.recheck.extend(tree.homes_under(slot));
+        let Some(Carries { name, bounds }) = carries else {
+            shards.carriers.remove(&slot);
+            return;
+        };
+        let group = GroupId::named(name);
+        shards.carriers.insert(slot, Carrier { group, bounds });
+        if shards.interest.wants(group) {
+            shards.open(group);
+        }
+    }
+
+    #[inline(always)]
+    fn note_posed(&mut self, slot: Slot) {
+        self.0.events.note(&mut self.0.table, slot, Flags::POSED);
+        let shards = &mut self.0.shards;
+        if shards.watched && (self.0.tree.is_parent(slot) || shards.carriers.contains_key(&slot)) {
+            shards.carrier_revision += 1;
+        }
+        if !self.0.histories.is_empty() {
+            self.remember(slot);
+        }
+    }
+
+    /// Adds the row's pose to its history, if one is kept.
+    pub(crate) fn remember(&mut self, slot: Slot) {
+        let entity = Entity::new(self.0, slot);
+        let (time, transform, motion) = (entity.pose_time(), entity.transform(), entity.motion());
+        if let (Some(history), Some(time)) = (self.0.histories.get_mut(&slot), time) {
+            history.record(time, transform, motion);
+        }
+    }
+}
+
+#[inline(always)]
+fn wins(stamp: Stamp, over: Stamp, tie: Tie, greater_value: impl FnOnce() -> bool) -> bool {
+    stamp > over || stamp == over && (tie == Tie::Overwrite || greater_value())
+}
+
+/// The most memory that a change can add to an existing row.
+fn cost(change: &Change<'_>) -> usize {
+    match change {
+        Change::Pose(..) => 0,
+        Change::Home(home) => Table::ROW_COST + Tree::PARENT_COST + home.name.len(),
+        Change::Keyed(key, value) if key.kind == RegisterKind::CARRIES => {
+            Keyed::cost("", value) + 2 * Shards::GROUP_COST
+        }
+        Change::Keyed(key, value) => Keyed::cost(key.name, value),
+    }
+}

@@ -1,0 +1,165 @@
+//! The replica's rows, divided by the group that they travel on.
+
+use alloc::collections::{BTreeMap, BTreeSet};
+
+use super::index::Index;
+use super::table::{Flags, Slot, Table};
+use crate::{Bounds, EntityId, GroupId, WorldTime};
+
+/// Which groups the application wants to see, and why.
+#[derive(Default)]
+pub(crate) struct Interest {
+    /// Every group that is heard of, but for those left by name.
+    pub(crate) all: bool,
+    /// Joined or left by name.
+    pub(crate) named: BTreeMap<GroupId, bool>,
+    /// Within the aura.
+    pub(crate) near: BTreeSet<GroupId>,
+    /// Needed for this peer's own entities, and until when.
+    pub(crate) held: BTreeMap<GroupId, WorldTime>,
+}
+
+impl Interest {
+    pub(super) fn wants(&self, group: GroupId) -> bool {
+        let chosen =
+            self.named.get(&group).copied().unwrap_or(self.all || self.near.contains(&group));
+        chosen || group == GroupId::WORLD || self.held.contains_key(&group)
+    }
+
+    /// Whether an entity that is missing may simply be out of view.
+    pub(super) fn is_partial(&self) -> bool {
+        !self.all || self.named.values().any(|joined| !joined)
+    }
+}
+
+/// What the replica holds of one group.
+pub(crate) struct Shard {
+    /// The lasting entities, and the markers of those that have moved away.
+    pub(super) index: Index,
+    pub(super) ephemerals: BTreeSet<(EntityId, Slot)>,
+    lasting: usize,
+    /// If not, it is held only until a member has taken it over.
+    pub(crate) in_view: bool,
+    /// Whether catching up on it has ended.
+    pub(crate) fetched: bool,
+    /// Counts the changes that did not come from the group itself, and so may be news to it.
+    pub(crate) arrivals: u64,
+}
+
+impl Shard {
+    /// Whether there is anything that a digest would cover.
+    pub(crate) fn has_lasting_state(&self) -> bool {
+        self.lasting > 0
+    }
+
+    /// The ephemeral entities of one creator.
+    pub(crate) fn ephemerals_of(&self, creator: u64) -> impl Iterator<Item = Slot> {
+        let ids = (EntityId::new(creator, 0), Slot::ROOT)
+            ..=(EntityId::new(creator, u32::MAX), Slot::LAST);
+        self.ephemerals.range(ids).map(|&(_, slot)| slot)
+    }
+
+    /// The creator of each ephemeral entity, in order.
+    pub(crate) fn owners(&self) -> impl Iterator<Item = u64> {
+        self.ephemerals.iter().map(|(id, _)| id.creator())
+    }
+}
+
+/// The group that an entity's children travel on.
+#[derive(Clone, Copy)]
+pub(crate) struct Carrier {
+    pub(crate) group: GroupId,
+    pub(crate) bounds: Option<Bounds>,
+}
+
+#[derive(Default)]
+pub(crate) struct Shards {
+    shards: BTreeMap<GroupId, Shard>,
+    /// For an entity that has left a group, a row there that holds only the claim that took it.
+    pub(super) markers: BTreeMap<(EntityId, GroupId), Slot>,
+    pub(crate) carriers: BTreeMap<Slot, Carrier>,
+    /// Grows whenever `carriers` changes.
+    pub(crate) carrier_revision: u64,
+    /// Whether an aura is watching, so that it also grows when a carrier may have moved.
+    pub(crate) watched: bool,
+    pub(crate) interest: Interest,
+    /// Groups that have appeared, or gone into or out of view, since the peer last looked.
+    pub(crate) changed: BTreeSet<GroupId>,
+}
+
+impl Shards {
+    /// What a group costs, with the peer's membership of it.
+    pub(super) const GROUP_COST: usize = 4_096;
+
+    pub(crate) fn get(&self, group: GroupId) -> Option<&Shard> {
+        self.shards.get(&group)
+    }
+
+    pub(crate) fn groups(&self) -> impl Iterator<Item = GroupId> {
+        self.shards.keys().copied()
+    }
+
+    /// The group's shard, made if there is none.
+    pub(crate) fn open(&mut self, group: GroupId) -> &mut Shard {
+        self.shards.entry(group).or_insert_with(|| {
+            self.changed.insert(group);
+            Shard {
+                index: Index::new(),
+                ephemerals: BTreeSet::new(),
+                lasting: 0,
+                in_view: self.interest.wants(group),
+                fetched: false,
+                arrivals: 0,
+            }
+        })
+    }
+
+    pub(super) fn close(&mut self, group: GroupId) {
+        self.shards.remove(&group);
+    }
+
+    /// Whether the world has any group but its own.
+    #[inline]
+    pub(crate) fn is_divided(&self) -> bool {
+        self.shards.len() > 1 || !self.carriers.is_empty()
+    }
+
+    /// Puts a row in a group, and returns whether that is in view.
+    pub(super) fn file(&mut self, table: &mut Table, slot: Slot, group: GroupId) -> bool {
+        table.set_group(slot, group);
+        table[slot].flags.insert(Flags::FILED);
+        let shard = self.open(group);
+        if table[slot].id.is_ephemeral() {
+            shard.ephemerals.insert((table[slot].id, slot));
+        } else {
+            shard.index.insert(table, slot);
+            shard.lasting += 1;
+        }
+        shard.in_view
+    }
+
+    pub(super) fn unfile(&mut self, table: &mut Table, slot: Slot) {
+        if !table[slot].is(Flags::FILED) {
+            return;
+        }
+        table[slot].flags.remove(Flags::FILED | Flags::SURVEYED);
+        let shard = self.open(table.group_of(slot));
+        if !shard.ephemerals.remove(&(table[slot].id, slot)) {
+            shard.index.remove(table, slot);
+            shard.lasting -= 1;
+        }
+    }
+
+    /// To be called whenever a register of `slot` changes.
+    #[inline]
+    pub(super) fn touch(&mut self, table: &mut Table, slot: Slot) {
+        if table[slot].is(Flags::SURVEYED) {
+            table[slot].flags.remove(Flags::SURVEYED);
+            self.open(table.group_of(slot)).index.forget_summary(table[slot].id);
+        }
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        self.shards.len() * Self::GROUP_COST + self.carriers.len() * 3 * size_of::<Carrier>()
+    }
+}
