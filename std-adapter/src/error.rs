@@ -29,6 +29,10 @@ pub enum Error {
     /// The system refused the sockets or the membership.
     #[error("cannot join the world's multicast group on {interface}: {cause}")]
     Multicast { interface: Interface, cause: io::Error },
+    /// The system refused memberships for light-weight groups, whose updates are therefore missed.
+    /// The host still works, and keeps asking: see [`SocketCounters`](crate::SocketCounters).
+    #[error("cannot join {unjoined} of the groups' multicast addresses on {interface}: {cause}")]
+    Memberships { interface: Interface, unjoined: usize, cause: io::Error },
     /// No other peer was heard.
     #[error(transparent)]
     NobodyAnswered(#[from] Silence),

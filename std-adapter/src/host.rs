@@ -24,7 +24,8 @@ const IDLE: Duration = Duration::from_secs(1);
 /// Why [`Host::poll`] returned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Polled {
-    /// There are new events, or the status, the flush status or the interface has changed.
+    /// There are new events; the status, the flush status or the interface has changed; or
+    /// catching up has [ended](Peer::is_settled) in the groups that were being joined.
     Changed,
     /// A [`Waker`] was used. There may be changes as well.
     Woken,
@@ -49,7 +50,12 @@ pub struct Host {
 impl Host {
     /// Enters a world, and waits until this peer holds all of it or knows that it is the first.
     pub fn join(ticket: Ticket, options: Options) -> Result<Self, Error> {
-        let mut host = Self::start(Config::new(ticket), options)?;
+        Self::join_with(Config::new(ticket), options)
+    }
+
+    /// Like [`join`](Self::join), with any settings.
+    pub fn join_with(config: Config, options: Options) -> Result<Self, Error> {
+        let mut host = Self::start(config, options)?;
         host.persist(JOIN_STALL, |peer| peer.status().is_settled())?;
         host.joined().map(|_| host)
     }
@@ -266,22 +272,22 @@ impl Host {
     fn exchange(&mut self) -> Result<(), Error> {
         let Self { peer, clock, network, reactor, .. } = self;
         network.receive(reactor, |from, datagram| peer.receive(clock.read(), from, datagram));
-        self.changed |= network.follow_interface(reactor, Instant::now());
+        self.changed |= network.follow_interface(reactor, Instant::now())?;
         self.send()
     }
 
     fn send(&mut self) -> Result<(), Error> {
         self.clock.end_writes();
-        self.network.send(|buffer| self.peer.transmit(self.clock.read(), buffer))
+        self.network.send(&self.reactor, &mut self.peer, &mut self.clock)
     }
 
     fn noting_changes(&mut self, step: fn(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
         let sight = |peer: &Peer| {
             (peer.world().revision(), peer.has_events(), peer.status(), peer.flush_status())
         };
-        let before = sight(&self.peer);
+        let (before, was_settled) = (sight(&self.peer), self.peer.is_settled());
         let result = step(self);
-        self.changed |= sight(&self.peer) != before;
+        self.changed |= sight(&self.peer) != before || (!was_settled && self.peer.is_settled());
         result
     }
 

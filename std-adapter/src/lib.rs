@@ -37,9 +37,10 @@ mod user_key;
 
 pub use dive_core;
 pub use dive_core::{
-    Config, ConfigError, Counters, DVec3, DropReason, Editor, Entity, EntityId, Error as EditError,
-    Event, FlushStatus, NameError, Peer, Pose, Precision, PropertyKey, Quat, Status, Ticket,
-    TicketError, Value, Vec3, World, WorldKey, WorldTime,
+    Aura, Bounds, Config, ConfigError, Counters, DVec3, DropReason, Editor, Entity, EntityId,
+    Error as EditError, Event, FlushStatus, Frame, Grid, GroupId, Location, NameError, Peer, Pose,
+    Precision, PropertyKey, Quat, Status, Ticket, TicketError, Tolerance, Transform, Value, Vec3,
+    World, WorldKey, WorldTime,
 };
 pub use error::Error;
 pub use host::{Host, Polled};

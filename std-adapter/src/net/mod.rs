@@ -3,27 +3,27 @@
 mod address;
 mod interface;
 mod link;
+mod listeners;
+mod multicast;
 mod outbox;
 mod socket;
+mod subscriptions;
 
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use dive_core::{Address, Channel, Destination, MAX_DATAGRAM, Transmit};
+use dive_core::{Address, Channel, Destination, Peer, Transmit};
 
-use self::interface::Requirement;
 pub use self::interface::{Interface, InterfaceChoice};
 use self::link::Link;
+use self::multicast::Multicast;
 use self::outbox::Outbox;
 use self::socket::Inbox;
 pub(crate) use self::socket::loopback;
+use crate::clock::Clock;
 use crate::reactor::Reactor;
 use crate::{Error, Options};
-
-/// How often the interfaces are listed again. A failed send brings the next look forward.
-const CHECK_INTERVAL: Duration = Duration::from_millis(500);
-const CHECK_AFTER_ERROR: Duration = Duration::from_millis(50);
 
 /// Batches moved in one call, each way, so that a flood starves neither sending nor the caller.
 const SEND_BATCHES: usize = 8;
@@ -39,25 +39,14 @@ pub struct SocketCounters {
     pub stalls: u64,
     /// Datagrams that the system refused to send, which the protocol treats as lost.
     pub refused: u64,
-    /// Datagrams dropped for reaching the shared port by unicast or over another interface.
+    /// Datagrams dropped for reaching the shared port by unicast, over another interface, or just
+    /// before their group was left.
     pub strays: u64,
     /// Times that the sockets were made again because the interface changed.
     pub rejoins: u64,
-}
-
-/// What is needed to make a multicast link again when its interface changes.
-struct Multicast {
-    requirement: Requirement,
-    hops: u8,
-    checked: Instant,
-    interval: Duration,
-}
-
-impl Multicast {
-    fn open(&self, reactor: &Reactor, interface: Interface) -> Result<Link, Error> {
-        Link::multicast(reactor, interface.clone(), self.requirement.group, self.hops)
-            .map_err(|cause| Error::Multicast { interface, cause })
-    }
+    /// Addresses of light-weight groups that are needed now and not heard, because the system
+    /// [refuses](Error::Memberships) them or the interface is away.
+    pub unjoined: u64,
 }
 
 pub(crate) struct Network {
@@ -86,17 +75,8 @@ impl Network {
             let link = Link::relayed(reactor, relay);
             (link.map_err(Error::io("open a socket on 127.0.0.1"))?, None)
         } else {
-            let multicast = Multicast {
-                requirement: Requirement {
-                    choice: options.interface.clone(),
-                    group: options.address_of(channel),
-                    routed: options.is_routed(),
-                },
-                hops: options.hops,
-                checked: Instant::now(),
-                interval: CHECK_INTERVAL,
-            };
-            let link = multicast.open(reactor, multicast.requirement.find()?)?;
+            let multicast = Multicast::new(channel, options);
+            let link = multicast.open_best(reactor)?;
             (link, Some(multicast))
         };
         Ok(Self {
@@ -111,29 +91,25 @@ impl Network {
 
     /// When [`Self::follow_interface`] next has work to do.
     pub(crate) fn deadline(&self) -> Option<Instant> {
-        self.multicast.as_ref().map(|m| m.checked + m.interval)
+        self.multicast.as_ref().map(Multicast::deadline)
     }
 
-    /// Moves to whichever interface is now right, and says whether anything changed.
-    pub(crate) fn follow_interface(&mut self, reactor: &Reactor, now: Instant) -> bool {
-        let due = |multicast: &&mut Multicast| now >= multicast.checked + multicast.interval;
-        let Some(multicast) = self.multicast.as_mut().filter(due) else {
-            return false;
+    /// Moves to whichever interface is now right, and says whether anything changed. It also asks
+    /// again for memberships that were refused, and reports a new refusal that persists.
+    pub(crate) fn follow_interface(
+        &mut self,
+        reactor: &Reactor,
+        now: Instant,
+    ) -> Result<bool, Error> {
+        let Some(multicast) = self.multicast.as_mut().filter(|m| m.deadline() <= now) else {
+            return Ok(false);
         };
-        (multicast.checked, multicast.interval) = (now, CHECK_INTERVAL);
-        let current = self.link.as_ref().and_then(|link| link.interface.clone());
-        let best = match multicast.requirement.find() {
-            // Being unable to look says nothing about the interface.
-            Err(Error::Io { .. }) => return false,
-            found => found.ok(),
-        };
-        if best == current {
-            return false;
+        let changed = multicast.follow_interface(reactor, &mut self.link, now);
+        self.counters.rejoins += u64::from(changed && self.link.is_some());
+        if let Some(listeners) = self.link.as_mut().and_then(|link| link.listeners.as_mut()) {
+            multicast.insist(reactor, listeners)?;
         }
-        // A failure, such as an IPv6 address still on probation, is retried at the next look.
-        self.link = best.and_then(|interface| multicast.open(reactor, interface).ok());
-        self.counters.rejoins += u64::from(self.link.is_some());
-        current.is_some() || self.link.is_some()
+        Ok(changed)
     }
 
     /// Whether sending must wait for room in the buffer, or for the interface to return.
@@ -141,37 +117,57 @@ impl Network {
         self.link.is_none() || !self.outbox.is_empty()
     }
 
-    /// Sends a bounded share of what `transmit` gives.
+    /// Sends a bounded share of what `peer` has to send, and follows its subscriptions.
     ///
     /// While stalled it asks for nothing: changes wait in the core, where they coalesce.
     pub(crate) fn send(
         &mut self,
-        mut transmit: impl FnMut(&mut [u8; MAX_DATAGRAM]) -> Option<Transmit>,
+        reactor: &Reactor,
+        peer: &mut Peer,
+        clock: &mut Clock,
     ) -> Result<(), Error> {
-        let Some(group) = self.link.as_ref().map(|link| link.group) else {
-            return Ok(());
-        };
-        let mut dry = false;
         for _ in 0..SEND_BATCHES {
-            if self.outbox.is_empty() {
-                dry = self.outbox.fill(|room| {
-                    let Transmit { to, len } = transmit(room)?;
-                    Some(match to {
-                        Destination::Group(_) => (group, len),
-                        Destination::Peer(address) => (address::from_core(address), len),
-                    })
-                });
-            }
+            let dry = self.outbox.is_empty() && self.fill_outbox(peer, clock);
+            // Before anything leaves, so that no answer to it can be missed.
+            self.follow_subscriptions(reactor, peer);
             self.drain_outbox()?;
-            if dry || !self.outbox.is_empty() {
+            if dry || self.is_stalled() {
                 break;
             }
         }
         Ok(())
     }
 
+    /// Says whether `peer` ran out of datagrams before the outbox ran out of room.
+    fn fill_outbox(&mut self, peer: &mut Peer, clock: &mut Clock) -> bool {
+        let Some(link) = &self.link else { return true };
+        self.outbox.fill(|room| {
+            let Transmit { to, len } = peer.transmit(clock.read(), room)?;
+            let mut address = link.world;
+            match (to, &self.multicast) {
+                (Destination::Peer(packed), _) => address = address::from_core(packed),
+                (Destination::Group(group), Some(multicast)) => {
+                    address.set_ip(multicast.address_of(peer.ticket().channel(group)));
+                }
+                // A relay carries every group to everyone.
+                (Destination::Group(_), None) => {}
+            }
+            Some((address, len))
+        })
+    }
+
+    fn follow_subscriptions(&mut self, reactor: &Reactor, peer: &mut Peer) {
+        match &mut self.multicast {
+            Some(multicast) => {
+                let listeners = self.link.as_mut().and_then(|link| link.listeners.as_mut());
+                multicast.follow_subscriptions(reactor, listeners, peer);
+            }
+            None => while peer.next_subscription().is_some() {},
+        }
+    }
+
     fn drain_outbox(&mut self) -> Result<(), Error> {
-        let Some(private) = self.link.as_mut().map(Link::private) else {
+        let Some(Link { private, .. }) = &mut self.link else {
             return Ok(());
         };
         while let Some(run) = self.outbox.front(private.max_segments()) {
@@ -190,7 +186,7 @@ impl Network {
                     self.counters.refused += run.count as u64;
                     self.send_error = Some(error.kind());
                     if let Some(multicast) = &mut self.multicast {
-                        multicast.interval = CHECK_AFTER_ERROR;
+                        multicast.look_soon();
                     }
                 }
             }
@@ -225,7 +221,7 @@ impl Network {
     }
 
     pub(crate) fn interface(&self) -> Option<&Interface> {
-        self.link.as_ref()?.interface.as_ref()
+        self.link.as_ref()?.interface()
     }
 
     pub(crate) fn local_address(&self) -> Option<SocketAddr> {
@@ -233,7 +229,8 @@ impl Network {
     }
 
     pub(crate) fn counters(&self) -> SocketCounters {
-        self.counters
+        let unjoined = self.multicast.as_ref().map_or(0, Multicast::unjoined) as u64;
+        SocketCounters { unjoined, ..self.counters }
     }
 
     pub(crate) fn send_error(&self) -> Option<ErrorKind> {
