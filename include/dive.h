@@ -147,6 +147,18 @@ typedef int32_t dive_bool;
 /* The text is not an id. */
 #define DIVE_ERROR_MALFORMED_ID 114
 
+/* That needs a group that this peer has not joined, or is still fetching. */
+#define DIVE_ERROR_NOT_JOINED 115
+
+/* The entity is another peer's ephemeral one. */
+#define DIVE_ERROR_NOT_OWNER 116
+
+/* A lasting entity would be under an ephemeral one. */
+#define DIVE_ERROR_EPHEMERAL_PARENT 117
+
+/* The entity carries no group, or one without bounds. */
+#define DIVE_ERROR_NO_BOUNDS 118
+
 /* A ticket or a world's name is malformed. */
 #define DIVE_ERROR_TICKET 200
 
@@ -209,6 +221,8 @@ typedef struct {
   uint32_t relay_port;
   /* Host level: the name or address of the network interface. By default the best is chosen. */
   const char *interface_name;
+  /* It joins only the light-weight groups that it asks for, and not every one that it hears of. */
+  dive_bool only_chosen_groups;
 } dive_config;
 
 /* ================================================================================================
@@ -263,6 +277,13 @@ dive_result dive_get_flush_status(const dive_peer *peer, uint32_t *status);
 /* What the clock that the world's peers share read when this peer last looked at its own. It
  * counts from the world's start. `DIVE_ERROR_JOINING` until the peer has met others or is first. */
 dive_result dive_get_world_time(const dive_peer *peer, uint64_t *time);
+
+/* Like `dive_get_world_time`, but for this moment: a host reads its clock, and a sans-IO peer goes
+ * by the latest `now` that any function was given. */
+dive_result dive_read_world_clock(dive_peer *peer, uint64_t *time);
+
+/* The rate that congestion control lets the peer send at present, in bytes a second. */
+dive_result dive_get_rate(const dive_peer *peer, uint64_t *rate);
 
 /* A number that grows whenever the replica changes. */
 dive_result dive_get_revision(const dive_peer *peer, uint64_t *revision);
@@ -332,7 +353,7 @@ dive_result dive_start(const char *world,
 /* The ticket of `world`, which is as for `dive_join`, without entering it: `dive invite`. */
 dive_result dive_invite(const char *world, char *ticket, size_t capacity, size_t *len);
 
-/* Waits until the peer holds the whole world or knows that it is the first. */
+/* Waits until the peer holds the world and every group in view, or knows that it is the first. */
 dive_result dive_catch_up(dive_peer *peer, uint64_t timeout);
 
 /* Sends and receives until something changes, `dive_wake` is called, or `timeout` passes. Zero
@@ -397,7 +418,8 @@ void dive_waker_free(dive_waker *waker);
  * You own the sockets, the clock and the entropy, and the same calls always give the same bytes.
  * `now` is a reading of any monotonic clock. The loop is:
  *
- *   1. call `dive_transmit` and send what it gives, until it gives nothing;
+ *   1. call `dive_transmit` and send what it gives, until it gives nothing, and after each call
+ *      act on all that `dive_next_subscription` gives, before you send;
  *   2. wait for a datagram, or until `dive_get_deadline`;
  *   3. hand each datagram to `dive_receive`;
  *   4. read events, and write.
@@ -412,6 +434,15 @@ void dive_waker_free(dive_waker *waker);
 
 /* How many random bytes a peer needs. */
 #define DIVE_ENTROPY_SIZE 32
+
+/* Subscription: there is no change. */
+#define DIVE_SUBSCRIPTION_NONE 0
+
+/* Subscription: start listening to the group. */
+#define DIVE_SUBSCRIPTION_JOIN 1
+
+/* Subscription: stop listening to it. */
+#define DIVE_SUBSCRIPTION_LEAVE 2
 
 /* Where a datagram came from, in any form that suits your network. The library only compares
  * addresses and hands them back, so clear the bytes that you do not use. */
@@ -431,6 +462,14 @@ typedef struct {
   /* An address that you gave to `dive_receive`. */
   dive_address address;
 } dive_datagram;
+
+/* A change in the groups whose datagrams a peer needs. */
+typedef struct {
+  /* See `dive_ticket_channel`. */
+  uint64_t group;
+  /* A `DIVE_SUBSCRIPTION_` constant. */
+  uint32_t kind;
+} dive_subscription;
 
 /* Starts a peer in the world of `ticket`. `entropy` is at least `DIVE_ENTROPY_SIZE` fresh random
  * bytes. Secrecy rests on them: never start two peers from the same. */
@@ -462,6 +501,10 @@ dive_result dive_transmit(dive_peer *peer,
                           size_t capacity,
                           dive_datagram *datagram);
 
+/* The next change in what to listen to, besides the world's own group. Several groups can share a
+ * channel, so count them before you leave one. */
+dive_result dive_next_subscription(dive_peer *peer, dive_subscription *subscription);
+
 /* Takes in a datagram, and decrypts it in place. One that is of no use is no error: it is dropped
  * and counted, as `dive_get_dropped` shows. */
 dive_result dive_receive(dive_peer *peer,
@@ -478,8 +521,8 @@ dive_result dive_get_deadline(const dive_peer *peer, uint64_t *deadline);
  * any function was given, so call this first if you have waited since. */
 dive_result dive_set_time(dive_peer *peer, uint64_t now);
 
-/* Like `dive_begin_flush`, for the last time: others stop relying on this peer. Keep the loop
- * going while the flush is pending, and then call `dive_free`. */
+/* Like `dive_begin_flush`, for the last time: others stop relying on this peer, and its ephemeral
+ * entities go. Keep the loop going while the flush is pending, and then call `dive_free`. */
 dive_result dive_begin_leave(dive_peer *peer, uint64_t now, uint64_t timeout);
 
 /* ================================================================================================
@@ -492,9 +535,6 @@ dive_result dive_begin_leave(dive_peer *peer, uint64_t now, uint64_t timeout);
 
 /* The bytes in a world's key. */
 #define DIVE_KEY_SIZE 16
-
-/* The group that every peer of a world hears. */
-#define DIVE_GROUP_WORLD 0
 
 /* Where the members of a group listen, by UDP multicast. */
 typedef struct {
@@ -521,7 +561,8 @@ dive_result dive_ticket_open(const char *name, char *ticket, size_t capacity, si
 /* The name of a ticket's world. */
 dive_result dive_ticket_name(const char *ticket, char *name, size_t capacity, size_t *len);
 
-/* The multicast address of a group in a ticket's world. Listen on that of `DIVE_GROUP_WORLD`. */
+/* The multicast address of a group in a ticket's world. Listen on that of `DIVE_GROUP_WORLD`, and
+ * on those that `dive_next_subscription` names. */
 dive_result dive_ticket_channel(const char *ticket, uint64_t group, dive_channel *channel);
 
 /* ================================================================================================
@@ -585,13 +626,18 @@ dive_result dive_ensure(dive_peer *peer, dive_id parent, const char *name, dive_
 /* Ensures every step of a path from the root, like `mkdir -p`. `id` may be NULL. */
 dive_result dive_ensure_path(dive_peer *peer, const char *path, dive_id *id);
 
-/* Moves or renames an entity, with everything under it. Under a new parent it comes last. */
+/* Like `dive_ensure_path`, but a path that does not begin with `/` starts at `start`. */
+dive_result dive_ensure_path_from(dive_peer *peer, dive_id start, const char *path, dive_id *id);
+
+/* Moves or renames an entity, with everything under it. Under a new parent it comes last. Under
+ * a stub it goes out of view, and is held until that group has it. */
 dive_result dive_move(dive_peer *peer, dive_id id, dive_id parent, const char *name);
 
 /* Sets the number that sorts an entity among its siblings. A new entity's is the world time. */
 dive_result dive_set_order(dive_peer *peer, dive_id id, int64_t order);
 
-/* Destroys an entity and everything that this peer sees under it, for ever. */
+/* Destroys an entity and everything that this peer sees under it, for ever. Other peers'
+ * ephemeral entities move to `/lost+found`. A stub in the subtree gives `DIVE_ERROR_NOT_JOINED`. */
 dive_result dive_destroy(dive_peer *peer, dive_id id);
 
 /* The entity at a path from the root. */
@@ -695,6 +741,62 @@ dive_result dive_get_poses(const dive_peer *peer,
 
 /* Writes an entity's scale to three floats. It is 1, 1, 1 until it is set. */
 dive_result dive_get_scale(const dive_peer *peer, dive_id id, float *scale);
+
+/* ================================================================================================
+ * Motion
+ *
+ * A writer that gives a tolerance sends a pose only when its readers' prediction would stray.
+ * Readers ask `dive_locate` where an entity is at a world time, such as `dive_read_world_clock`'s.
+ * ================================================================================================
+ */
+
+/* Where an entity is at some time. Growable. */
+typedef struct {
+  /* Its position and rotation in the frame that was asked for. */
+  dive_pose pose;
+  /* How long before that time its own pose was written: `DIVE_FOREVER` if it never was. */
+  uint64_t age;
+  /* Its scale in that frame. */
+  float scale[3];
+  /* Whether any pose that went into this was extrapolated. */
+  dive_bool predicted;
+  /* False if any pose that went into this is occluded. */
+  dive_bool valid;
+  /* Zero. It stands where padding would. */
+  uint32_t reserved;
+} dive_location;
+
+/* Turns dead reckoning on for an entity. Each new pose or scale is then a sample: it is written,
+ * with an estimate of its motion, only if `dive_locate` would otherwise be out by more than
+ * `metres` or `degrees`. The last sample is written once samples stop, or at a flush. */
+dive_result dive_set_tolerance(dive_peer *peer, dive_id id, double metres, double degrees);
+
+/* Writes the last sample, and turns dead reckoning off again. */
+dive_result dive_clear_tolerance(dive_peer *peer, dive_id id);
+
+/* Says that an entity's pose cannot be trusted, as when a tracker loses sight. The next pose ends
+ * that. */
+dive_result dive_occlude(dive_peer *peer, dive_id id);
+
+/* Whether an entity's writer has said that its pose cannot be trusted. */
+dive_result dive_is_occluded(const dive_peer *peer, dive_id id, dive_bool *occluded);
+
+/* The world time at which an entity's pose was last written: `DIVE_FOREVER` if it never was. */
+dive_result dive_get_pose_time(const dive_peer *peer, dive_id id, uint64_t *time);
+
+/* Keeps an entity's poses for `span`, so that `dive_locate` can interpolate. Zero stops it, and so
+ * does the entity going out of view. */
+dive_result dive_keep_history(dive_peer *peer, dive_id id, uint64_t span);
+
+/* Where an entity is at a world time: extrapolated, for a bounded time, if its writer gave a
+ * tolerance, and interpolated if a history is kept. `frame` is the entity that the answer is
+ * relative to, which for the world's frame is the root. NULL means the parent. */
+dive_result dive_locate(const dive_peer *peer,
+                        dive_id id,
+                        uint64_t time,
+                        const dive_id *frame,
+                        dive_location *location,
+                        size_t location_size);
 
 /* ================================================================================================
  * Types
@@ -870,6 +972,138 @@ dive_result dive_begin(dive_peer *peer);
 dive_result dive_commit(dive_peer *peer);
 
 /* ================================================================================================
+ * Light-weight groups
+ *
+ * An entity can carry a group, on which everything under it travels. Only peers that have joined
+ * the group receive and hold that; to the others the entity is a stub, with no children. A peer
+ * joins every group that it hears of, unless it has an aura or `only_chosen_groups` is set.
+ *
+ * A group is a number of 40 bits. A larger one gives `DIVE_ERROR_RANGE`.
+ * ================================================================================================
+ */
+
+/* The group that every peer of a world hears. It cannot be joined or left. */
+#define DIVE_GROUP_WORLD 0
+
+/* The space that a group takes up: a box in the frame of the entity that carries it. */
+typedef struct {
+  /* The lowest x, y and z. */
+  double min[3];
+  /* The highest. */
+  double max[3];
+} dive_bounds;
+
+/* The number of the group of this name. The rules for the name are those for a type. */
+dive_result dive_group_named(const char *name, uint64_t *group);
+
+/* Makes an entity carry the group of this name, which this peer joins. Several entities may carry
+ * one group. Auras go by `bounds`; with NULL, no aura joins it. */
+dive_result dive_set_group(dive_peer *peer,
+                           dive_id id,
+                           const char *name,
+                           const dive_bounds *bounds);
+
+/* Returns everything under an entity to the entity's own group. */
+dive_result dive_clear_group(dive_peer *peer, dive_id id);
+
+/* The group that an entity's own changes travel on. */
+dive_result dive_get_group(const dive_peer *peer, dive_id id, uint64_t *group);
+
+/* The name of the group that an entity carries, which is empty if it carries none. */
+dive_result dive_get_carried_group(const dive_peer *peer,
+                                   dive_id id,
+                                   char *name,
+                                   size_t capacity,
+                                   size_t *len);
+
+/* The bounds of the group that an entity carries, or `DIVE_ERROR_NO_BOUNDS`. */
+dive_result dive_get_bounds(const dive_peer *peer, dive_id id, dive_bounds *bounds);
+
+/* Whether an entity carries a group that this peer has not joined, so its children are missing. */
+dive_result dive_is_stub(const dive_peer *peer, dive_id id, dive_bool *stub);
+
+/* Brings a group into view, whatever the aura says. Its contents have arrived once
+ * `dive_is_settled`, which `dive_catch_up` waits for. */
+dive_result dive_join_group(dive_peer *peer, uint64_t group);
+
+/* Takes a group out of view, whatever the aura says, once this peer has no ephemeral entities
+ * there. What it holds of the group is kept until another member has it. */
+dive_result dive_leave_group(dive_peer *peer, uint64_t group);
+
+/* Undoes `dive_join_group` or `dive_leave_group`. */
+dive_result dive_reset_group(dive_peer *peer, uint64_t group);
+
+/* Whether this peer sees the entities of a group. */
+dive_result dive_is_joined(const dive_peer *peer, uint64_t group, dive_bool *joined);
+
+/* How much of a group the peer holds: a `DIVE_STATUS_` constant, or `DIVE_ERROR_NOT_JOINED`. */
+dive_result dive_get_group_status(const dive_peer *peer, uint64_t group, uint32_t *status);
+
+/* Whether catching up has ended in every group that is in view. */
+dive_result dive_is_settled(const dive_peer *peer, dive_bool *settled);
+
+/* ================================================================================================
+ * Auras and grids
+ *
+ * An aura says where a peer is and how far it sees. A grid divides the ground under an entity, its
+ * X and Z, into square cells that each carry a group. Cells are made as they are first needed, as
+ * GRID/BLOCK/CELL, and have the grid's own frame.
+ * ================================================================================================
+ */
+
+/* Names a grid. It holds no state, so fill one in wherever you need it. */
+typedef struct {
+  /* The side of a cell in metres, above zero. Every peer must use the same for one grid. */
+  double cell_size;
+  /* The entity that the cells are under. */
+  dive_id id;
+} dive_grid;
+
+/* Sets the aura: a sphere in the root's frame. From then on the peer joins the groups whose bounds
+ * the aura meets, and no longer all. It leaves them a quarter of the radius further out. */
+dive_result dive_set_aura(dive_peer *peer, double x, double y, double z, double radius);
+
+/* Removes the aura, and so leaves the groups that only it had joined. */
+dive_result dive_clear_aura(dive_peer *peer);
+
+/* The cell that holds a position, to create entities under. It stays in view for a few seconds. */
+dive_result dive_grid_cell(dive_peer *peer,
+                           const dive_grid *grid,
+                           double x,
+                           double y,
+                           double z,
+                           dive_id *cell);
+
+/* Sets an entity's pose in the grid's frame, and hands it to another cell if it has left its own.
+ * A watcher who sees both cells sees only a move. */
+dive_result dive_grid_place(dive_peer *peer,
+                            const dive_grid *grid,
+                            dive_id id,
+                            const dive_pose *pose);
+
+/* ================================================================================================
+ * Presence
+ *
+ * An ephemeral entity, such as an avatar, can be changed only by the peer that made it. It goes
+ * when that peer leaves, and is hidden while that peer is silent. Whatever is made under it is
+ * ephemeral too.
+ * ================================================================================================
+ */
+
+/* Like `dive_create`, for an ephemeral entity. The groups that it is in stay in view. */
+dive_result dive_create_ephemeral(dive_peer *peer, dive_id parent, const char *name, dive_id *id);
+
+/* Whether an id is an ephemeral entity's. Two such have the same owner exactly if they have the
+ * same creator. */
+dive_bool dive_id_is_ephemeral(dive_id id);
+
+/* Whether this peer may write to an entity, as it may to all but others' ephemeral ones. */
+dive_result dive_may_write(const dive_peer *peer, dive_id id, dive_bool *may);
+
+/* Who is here: the ephemeral entities in view that are not under another, sorted by owner. */
+dive_result dive_get_present(const dive_peer *peer, dive_id *present, size_t capacity, size_t *len);
+
+/* ================================================================================================
  * Events
  *
  * An event says what changed, by this peer's write or another's; read the new state from the
@@ -882,13 +1116,13 @@ dive_result dive_commit(dive_peer *peer);
 /* The entity appeared, with whatever pose, types and properties it now has. */
 #define DIVE_EVENT_ADDED 1
 
-/* Its parent, name or order among its siblings changed. */
+/* Its parent, name, order among its siblings or groups changed. */
 #define DIVE_EVENT_MOVED 2
 
 /* It was destroyed, so its id is stale. */
 #define DIVE_EVENT_REMOVED 3
 
-/* Its position, rotation or scale changed. */
+/* Its position, rotation, scale, motion or validity changed. */
 #define DIVE_EVENT_POSED 4
 
 /* Its set of types changed. */
@@ -896,6 +1130,10 @@ dive_result dive_commit(dive_peer *peer);
 
 /* One of its properties was set or removed. */
 #define DIVE_EVENT_PROPERTY 6
+
+/* It went out of view, with all under it: its group was left, it moved to one that is not joined,
+ * or its owner fell silent. It may be added again. */
+#define DIVE_EVENT_HIDDEN 7
 
 /* A change to the world. Growable. */
 typedef struct {

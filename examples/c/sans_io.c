@@ -1,8 +1,9 @@
 /* sans_io TICKET_FILE
  *
  * A peer on its own POSIX sockets, clock and entropy. It walks /walker along x and prints the
- * positions of other entities, as "x y z name", until it is interrupted. It uses IPv4, on the
- * interface that the system routes multicast to.
+ * positions of other entities, as "x y z name", until it is interrupted. It listens to every
+ * light-weight group that it hears of. It uses IPv4, on the interface that the system routes
+ * multicast to.
  */
 
 #define _DEFAULT_SOURCE /* struct ip_mreq */
@@ -22,11 +23,20 @@
 #include <unistd.h>
 
 #define STEP (100 * DIVE_MILLISECOND)
+#define MOST_CHANNELS 500 /* well within what select can watch */
+
+/* A socket that hears one multicast address, on the port that every peer uses. */
+typedef struct {
+    in_addr_t address;
+    int fd;
+    int groups; /* how many of the peer's groups share the address */
+} listener;
 
 typedef struct {
     const char *ticket;
-    int shared; /* hears multicast, on the port that every peer uses */
-    int own;    /* sends, and hears the replies */
+    int own; /* sends, and hears the replies */
+    listener listeners[MOST_CHANNELS];
+    size_t count;
 } network;
 
 static volatile sig_atomic_t stopping;
@@ -89,30 +99,65 @@ static int open_socket(void) {
     return fd;
 }
 
-static network open_network(const char *ticket) {
-    const struct sockaddr_in world = address_of_group(ticket, DIVE_GROUP_WORLD);
-    const int yes = 1;
+static int listen_at(const struct sockaddr_in *channel) {
+    const int fd = open_socket(), yes = 1;
     struct ip_mreq membership;
-    network net;
-    net.ticket = ticket;
-    net.shared = open_socket();
-    net.own = open_socket(); /* its first datagram gives it a port */
-    membership.imr_multiaddr = world.sin_addr;
+    membership.imr_multiaddr = channel->sin_addr;
     membership.imr_interface.s_addr = htonl(INADDR_ANY);
-    check_system(setsockopt(net.shared, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) == 0, "share");
-    check_system(bind(net.shared, (const struct sockaddr *)&world, sizeof world) == 0, "bind");
-    check_system(
-        setsockopt(net.shared, IPPROTO_IP, IP_ADD_MEMBERSHIP, &membership, sizeof membership) == 0,
-        "join the multicast group");
-    return net;
+    check_system(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) == 0, "share");
+    check_system(bind(fd, (const struct sockaddr *)channel, sizeof *channel) == 0, "bind");
+    check_system(setsockopt(fd, IPPROTO_IP, IP_ADD_MEMBERSHIP, &membership, sizeof membership) == 0,
+                 "join the multicast group");
+    return fd;
 }
 
-static void send_all(dive_peer *peer, const network *net) {
+/* Counts a group in or out. An address has a socket for as long as any group uses it. */
+static void subscribe(network *net, uint64_t group, int change) {
+    const struct sockaddr_in channel = address_of_group(net->ticket, group);
+    listener *found = net->listeners, *const end = found + net->count;
+    while (found < end && found->address != channel.sin_addr.s_addr) found++;
+    if (found == end) {
+        errno = EMFILE;
+        check_system(net->count++ < MOST_CHANNELS, "listen to another group");
+        found->address = channel.sin_addr.s_addr;
+        found->fd = listen_at(&channel);
+        found->groups = 0;
+    }
+    found->groups += change;
+    if (found->groups == 0) {
+        close(found->fd);
+        *found = net->listeners[--net->count];
+    }
+}
+
+static void follow_subscriptions(dive_peer *peer, network *net) {
+    dive_subscription next;
+    for (;;) {
+        check(dive_next_subscription(peer, &next), "subscription");
+        if (next.kind == DIVE_SUBSCRIPTION_NONE) return;
+        subscribe(net, next.group, next.kind == DIVE_SUBSCRIPTION_JOIN ? 1 : -1);
+    }
+}
+
+static void open_network(network *net, const char *ticket) {
+    net->ticket = ticket;
+    net->own = open_socket(); /* its first datagram gives it a port */
+    net->count = 0;
+    subscribe(net, DIVE_GROUP_WORLD, 1);
+}
+
+static void close_network(network *net) {
+    while (net->count > 0) close(net->listeners[--net->count].fd);
+    close(net->own);
+}
+
+static void send_all(dive_peer *peer, network *net) {
     uint8_t buffer[DIVE_MAX_DATAGRAM];
     dive_datagram datagram;
     struct sockaddr_in to;
     for (;;) {
         check(dive_transmit(peer, now(), buffer, sizeof buffer, &datagram), "transmit");
+        follow_subscriptions(peer, net); /* first, so that no answer is missed */
         if (datagram.len == 0) return;
         if (datagram.multicast) {
             to = address_of_group(net->ticket, datagram.group);
@@ -141,10 +186,11 @@ static void receive_some(dive_peer *peer, int fd) {
 }
 
 /* One turn of the loop: send, wait until the peer's deadline or `limit`, and receive. */
-static void exchange(dive_peer *peer, const network *net, uint64_t limit) {
+static void exchange(dive_peer *peer, network *net, uint64_t limit) {
     uint64_t deadline, start, wait;
     struct timeval timeout;
     fd_set readable;
+    size_t i;
     send_all(peer, net);
 
     check(dive_get_deadline(peer, &deadline), "deadline");
@@ -154,13 +200,15 @@ static void exchange(dive_peer *peer, const network *net, uint64_t limit) {
     timeout.tv_sec = (time_t)(wait / DIVE_SECOND);
     timeout.tv_usec = (suseconds_t)(wait % DIVE_SECOND);
     FD_ZERO(&readable);
-    FD_SET(net->shared, &readable);
+    for (i = 0; i < net->count; i++) FD_SET(net->listeners[i].fd, &readable);
     FD_SET(net->own, &readable);
     if (select(FD_SETSIZE, &readable, NULL, NULL, &timeout) < 0) {
         check_system(errno == EINTR, "select");
     }
 
-    receive_some(peer, net->shared);
+    for (i = 0; i < net->count; i++) {
+        if (FD_ISSET(net->listeners[i].fd, &readable)) receive_some(peer, net->listeners[i].fd);
+    }
     receive_some(peer, net->own);
 }
 
@@ -179,7 +227,7 @@ static void print_others(dive_peer *peer, dive_id walker) {
     fflush(stdout);
 }
 
-static void walk(dive_peer *peer, const network *net) {
+static void walk(dive_peer *peer, network *net) {
     uint64_t step_at = now();
     double x = 0;
     dive_id walker;
@@ -197,7 +245,7 @@ static void walk(dive_peer *peer, const network *net) {
 }
 
 /* Returns whether another peer holds the last step. */
-static int leave(dive_peer *peer, const network *net) {
+static int leave(dive_peer *peer, network *net) {
     uint32_t flush;
     check(dive_begin_leave(peer, now(), 2 * DIVE_SECOND), "leave");
     do {
@@ -222,14 +270,13 @@ int main(int argc, char **argv) {
 
     read_file(argv[1], ticket, sizeof ticket - 1);
     entropy_len = read_file("/dev/urandom", entropy, sizeof entropy);
-    net = open_network(ticket);
+    open_network(&net, ticket);
     check(dive_new(ticket, NULL, 0, entropy, entropy_len, now(), &peer), "start");
 
     walk(peer, &net);
     confirmed = leave(peer, &net);
     if (!confirmed) fputs("sans_io: no other peer confirmed the last step\n", stderr);
     dive_free(peer);
-    close(net.shared);
-    close(net.own);
+    close_network(&net);
     return !confirmed;
 }

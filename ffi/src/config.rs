@@ -34,6 +34,8 @@ pub struct dive_config {
     pub relay_port: u32,
     /// Host level: the name or address of the network interface. By default the best is chosen.
     pub interface_name: *const c_char,
+    /// It joins only the light-weight groups that it asks for, and not every one that it hears of.
+    pub only_chosen_groups: dive_bool,
 }
 
 // SAFETY: its members are integers and a pointer.
@@ -46,6 +48,7 @@ impl dive_config {
         let mut config = Config::new(ticket);
         let size = |bytes: u64| usize::try_from(bytes).unwrap_or(usize::MAX);
         config.visitor = self.visitor != 0;
+        config.all_groups = self.only_chosen_groups == 0;
         config.memory_budget = chosen(self.memory_budget).map_or(config.memory_budget, size);
         config.max_rate = chosen(self.max_rate).unwrap_or(config.max_rate);
         config.max_datagram = chosen(self.max_datagram).map_or(config.max_datagram, size);

@@ -20,16 +20,19 @@ use crate::result::*;
 
 /// The entity appeared, with whatever pose, types and properties it now has.
 pub const DIVE_EVENT_ADDED: u32 = 1;
-/// Its parent, name or order among its siblings changed.
+/// Its parent, name, order among its siblings or groups changed.
 pub const DIVE_EVENT_MOVED: u32 = 2;
 /// It was destroyed, so its id is stale.
 pub const DIVE_EVENT_REMOVED: u32 = 3;
-/// Its position, rotation or scale changed.
+/// Its position, rotation, scale, motion or validity changed.
 pub const DIVE_EVENT_POSED: u32 = 4;
 /// Its set of types changed.
 pub const DIVE_EVENT_TYPED: u32 = 5;
 /// One of its properties was set or removed.
 pub const DIVE_EVENT_PROPERTY: u32 = 6;
+/// It went out of view, with all under it: its group was left, it moved to one that is not joined,
+/// or its owner fell silent. It may be added again.
+pub const DIVE_EVENT_HIDDEN: u32 = 7;
 
 /// A change to the world. Growable.
 #[repr(C)]
@@ -65,6 +68,7 @@ impl Keys {
             Event::Added(_) => (DIVE_EVENT_ADDED, ptr::null()),
             Event::Moved(_) => (DIVE_EVENT_MOVED, ptr::null()),
             Event::Removed(_) => (DIVE_EVENT_REMOVED, ptr::null()),
+            Event::Hidden(_) => (DIVE_EVENT_HIDDEN, ptr::null()),
             Event::Posed(_) => (DIVE_EVENT_POSED, ptr::null()),
             Event::Typed(_) => (DIVE_EVENT_TYPED, ptr::null()),
             Event::Property(_, key) => (DIVE_EVENT_PROPERTY, self.lend(key)),

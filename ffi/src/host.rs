@@ -123,7 +123,7 @@ pub unsafe extern "C" fn dive_invite(
     })
 }
 
-/// Waits until the peer holds the whole world or knows that it is the first.
+/// Waits until the peer holds the world and every group in view, or knows that it is the first.
 #[unsafe(no_mangle)]
 pub extern "C" fn dive_catch_up(peer: Option<&mut dive_peer>, timeout: u64) -> dive_result {
     drive(peer, |host| Ok(host.catch_up(Duration::from_micros(timeout)).map(drop)?))

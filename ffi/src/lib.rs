@@ -38,6 +38,8 @@ pub mod tree;
 
 pub mod pose;
 
+pub mod motion;
+
 pub mod types;
 
 pub mod value;
@@ -45,6 +47,12 @@ pub mod value;
 pub mod property;
 
 pub mod transaction;
+
+pub mod group;
+
+pub mod aura;
+
+pub mod presence;
 
 pub mod event;
 

@@ -3,7 +3,8 @@
 //! You own the sockets, the clock and the entropy, and the same calls always give the same bytes.
 //! `now` is a reading of any monotonic clock. The loop is:
 //!
-//!   1. call `dive_transmit` and send what it gives, until it gives nothing;
+//!   1. call `dive_transmit` and send what it gives, until it gives nothing, and after each call
+//!      act on all that `dive_next_subscription` gives, before you send;
 //!   2. wait for a datagram, or until `dive_get_deadline`;
 //!   3. hand each datagram to `dive_receive`;
 //!   4. read events, and write.
@@ -14,7 +15,10 @@
 use core::ffi::c_char;
 use core::mem::MaybeUninit;
 
-use dive_core::{Address, Destination, Duration, Instant, MAX_DATAGRAM, Peer, Seed, Transmit};
+use dive_core::{
+    Address, Destination, Duration, GroupId, Instant, MAX_DATAGRAM, Peer, Seed, Subscription,
+    Transmit,
+};
 
 use crate::boundary::{Growable, array, array_mut, give, required, string};
 use crate::config::dive_config;
@@ -26,6 +30,13 @@ use crate::result::*;
 pub const DIVE_MAX_DATAGRAM: usize = 1200;
 /// How many random bytes a peer needs.
 pub const DIVE_ENTROPY_SIZE: usize = 32;
+
+/// Subscription: there is no change.
+pub const DIVE_SUBSCRIPTION_NONE: u32 = 0;
+/// Subscription: start listening to the group.
+pub const DIVE_SUBSCRIPTION_JOIN: u32 = 1;
+/// Subscription: stop listening to it.
+pub const DIVE_SUBSCRIPTION_LEAVE: u32 = 2;
 
 const _: () = assert!(DIVE_MAX_DATAGRAM == MAX_DATAGRAM);
 
@@ -63,6 +74,27 @@ impl From<Transmit> for dive_datagram {
     }
 }
 
+/// A change in the groups whose datagrams a peer needs.
+#[repr(C)]
+pub struct dive_subscription {
+    /// See `dive_ticket_channel`.
+    pub group: u64,
+    /// A `DIVE_SUBSCRIPTION_` constant.
+    pub kind: u32,
+}
+
+#[inline(always)]
+fn operate(
+    peer: Option<&mut dive_peer>,
+    body: impl FnOnce(&mut Machine) -> Outcome,
+) -> dive_result {
+    change(peer, |peer| match &mut peer.level {
+        Level::Machine(machine) => body(machine),
+        #[cfg(feature = "std")]
+        Level::Host(_) => Err(DIVE_ERROR_WRONG_LEVEL.into()),
+    })
+}
+
 /// Runs the body of a function that gives the time, which is kept for the writes that follow.
 #[inline(always)]
 fn drive(
@@ -70,14 +102,8 @@ fn drive(
     now: u64,
     body: impl FnOnce(&mut Peer, Instant) -> Outcome,
 ) -> dive_result {
-    change(peer, |peer| match &mut peer.level {
-        Level::Machine(machine) => {
-            let now = Instant::from_micros(now);
-            body(&mut machine.peer, now).map(|()| machine.now = now)
-        }
-        #[cfg(feature = "std")]
-        Level::Host(_) => Err(DIVE_ERROR_WRONG_LEVEL.into()),
-    })
+    let now = Instant::from_micros(now);
+    operate(peer, |machine| body(&mut machine.peer, now).map(|()| machine.now = now))
 }
 
 unsafe fn start(
@@ -145,6 +171,25 @@ pub unsafe extern "C" fn dive_transmit(
     })
 }
 
+/// The next change in what to listen to, besides the world's own group. Several groups can share a
+/// channel, so count them before you leave one.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_next_subscription(
+    peer: Option<&mut dive_peer>,
+    subscription: Option<&mut MaybeUninit<dive_subscription>>,
+) -> dive_result {
+    operate(peer, |machine| {
+        give(subscription, || {
+            let (kind, group) = match machine.peer.next_subscription() {
+                None => (DIVE_SUBSCRIPTION_NONE, GroupId::WORLD),
+                Some(Subscription::Join(group)) => (DIVE_SUBSCRIPTION_JOIN, group),
+                Some(Subscription::Leave(group)) => (DIVE_SUBSCRIPTION_LEAVE, group),
+            };
+            Ok(dive_subscription { group: group.to_number(), kind })
+        })
+    })
+}
+
 /// Takes in a datagram, and decrypts it in place. One that is of no use is no error: it is dropped
 /// and counted, as `dive_get_dropped` shows.
 #[unsafe(no_mangle)]
@@ -182,8 +227,8 @@ pub extern "C" fn dive_set_time(peer: Option<&mut dive_peer>, now: u64) -> dive_
     drive(peer, now, |_, _| Ok(()))
 }
 
-/// Like `dive_begin_flush`, for the last time: others stop relying on this peer. Keep the loop
-/// going while the flush is pending, and then call `dive_free`.
+/// Like `dive_begin_flush`, for the last time: others stop relying on this peer, and its ephemeral
+/// entities go. Keep the loop going while the flush is pending, and then call `dive_free`.
 #[unsafe(no_mangle)]
 pub extern "C" fn dive_begin_leave(
     peer: Option<&mut dive_peer>,

@@ -7,7 +7,9 @@ use core::cell::Cell;
 use core::ffi::c_char;
 use core::mem::MaybeUninit;
 
-use dive_core::{Duration, Editor, Entity, Event, FlushStatus, Instant, Peer, Status, World};
+use dive_core::{
+    Duration, Editor, Entity, Event, FlushStatus, Instant, Peer, Status, World, WorldTime,
+};
 
 use crate::boundary::{Buffer, give, required};
 use crate::event::Keys;
@@ -61,6 +63,18 @@ pub(crate) struct Machine {
     pub(crate) now: Instant,
 }
 
+/// Calls a method that a peer and a host both have.
+macro_rules! at_either_level {
+    ($level:expr, $($call:tt)*) => {
+        match $level {
+            $crate::peer::Level::Machine(machine) => machine.peer.$($call)*,
+            #[cfg(feature = "std")]
+            $crate::peer::Level::Host(host) => host.$($call)*,
+        }
+    };
+}
+pub(crate) use at_either_level;
+
 impl Level {
     #[inline]
     pub(crate) fn peer(&self) -> &Peer {
@@ -82,10 +96,14 @@ impl Level {
 
     #[inline]
     pub(crate) fn next_event(&mut self) -> Option<Event> {
+        at_either_level!(self, next_event())
+    }
+
+    fn world_time(&mut self) -> Option<WorldTime> {
         match self {
-            Self::Machine(machine) => machine.peer.next_event(),
+            Self::Machine(machine) => machine.peer.world_time_at(machine.now),
             #[cfg(feature = "std")]
-            Self::Host(host) => host.next_event(),
+            Self::Host(host) => host.world_time(),
         }
     }
 
@@ -170,6 +188,18 @@ pub(crate) fn entity(world: &World, id: dive_id) -> Outcome<Entity<'_>> {
     world.entity(id.into()).ok_or_else(|| DIVE_ERROR_NO_SUCH_ENTITY.into())
 }
 
+pub(crate) fn status_number(status: Status) -> Outcome<u32> {
+    match status {
+        Status::Joining => Ok(DIVE_STATUS_JOINING),
+        Status::CatchingUp => Ok(DIVE_STATUS_CATCHING_UP),
+        Status::CaughtUp => Ok(DIVE_STATUS_CAUGHT_UP),
+        Status::First => Ok(DIVE_STATUS_FIRST),
+        Status::Incomplete => Ok(DIVE_STATUS_INCOMPLETE),
+        Status::OverBudget => Ok(DIVE_STATUS_OVER_BUDGET),
+        _ => Err(DIVE_ERROR_INTERNAL.into()),
+    }
+}
+
 /// Frees a peer at once, as a crash would: writes that were not sent are lost. To keep them, use
 /// `dive_leave` instead (host level) or `dive_begin_leave` first (sans-IO). NULL does nothing.
 #[unsafe(no_mangle)]
@@ -188,17 +218,7 @@ pub extern "C" fn dive_get_status(
     peer: Option<&dive_peer>,
     status: Option<&mut MaybeUninit<u32>>,
 ) -> dive_result {
-    read(peer, |peer| {
-        give(status, || match peer.status() {
-            Status::Joining => Ok(DIVE_STATUS_JOINING),
-            Status::CatchingUp => Ok(DIVE_STATUS_CATCHING_UP),
-            Status::CaughtUp => Ok(DIVE_STATUS_CAUGHT_UP),
-            Status::First => Ok(DIVE_STATUS_FIRST),
-            Status::Incomplete => Ok(DIVE_STATUS_INCOMPLETE),
-            Status::OverBudget => Ok(DIVE_STATUS_OVER_BUDGET),
-            _ => Err(DIVE_ERROR_INTERNAL.into()),
-        })
-    })
+    read(peer, |peer| give(status, || status_number(peer.status())))
 }
 
 /// Asks for a peer that is staying to confirm that it holds every write so far, and returns at
@@ -234,6 +254,27 @@ pub extern "C" fn dive_get_world_time(
     time: Option<&mut MaybeUninit<u64>>,
 ) -> dive_result {
     read(peer, |peer| give(time, || Ok(peer.world_time().ok_or(DIVE_ERROR_JOINING)?.as_micros())))
+}
+
+/// Like `dive_get_world_time`, but for this moment: a host reads its clock, and a sans-IO peer goes
+/// by the latest `now` that any function was given.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_read_world_clock(
+    peer: Option<&mut dive_peer>,
+    time: Option<&mut MaybeUninit<u64>>,
+) -> dive_result {
+    change(peer, |peer| {
+        give(time, || Ok(peer.level.world_time().ok_or(DIVE_ERROR_JOINING)?.as_micros()))
+    })
+}
+
+/// The rate that congestion control lets the peer send at present, in bytes a second.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_get_rate(
+    peer: Option<&dive_peer>,
+    rate: Option<&mut MaybeUninit<u64>>,
+) -> dive_result {
+    read(peer, |peer| give(rate, || Ok(peer.rate())))
 }
 
 /// A number that grows whenever the replica changes.

@@ -56,6 +56,14 @@ pub const DIVE_ERROR_NO_TRANSACTION: dive_result = 112;
 pub const DIVE_ERROR_OVER_BUDGET: dive_result = 113;
 /// The text is not an id.
 pub const DIVE_ERROR_MALFORMED_ID: dive_result = 114;
+/// That needs a group that this peer has not joined, or is still fetching.
+pub const DIVE_ERROR_NOT_JOINED: dive_result = 115;
+/// The entity is another peer's ephemeral one.
+pub const DIVE_ERROR_NOT_OWNER: dive_result = 116;
+/// A lasting entity would be under an ephemeral one.
+pub const DIVE_ERROR_EPHEMERAL_PARENT: dive_result = 117;
+/// The entity carries no group, or one without bounds.
+pub const DIVE_ERROR_NO_BOUNDS: dive_result = 118;
 
 /// A ticket or a world's name is malformed.
 pub const DIVE_ERROR_TICKET: dive_result = 200;
@@ -108,6 +116,10 @@ pub extern "C" fn dive_result_text(result: dive_result) -> *const c_char {
         DIVE_ERROR_NO_TRANSACTION => c"no transaction is open",
         DIVE_ERROR_OVER_BUDGET => c"the peer's memory budget is used up",
         DIVE_ERROR_MALFORMED_ID => c"an entity id is 24 hexadecimal digits",
+        DIVE_ERROR_NOT_JOINED => c"that needs a group that is not joined, or is still arriving",
+        DIVE_ERROR_NOT_OWNER => c"only the peer that made an ephemeral entity can change it",
+        DIVE_ERROR_EPHEMERAL_PARENT => c"a lasting entity cannot go under an ephemeral one",
+        DIVE_ERROR_NO_BOUNDS => c"the entity carries no group with bounds",
         DIVE_ERROR_TICKET => c"the ticket or the world's name is malformed",
         DIVE_ERROR_CONFIG => c"a setting is out of range",
         DIVE_ERROR_SEED => c"the seed is too short or blank: supply fresh entropy or a unique id",

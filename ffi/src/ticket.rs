@@ -7,16 +7,15 @@ use alloc::string::ToString;
 use core::ffi::c_char;
 use core::mem::MaybeUninit;
 
-use dive_core::{Channel, GroupId, Ticket, WorldKey};
+use dive_core::{Channel, Ticket, WorldKey};
 
 use crate::boundary::{Buffer, array, give, string};
 use crate::failure::guard;
+use crate::group::any_group;
 use crate::result::*;
 
 /// The bytes in a world's key.
 pub const DIVE_KEY_SIZE: usize = 16;
-/// The group that every peer of a world hears.
-pub const DIVE_GROUP_WORLD: u64 = 0;
 
 /// Where the members of a group listen, by UDP multicast.
 #[repr(C)]
@@ -75,7 +74,8 @@ pub unsafe extern "C" fn dive_ticket_name(
     })
 }
 
-/// The multicast address of a group in a ticket's world. Listen on that of `DIVE_GROUP_WORLD`.
+/// The multicast address of a group in a ticket's world. Listen on that of `DIVE_GROUP_WORLD`, and
+/// on those that `dive_next_subscription` names.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dive_ticket_channel(
     ticket: *const c_char,
@@ -84,7 +84,7 @@ pub unsafe extern "C" fn dive_ticket_channel(
 ) -> dive_result {
     const LINK_SCOPE: u8 = 2;
     guard(|| {
-        let found = string(ticket)?.parse::<Ticket>()?.channel(GroupId::from_number(group));
+        let found = string(ticket)?.parse::<Ticket>()?.channel(any_group(group)?);
         let (ipv4, ipv6) = (found.ipv4().octets(), found.ipv6(LINK_SCOPE).octets());
         give(channel, || Ok(dive_channel { ipv4, ipv6, port: Channel::PORT }))
     })

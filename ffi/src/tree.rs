@@ -71,13 +71,25 @@ pub unsafe extern "C" fn dive_ensure_path(
     path: *const c_char,
     id: Option<&mut MaybeUninit<dive_id>>,
 ) -> dive_result {
+    dive_ensure_path_from(peer, crate::id::dive_root(), path, id)
+}
+
+/// Like `dive_ensure_path`, but a path that does not begin with `/` starts at `start`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_ensure_path_from(
+    peer: Option<&mut dive_peer>,
+    start: dive_id,
+    path: *const c_char,
+    id: Option<&mut MaybeUninit<dive_id>>,
+) -> dive_result {
     edit(peer, |editor| {
-        offer(id, editor.ensure_path(string(path)?)?.into());
+        offer(id, editor.ensure_path_from(start.into(), string(path)?)?.into());
         Ok(())
     })
 }
 
-/// Moves or renames an entity, with everything under it. Under a new parent it comes last.
+/// Moves or renames an entity, with everything under it. Under a new parent it comes last. Under
+/// a stub it goes out of view, and is held until that group has it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dive_move(
     peer: Option<&mut dive_peer>,
@@ -98,7 +110,8 @@ pub extern "C" fn dive_set_order(
     edit(peer, |editor| Ok(editor.set_order(id.into(), order)?))
 }
 
-/// Destroys an entity and everything that this peer sees under it, for ever.
+/// Destroys an entity and everything that this peer sees under it, for ever. Other peers'
+/// ephemeral entities move to `/lost+found`. A stub in the subtree gives `DIVE_ERROR_NOT_JOINED`.
 #[unsafe(no_mangle)]
 pub extern "C" fn dive_destroy(peer: Option<&mut dive_peer>, id: dive_id) -> dive_result {
     edit(peer, |editor| Ok(editor.destroy(id.into())?))

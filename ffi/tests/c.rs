@@ -58,6 +58,11 @@ fn two_peers_agree_through_memory() {
 }
 
 #[test]
+fn groups_presence_and_motion_work_through_memory() {
+    build_and_run("groups", &[]);
+}
+
+#[test]
 fn bad_input_is_refused_and_changes_nothing() {
     build_and_run("bad_input", &[]);
 }

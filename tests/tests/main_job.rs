@@ -221,7 +221,10 @@ fn the_sans_io_example_exchanges_poses_with_a_host() {
     let walker = guest.start("sans_io", &["ticket"]);
     owner.machine.run(|| {
         let mut host = Host::join(guest.ticket(), Options::default()).unwrap();
-        let lamp = host.edit().ensure_path("/lamp").unwrap();
+        // The example sees the lamp only if it follows its subscriptions.
+        let room = host.edit().ensure_path("/room").unwrap();
+        host.edit().set_group(room, "room", None).unwrap();
+        let lamp = host.edit().ensure(room, "lamp").unwrap();
         host.edit().set_position(lamp, DVec3::new(4.0, 5.0, 6.0)).unwrap();
         let walked = host.run_until(PATIENCE, |peer| {
             let position = peer.world().find("/walker").map(|walker| walker.position());

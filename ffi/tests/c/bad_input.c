@@ -21,6 +21,9 @@ static union {
     dive_event event;
     dive_counters counters;
     dive_channel channel;
+    dive_subscription subscription;
+    dive_bounds bounds;
+    dive_location location;
     dive_peer *peer;
 } out;
 static dive_datagram datagram;
@@ -29,7 +32,14 @@ static size_t len;
 static const dive_pose upright = {{0, 0, 0}, {0, 0, 0, 1}};
 static const uint8_t entropy[DIVE_ENTROPY_SIZE] = {1, 2, 3};
 static dive_peer *peer;
-static dive_id room, ball, stale;
+static dive_id room, ball, cellar, stale;
+
+static dive_grid grid_of(dive_id id, double cell_size) {
+    dive_grid grid;
+    grid.id = id;
+    grid.cell_size = cell_size;
+    return grid;
+}
 
 static void refused_at(int line, const char *code, dive_result wanted, dive_result got) {
     size_t i;
@@ -44,7 +54,10 @@ static void refused_at(int line, const char *code, dive_result wanted, dive_resu
 static void refuse_entity(dive_result error, dive_peer *p, dive_id id) {
 #define REFUSE(call) refused_at(__LINE__, #call, error, call)
     dive_value one = {DIVE_BOOL, 0, {1}};
+    const dive_grid no_grid = grid_of(id, 1), grid = grid_of(room, 1);
     REFUSE(dive_create(p, id, "a", out.ids));
+    REFUSE(dive_create_ephemeral(p, id, "a", out.ids));
+    REFUSE(dive_ensure_path_from(p, id, "a", out.ids));
     REFUSE(dive_ensure(p, id, "a", out.ids));
     REFUSE(dive_move(p, id, room, "a"));
     REFUSE(dive_move(p, ball, id, "a"));
@@ -68,6 +81,32 @@ static void refuse_entity(dive_result error, dive_peer *p, dive_id id) {
     REFUSE(dive_get_types(p, id, out.text, 99, &len));
     REFUSE(dive_get_keys(p, id, out.text, 99, &len));
     REFUSE(dive_set_value(p, id, "a", &one));
+    REFUSE(dive_set_tolerance(p, id, 1, 1));
+    REFUSE(dive_clear_tolerance(p, id));
+    REFUSE(dive_occlude(p, id));
+    REFUSE(dive_is_occluded(p, id, &out.yes));
+    REFUSE(dive_get_pose_time(p, id, &out.u64));
+    REFUSE(dive_keep_history(p, id, 1));
+    REFUSE(dive_locate(p, id, 0, NULL, &out.location, sizeof out.location));
+    REFUSE(dive_locate(p, ball, 0, &id, &out.location, sizeof out.location));
+    REFUSE(dive_set_group(p, id, "a", NULL));
+    REFUSE(dive_clear_group(p, id));
+    REFUSE(dive_get_group(p, id, &out.u64));
+    REFUSE(dive_get_carried_group(p, id, out.text, 99, &len));
+    REFUSE(dive_get_bounds(p, id, &out.bounds));
+    REFUSE(dive_is_stub(p, id, &out.yes));
+    REFUSE(dive_grid_cell(p, &no_grid, 0, 0, 0, out.ids));
+    REFUSE(dive_grid_place(p, &no_grid, ball, &upright));
+    REFUSE(dive_grid_place(p, &grid, id, &upright));
+}
+
+/* Every function that takes a peer and a group, with one of the two no good. */
+static void refuse_group(dive_result error, dive_peer *p, uint64_t group) {
+    REFUSE(dive_join_group(p, group));
+    REFUSE(dive_leave_group(p, group));
+    REFUSE(dive_reset_group(p, group));
+    REFUSE(dive_is_joined(p, group, &out.yes));
+    REFUSE(dive_get_group_status(p, group, &out.u32));
 }
 
 /* Every function that takes an entity and a key or type, with one of the three no good. */
@@ -103,6 +142,10 @@ static void refuse_string(dive_result error, const char *text) {
     REFUSE(dive_id_parse(text, out.ids));
     REFUSE(dive_check_name(text));
     REFUSE(dive_check_type(text));
+    REFUSE(dive_group_named(text, &out.u64));
+    REFUSE(dive_set_group(peer, room, text, NULL));
+    REFUSE(dive_create_ephemeral(peer, room, text, out.ids));
+    REFUSE(dive_ensure_path_from(peer, room, text, out.ids));
     REFUSE(dive_create(peer, room, text, out.ids));
     REFUSE(dive_ensure(peer, room, text, out.ids));
     REFUSE(dive_ensure_path(peer, text, out.ids));
@@ -129,6 +172,8 @@ static void refuse_buffer(dive_result error, void *buffer, size_t capacity, size
     REFUSE(dive_get_text(peer, ball, "text", text, capacity, length));
     REFUSE(dive_get_bytes(peer, ball, "bytes", (uint8_t *)buffer, capacity, length));
     REFUSE(dive_get_value(peer, ball, "text", (dive_value *)buffer, capacity, length));
+    REFUSE(dive_get_carried_group(peer, cellar, text, capacity, length));
+    REFUSE(dive_get_present(peer, (dive_id *)buffer, capacity, length));
     REFUSE(dive_drop_name(DIVE_DROP_OWN, text, capacity, length));
     REFUSE(dive_drop_text(DIVE_DROP_OWN, text, capacity, length));
 }
@@ -160,6 +205,14 @@ static void test_null_peer(void) {
     REFUSED(NULL, dive_has_events(NULL, &out.yes));
     REFUSED(NULL, dive_get_counters(NULL, &out.counters, sizeof out.counters));
     REFUSED(NULL, dive_get_dropped(NULL, 0, &out.u64));
+    REFUSED(NULL, dive_read_world_clock(NULL, &out.u64));
+    REFUSED(NULL, dive_get_rate(NULL, &out.u64));
+    REFUSED(NULL, dive_next_subscription(NULL, &out.subscription));
+    REFUSED(NULL, dive_is_settled(NULL, &out.yes));
+    REFUSED(NULL, dive_set_aura(NULL, 0, 0, 0, 1));
+    REFUSED(NULL, dive_clear_aura(NULL));
+    REFUSED(NULL, dive_may_write(NULL, ball, &out.yes));
+    REFUSED(NULL, dive_get_present(NULL, out.ids, 2, &len));
 }
 
 static void test_other_nulls(void) {
@@ -205,6 +258,51 @@ static void test_other_nulls(void) {
     REFUSED(NULL, dive_has_events(peer, NULL));
     REFUSED(NULL, dive_get_counters(peer, NULL, sizeof out.counters));
     REFUSED(NULL, dive_get_dropped(peer, 0, NULL));
+    REFUSED(NULL, dive_read_world_clock(peer, NULL));
+    REFUSED(NULL, dive_get_rate(peer, NULL));
+    REFUSED(NULL, dive_next_subscription(peer, NULL));
+    REFUSED(NULL, dive_may_write(peer, ball, NULL));
+}
+
+static void test_bad_groups(void) {
+    const dive_grid grid = grid_of(room, 1), flat = grid_of(room, 0);
+    const double nan = strtod("nan", NULL);
+    dive_bounds bounds = {{0, 2, 0}, {1, 1, 1}};
+    REFUSED(NULL, dive_group_named("a", NULL));
+    REFUSED(NULL, dive_get_group(peer, ball, NULL));
+    REFUSED(NULL, dive_get_bounds(peer, cellar, NULL));
+    REFUSED(NULL, dive_is_stub(peer, ball, NULL));
+    REFUSED(NULL, dive_is_joined(peer, 1, NULL));
+    REFUSED(NULL, dive_get_group_status(peer, DIVE_GROUP_WORLD, NULL));
+    REFUSED(NULL, dive_is_settled(peer, NULL));
+    REFUSED(NAME, dive_group_named("", &out.u64));
+    REFUSED(NAME, dive_set_group(peer, room, "\n", NULL));
+    REFUSED(BUILT_IN, dive_set_group(peer, dive_root(), "a", NULL));
+    REFUSED(NO_BOUNDS, dive_get_bounds(peer, cellar, &out.bounds));
+    REFUSED(RANGE, dive_leave_group(peer, DIVE_GROUP_WORLD));
+    REFUSED(RANGE, dive_ticket_channel(TICKET, (uint64_t)1 << 40, &out.channel));
+    REFUSED(RANGE, dive_set_group(peer, room, "a", &bounds));
+    bounds.min[1] = nan;
+    REFUSED(NOT_FINITE, dive_set_group(peer, room, "a", &bounds));
+
+    REFUSED(NOT_FINITE, dive_set_aura(peer, 0, 0, 0, nan));
+    REFUSED(NOT_FINITE, dive_grid_cell(peer, &grid, nan, 0, 0, out.ids));
+    REFUSED(NULL, dive_grid_cell(peer, NULL, 0, 0, 0, out.ids));
+    REFUSED(NULL, dive_grid_cell(peer, &grid, 0, 0, 0, NULL));
+    REFUSED(NULL, dive_grid_place(peer, NULL, ball, &upright));
+    REFUSED(NULL, dive_grid_place(peer, &grid, ball, NULL));
+    REFUSED(RANGE, dive_grid_cell(peer, &flat, 0, 0, 0, out.ids));
+    REFUSED(RANGE, dive_grid_place(peer, &flat, ball, &upright));
+}
+
+static void test_bad_motion(void) {
+    REFUSED(NULL, dive_is_occluded(peer, ball, NULL));
+    REFUSED(NULL, dive_get_pose_time(peer, ball, NULL));
+    REFUSED(NULL, dive_locate(peer, ball, 0, NULL, NULL, sizeof out.location));
+    REFUSED(STRUCT_SIZE, dive_locate(peer, ball, 0, NULL, &out.location, sizeof(dive_pose)));
+    REFUSED(RANGE, dive_set_tolerance(peer, ball, 0, 1));
+    REFUSED(RANGE, dive_set_tolerance(peer, ball, 1, strtod("inf", NULL)));
+    REFUSED(JOINING, dive_read_world_clock(peer, &out.u64));
 }
 
 static void test_rules_of_the_world(void) {
@@ -361,6 +459,10 @@ static void furnish(void) {
     OK(dive_create(peer, room, "lamp", NULL));
     OK(dive_create(peer, room, "gone", &stale));
     OK(dive_destroy(peer, stale));
+    OK(dive_ensure_path(peer, "/cellar", &cellar));
+    OK(dive_set_group(peer, cellar, "dark", NULL));
+    OK(dive_create_ephemeral(peer, cellar, "cat", NULL));
+    OK(dive_create_ephemeral(peer, cellar, "mouse", NULL));
     OK(dive_add_type(peer, ball, "toy"));
     OK(dive_set_bool(peer, ball, "bool", 1));
     OK(dive_set_int(peer, ball, "int", 1));
@@ -385,6 +487,8 @@ int main(void) {
     refuse_key(DIVE_ERROR_NO_SUCH_ENTITY, peer, stale, "a");
     refuse_key(DIVE_ERROR_NULL, peer, ball, NULL);
     refuse_key(DIVE_ERROR_UTF8, peer, ball, BAD);
+    refuse_group(DIVE_ERROR_NULL, NULL, 1);
+    refuse_group(DIVE_ERROR_RANGE, peer, (uint64_t)1 << 40);
     refuse_string(DIVE_ERROR_NULL, NULL);
     refuse_string(DIVE_ERROR_UTF8, BAD);
     refuse_string(DIVE_ERROR_TICKET, "dive:12@a");
@@ -396,6 +500,8 @@ int main(void) {
     test_null_peer();
     test_other_nulls();
     test_rules_of_the_world();
+    test_bad_groups();
+    test_bad_motion();
     test_sizes();
     test_malformed_values();
     test_limits();

@@ -97,6 +97,26 @@ static void test_alone(void) {
     dive_waker_free(waker);
 }
 
+static void test_a_host_steers_its_peer(void) {
+    dive_peer *peer = start("dive:open@steered");
+    uint64_t group, before, after;
+    dive_bool joined;
+    OK(dive_catch_up(peer, PATIENT));
+    OK(dive_group_named("kitchen", &group));
+    OK(dive_set_aura(peer, 0, 0, 0, 1));
+    OK(dive_is_joined(peer, group, &joined));
+    CHECK(!joined);
+    OK(dive_join_group(peer, group));
+    OK(dive_is_joined(peer, group, &joined));
+    CHECK(joined);
+
+    OK(dive_read_world_clock(peer, &before));
+    CHECK(poll(NULL, 0, 5) == 0);
+    OK(dive_read_world_clock(peer, &after));
+    CHECK(after >= before + 4 * DIVE_MILLISECOND);
+    dive_free(peer);
+}
+
 static void refuse_world(dive_result error, const char *world, const char *words) {
     dive_peer *peer = NULL;
     size_t len = 7;
@@ -157,11 +177,13 @@ static void test_bad_calls_on_a_host(void) {
     uint8_t buffer[DIVE_MAX_DATAGRAM] = {0};
     dive_socket_counters counters;
     dive_datagram datagram;
+    dive_subscription subscription;
     uint64_t deadline;
     char text[4] = "old";
     EXPECT(DIVE_ERROR_WRONG_LEVEL, dive_transmit(host, 0, buffer, sizeof buffer, &datagram));
     EXPECT(DIVE_ERROR_WRONG_LEVEL, dive_receive(host, 0, &from, buffer, 9));
     EXPECT(DIVE_ERROR_WRONG_LEVEL, dive_get_deadline(host, &deadline));
+    EXPECT(DIVE_ERROR_WRONG_LEVEL, dive_next_subscription(host, &subscription));
     EXPECT(DIVE_ERROR_WRONG_LEVEL, dive_set_time(host, 0));
     EXPECT(DIVE_ERROR_WRONG_LEVEL, dive_begin_leave(host, 0, 0));
     EXPECT(DIVE_ERROR_NULL, dive_get_descriptor(host, NULL));
@@ -188,6 +210,7 @@ int main(int argc, char **argv) {
     CHECK(strcmp(dive_last_error(), dive_result_text(DIVE_OK)) == 0);
     test_a_name_and_its_ticket_meet();
     test_alone();
+    test_a_host_steers_its_peer();
     refuse_world(DIVE_ERROR_NULL, NULL, "NULL");
     refuse_world(DIVE_ERROR_UTF8, "\xff", "UTF-8");
     refuse_world(DIVE_ERROR_TICKET, "dive:12@lobby", "32 hexadecimal digits");
