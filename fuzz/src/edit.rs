@@ -1,13 +1,14 @@
 //! What the peer's own application writes.
 
 use arbitrary::Arbitrary;
-use dive_core::{DVec3, Error, Instant, Peer, Pose, Quat, Vec3};
+use dive_core::{DVec3, Error, Grid, Instant, Peer, Pose, Quat, Tolerance, Vec3};
 
-use crate::words::{Count, Id, Name, Number, Rounding, Size};
+use crate::words::{Count, Id, Metres, Name, Number, Rounding, Size};
 
 #[derive(Arbitrary, Debug)]
 pub(crate) enum Edit {
     Create(Name, Count),
+    CreateEphemeral(Name, Count),
     Ensure(Name),
     Move(Id, Name),
     Order(Number),
@@ -20,6 +21,13 @@ pub(crate) enum Edit {
     RemoveType(Name),
     SetProperty(Name, Size),
     RemoveProperty(Name),
+    SetGroup(Name, Option<(Metres, Metres)>),
+    ClearGroup,
+    /// In the grid under the entity.
+    Cell(Metres),
+    Place(Id, Metres),
+    Tolerance(Metres),
+    Occlude,
     /// Nothing makes a script pair these, as nothing makes an application.
     Begin,
     Commit,
@@ -28,12 +36,20 @@ pub(crate) enum Edit {
 impl Edit {
     pub(crate) fn apply(&self, id: Id, peer: &mut Peer, now: Instant) -> Result<(), Error> {
         let id = id.of(peer);
-        let other = if let Self::Move(parent, _) = self { parent.of(peer) } else { id };
+        let other = match self {
+            Self::Move(other, _) | Self::Place(other, _) => other.of(peer),
+            _ => id,
+        };
+        let grid = Grid::new(id, 4.0).expect("the size is positive");
         let mut editor = peer.edit(now);
         match *self {
             Self::Create(name, count) => {
                 let name = name.text();
                 (0..count.get()).try_for_each(|_| editor.create(id, &name).map(drop))?;
+            }
+            Self::CreateEphemeral(name, count) => {
+                let name = name.text();
+                (0..count.get()).try_for_each(|_| editor.create_ephemeral(id, &name).map(drop))?;
             }
             Self::Ensure(name) => _ = editor.ensure(id, &name.text())?,
             Self::Move(_, name) => editor.move_to(id, other, &name.text())?,
@@ -51,6 +67,18 @@ impl Edit {
             Self::RemoveType(name) => _ = editor.remove_type(id, &name.text())?,
             Self::SetProperty(key, size) => editor.set_property(id, &key.text(), &size.value())?,
             Self::RemoveProperty(key) => _ = editor.remove_property(id, &key.text())?,
+            Self::SetGroup(name, corners) => {
+                editor.set_group(id, &name.text(), corners.map(|(a, b)| a.up_to(b)))?;
+            }
+            Self::ClearGroup => editor.clear_group(id)?,
+            Self::Cell(at) => _ = grid.cell(&mut editor, at.point())?,
+            Self::Place(_, at) => {
+                grid.place(&mut editor, other, Pose::new(at.point(), Quat::IDENTITY))?;
+            }
+            Self::Tolerance(metres) => {
+                editor.set_tolerance(id, Tolerance::new(metres.get(), 1.0))?
+            }
+            Self::Occlude => editor.occlude(id)?,
             Self::Begin => editor.begin(),
             Self::Commit => _ = editor.commit(),
         }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use dive_core::wire::*;
-use dive_core::{Destination, Incarnation};
+use dive_core::{Destination, GroupId, Incarnation};
 
 use crate::words::Stranger;
 
@@ -33,10 +33,17 @@ pub(crate) struct Heard {
     /// The peer's latest header, which has the world's tag and the epoch's.
     pub(crate) header: Option<Header>,
     pub(crate) epoch: Epoch,
+    pub(crate) cookies: BTreeMap<Stranger, Cookie>,
+    pub(crate) groups: BTreeMap<GroupId, Talk>,
+}
+
+/// What the peer has said in one group.
+#[derive(Default)]
+pub(crate) struct Talk {
     pub(crate) next_update: u64,
     pub(crate) flush: u64,
     pub(crate) digest: Option<Digest>,
-    pub(crate) cookies: BTreeMap<Stranger, Cookie>,
+    pub(crate) pings: Recent<Ping>,
     pub(crate) probes: Recent<(Stranger, Probe)>,
     pub(crate) queries: Recent<(Stranger, Query, Vec<Section>)>,
     pub(crate) requests: Recent<(Incarnation, Extent)>,
@@ -47,7 +54,6 @@ pub(crate) struct Heard {
 impl Heard {
     pub(crate) fn note(&mut self, to: Destination, header: Header, body: &[u8]) {
         self.header = Some(header);
-        self.bodies.note((header.class, body.into()));
         let to = match to {
             Destination::Peer(address) => Stranger::at(address),
             Destination::Group(_) => Stranger::FIRST,
@@ -56,22 +62,25 @@ impl Heard {
     }
 
     fn learn(&mut self, to: Stranger, header: Header, mut body: Reader) -> Result<(), Malformed> {
+        let talk = self.groups.entry(header.group).or_default();
+        talk.bodies.note((header.class, body.0.into()));
         match header.class {
-            Class::Update => self.next_update = header.sequence + 1,
+            Class::Update => talk.next_update = header.sequence + 1,
             Class::Request => {
                 let Request { origin, missing } = body.take()?;
-                missing.into_iter().for_each(|extent| self.requests.note((origin, extent)));
+                missing.into_iter().for_each(|extent| talk.requests.note((origin, extent)));
             }
-            Class::Digest => self.digest = Some(body.take()?),
+            Class::Digest => talk.digest = Some(body.take()?),
             Class::Query => {
                 let (query, mut sections) = (body.take()?, Vec::new());
                 Section::read_all(&mut body, |section| sections.push(section))?;
-                self.queries.note((to, query, sections));
+                talk.queries.note((to, query, sections));
             }
-            Class::Fragment => self.parcels.note(body.take()?),
-            Class::Flush => self.flush = body.take::<Flush>()?.number,
-            Class::Hello => self.epoch = body.take::<Standing>()?.epoch,
-            Class::Probe => self.probes.note((to, body.take()?)),
+            Class::Fragment => talk.parcels.note(body.take()?),
+            Class::Flush => talk.flush = body.take::<Flush>()?.number,
+            Class::Ping => talk.pings.note(body.take()?),
+            Class::Hello | Class::Tick => self.epoch = body.take::<Standing>()?.epoch,
+            Class::Probe => talk.probes.note((to, body.take()?)),
             Class::Answer => {
                 let Answer { standing, cookie, .. } = body.take()?;
                 self.epoch = standing.epoch;

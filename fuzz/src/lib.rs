@@ -8,6 +8,7 @@ mod records;
 mod round_trip;
 mod script;
 mod subject;
+mod view;
 mod words;
 
 pub use round_trip::round_trip;

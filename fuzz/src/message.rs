@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use arbitrary::Arbitrary;
 use dive_core::wire::*;
-use dive_core::{Incarnation, Peer, WorldTime};
+use dive_core::{GroupId, Incarnation, Instant, Peer, WorldTime};
 use serde::Serialize;
 
-use crate::heard::Heard;
+use crate::heard::{Heard, Talk};
 use crate::parcel::{Delivery, Part, write_parts};
-use crate::records::Records;
-use crate::words::{Number, Stranger};
+use crate::records::{Listener, Records};
+use crate::words::{Group, Number, Seldom, Stranger};
 
 /// What a body may take, with room to spare for its fixed part.
 pub(crate) const ROOM: usize = MAX_DATAGRAM - Header::MAX_LEN - 40;
@@ -71,8 +71,29 @@ pub(crate) enum Message<'a> {
         origin: Option<Stranger>,
         number: Number,
     },
+    Ping {
+        sent: Number,
+        /// The peer, someone else, or nobody.
+        asked: Option<Option<Stranger>>,
+    },
+    Pong {
+        age: u8,
+        origin: Seldom<Stranger>,
+        sent: Number,
+        bytes: Number,
+        held: Number,
+    },
+    Lease {
+        since: Number,
+        next: Number,
+        count: Number,
+    },
+    Refresh {
+        owner: Option<Option<Stranger>>,
+    },
     Seek,
     Hello(Stance),
+    Tick(Stance),
     Probe,
     Answer {
         age: u8,
@@ -122,6 +143,7 @@ pub(crate) fn body(class: Class, fields: &impl Serialize) -> Body {
 #[derive(Arbitrary, Debug)]
 pub(crate) struct Letter<'a> {
     from: Stranger,
+    group: Group,
     sequence: Number,
     time: Number,
     message: Message<'a>,
@@ -129,13 +151,14 @@ pub(crate) struct Letter<'a> {
 
 impl Letter<'_> {
     pub(crate) fn probe(from: Stranger) -> Self {
-        Self { from, sequence: Number::EXPECTED, time: Number::EXPECTED, message: Message::Probe }
+        let (sequence, time) = (Number::EXPECTED, Number::EXPECTED);
+        Self { from, group: Group::WORLD, sequence, time, message: Message::Probe }
     }
 
-    pub(crate) fn answer() -> Self {
+    pub(crate) fn answer(group: Group) -> Self {
         let stance = Stance { epoch: Number::EXPECTED, follower: true, leaving: false };
         let message = Message::Answer { age: 0, time: Number::EXPECTED, stance, crowd: 0 };
-        Self { message, ..Self::probe(Stranger::FIRST) }
+        Self { group, message, ..Self::probe(Stranger::FIRST) }
     }
 }
 
@@ -143,8 +166,8 @@ impl Letter<'_> {
 #[derive(Default)]
 pub(crate) struct Strangers {
     pub(crate) heard: Heard,
-    /// Each one's next number, for updates and for the rest.
-    sequences: BTreeMap<(Stranger, bool), u64>,
+    /// Each one's next number, for its updates in each group and for the rest.
+    sequences: BTreeMap<(Stranger, Option<GroupId>), u64>,
 }
 
 impl Strangers {
@@ -157,18 +180,22 @@ impl Strangers {
     ) -> Option<(Stranger, Vec<Vec<u8>>)> {
         let latest = self.heard.header?;
         let time = letter.time.near_time(peer.world_time().unwrap_or(latest.time));
+        let (group, silence) = (letter.group.of(peer), Talk::default());
+        let talk = self.heard.groups.get(&group).unwrap_or(&silence);
         let asked = match letter.message {
-            Message::Reply { age, .. } => self.heard.queries.pick(age)?.0,
-            Message::Answer { age, .. } => self.heard.probes.pick(age)?.0,
+            Message::Reply { age, .. } => talk.queries.pick(age)?.0,
+            Message::Answer { age, .. } => talk.probes.pick(age)?.0,
             _ => letter.from,
         };
         let from = asked.in_crowd(place_in_crowd);
-        let bodies = self.bodies(&letter.message, from, time, peer)?;
+        let bodies = self.bodies(&letter.message, from, (group, talk), time, peer)?;
         let datagrams = bodies.into_iter().map(|(class, body)| {
-            let next = self.sequences.entry((from, class == Class::Update)).or_default();
+            let stream = (class == Class::Update).then_some(group);
+            let next = self.sequences.entry((from, stream)).or_default();
             let sequence = letter.sequence.near(*next) % (1 << 48);
             *next = (*next).max(sequence + 1);
-            let header = Header { class, sender: from.incarnation(), sequence, time, ..latest };
+            let sender = from.incarnation();
+            let header = Header { class, group, sender, sequence, time, ..latest };
             [&header.to_bytes()[..], &body].concat()
         });
         Some((from, datagrams.collect()))
@@ -178,39 +205,41 @@ impl Strangers {
         &self,
         message: &Message<'_>,
         from: Stranger,
+        (group, talk): (GroupId, &Talk),
         time: WorldTime,
         peer: &Peer,
     ) -> Option<Vec<Body>> {
         let (heard, sender) = (&self.heard, from.incarnation());
-        let next_update = self.sequences.get(&(from, true)).copied().unwrap_or(0);
+        let next_update = self.sequences.get(&(from, Some(group))).copied().unwrap_or(0);
         let or_peer = |who: Option<Stranger>| who.map_or(peer.incarnation(), Stranger::incarnation);
+        let to = Listener { peer, epoch_tag: heard.header?.epoch_tag };
         let mut out = Vec::new();
         Some(vec![match *message {
             Message::Update(ref records) => {
-                records.write(peer, Origin { sender, time }, ROOM, &mut out);
+                records.write(to, Origin { sender, time }, ROOM, &mut out);
                 (Class::Update, out)
             }
             Message::Beacon { next } => {
                 body(Class::Beacon, &Beacon { next: next.near(next_update) })
             }
             Message::Request { origin, ref missing } => {
-                let last = origin.map_or(heard.next_update, |_| next_update).saturating_sub(1);
+                let last = origin.map_or(talk.next_update, |_| next_update).saturating_sub(1);
                 let missing = extents(missing, last, 1);
                 body(Class::Request, &Request { origin: or_peer(origin), missing })
             }
             Message::Repair { age, thinned, covers, time: coded, ref records } => {
                 let unasked = (peer.incarnation(), Extent { start: 0, len: 1 });
                 let (origin, asked): (Incarnation, _) =
-                    *heard.requests.pick(age).unwrap_or(&unasked);
+                    *talk.requests.pick(age).unwrap_or(&unasked);
                 let covers = covers.near(asked.start, asked.len);
                 let coded = coded.map(|coded| coded.near_time(time));
                 out.put(&Repair { origin, covers, time: coded, thinned });
                 let origin = Origin { sender: origin, time: coded.unwrap_or(time) };
-                records.write(peer, origin, ROOM, &mut out);
+                records.write(to, origin, ROOM, &mut out);
                 (Class::Repair, out)
             }
             Message::Digest { cutoff, fingerprint, doublings, crowd } => {
-                let like = heard.digest.as_ref().map_or((time, 0), |d| (d.cutoff, d.fingerprint));
+                let like = talk.digest.as_ref().map_or((time, 0), |d| (d.cutoff, d.fingerprint));
                 let (cutoff, fingerprint) = (cutoff.near_time(like.0), fingerprint.near(like.1));
                 body(Class::Digest, &Digest { cutoff, fingerprint, doublings, crowd: Crowd(crowd) })
             }
@@ -222,14 +251,14 @@ impl Strangers {
                 (Class::Query, out)
             }
             Message::Reply { age, ref parts, ref records, delivery } => {
-                let (_, query, asked) = heard.queries.pick(age)?;
+                let (_, query, asked) = talk.queries.pick(age)?;
                 write_parts(parts, asked.first()?.range.clone(), &mut out);
-                records.write(peer, Origin::of_parcel(sender), MAX_INFLATED * 2, &mut out);
+                records.write(to, Origin::of_parcel(sender), MAX_INFLATED * 2, &mut out);
                 let len = delivery.pad(&mut out);
                 return Some(delivery.fragments(ParcelId::Reply(query.number), len, &out));
             }
             Message::Parcel { number, ref records, delivery } => {
-                records.write(peer, Origin::of_parcel(sender), MAX_INFLATED * 2, &mut out);
+                records.write(to, Origin::of_parcel(sender), MAX_INFLATED * 2, &mut out);
                 let (number, len) = (number.near(0), delivery.pad(&mut out));
                 let mut update = Vec::new();
                 RecordWriter::new(&mut update, ROOM, Origin { sender, time })
@@ -240,7 +269,7 @@ impl Strangers {
                 return Some(bodies);
             }
             Message::Want { age, ref missing } => {
-                let Fragment { parcel, len, .. } = *heard.parcels.pick(age)?;
+                let Fragment { parcel, len, .. } = *talk.parcels.pick(age)?;
                 let missing = extents(missing, 0, len);
                 body(Class::Want, &Want { origin: peer.incarnation(), parcel, missing })
             }
@@ -249,19 +278,37 @@ impl Strangers {
                 body(Class::Flush, &Flush { number: number.near(0), first, next })
             }
             Message::Confirm { origin, number } => {
-                let number = number.near(origin.map_or(heard.flush, |_| 0));
+                let number = number.near(origin.map_or(talk.flush, |_| 0));
                 body(Class::Confirm, &Confirm { origin: or_peer(origin), number })
+            }
+            Message::Ping { sent, asked } => {
+                let (sent, asked) = (Instant::from_micros(sent.near(0)), asked.map(or_peer));
+                body(Class::Ping, &Ping { sent, bytes: 0, asked })
+            }
+            Message::Pong { age, origin, sent, bytes, held } => {
+                let ping = talk.pings.pick(age)?;
+                let sent = Instant::from_micros(sent.near(ping.sent.as_micros()));
+                let (bytes, held) = (bytes.near(ping.bytes), held.near(0) as u32);
+                body(Class::Pong, &Pong { origin: or_peer(origin.0), sent, bytes, held })
+            }
+            Message::Lease { since, next, count } => {
+                let (since, next) = (since.near(0), next.near(next_update));
+                body(Class::Lease, &Lease { since, next, count: count.near(1) as u32 })
+            }
+            Message::Refresh { owner } => {
+                body(Class::Refresh, &Refresh { owner: owner.map(or_peer) })
             }
             Message::Seek => (Class::Seek, out),
             Message::Hello(stance) => body(Class::Hello, &stance.standing(heard)),
+            Message::Tick(stance) => body(Class::Tick, &stance.standing(heard)),
             Message::Probe => body(Class::Probe, &Probe { nonce: 0 }),
             Message::Answer { age, time: whole, stance, crowd } => {
-                let (nonce, time) = (heard.probes.pick(age)?.1.nonce, whole.near_time(time));
+                let (nonce, time) = (talk.probes.pick(age)?.1.nonce, whole.near_time(time));
                 let (standing, cookie, crowd) = (stance.standing(heard), Cookie(0), Crowd(crowd));
                 body(Class::Answer, &Answer { nonce, time, standing, cookie, crowd })
             }
             Message::Echo { age, damage } => {
-                let (class, mut bytes) = heard.bodies.pick(age)?.clone();
+                let (class, mut bytes) = talk.bodies.pick(age)?.clone();
                 if let Some((at, flip)) = damage
                     && let Some(at) = usize::from(at).checked_rem(bytes.len())
                 {

@@ -7,7 +7,8 @@ use dive_core::{Config, Duration, EntityId, Error, Instant, Ticket, Value};
 use crate::edit::Edit;
 use crate::message::{Letter, Strangers};
 use crate::subject::Subject;
-use crate::words::{Bytes, Count, Id, Number, Seldom, Stranger};
+use crate::view::View;
+use crate::words::{Bytes, Count, Group, Id, Number, Seldom, Stranger};
 
 /// A script ends after this many datagrams and deadlines, so that slow ones do not crowd out the
 /// rest and a time-out means a fault in the peer.
@@ -17,12 +18,15 @@ const EFFORT: usize = 3_000;
 #[derive(Arbitrary, Debug)]
 pub struct Script<'a> {
     visitor: bool,
+    all_groups: bool,
     slow: bool,
     small_datagrams: bool,
     /// Whether the peer has had time to start the world before the first turn.
     founder: bool,
     /// How many entities it makes before then.
     furniture: Seldom<u8>,
+    /// Whether most of them are in a light-weight group.
+    divided: bool,
     #[arbitrary(with = until_the_end)]
     turns: Vec<Turn<'a>>,
 }
@@ -39,13 +43,14 @@ struct Turn<'a> {
     hurried: bool,
 }
 
-/// Letters and edits come in many kinds, so they get more than an equal share.
+/// Letters, edits and views come in many kinds, so they get more than an equal share.
 impl<'a> Arbitrary<'a> for Turn<'a> {
     fn arbitrary(input: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
         let choice: u8 = input.arbitrary()?;
         let step = match choice {
             0..112 => Step::Send(input.arbitrary()?),
             112..160 => Step::Edit(input.arbitrary()?, input.arbitrary()?),
+            160..172 => Step::View(input.arbitrary()?),
             _ => input.arbitrary()?,
         };
         Ok(Self { step, hurried: choice.is_multiple_of(4) })
@@ -70,12 +75,14 @@ enum Step<'a> {
     /// Any body of any class, under a header that is otherwise right.
     RawBody {
         from: Stranger,
+        group: Group,
         class: u8,
         sequence: u16,
         bytes: Bytes<'a>,
     },
     /// An honest answer to the next probe, which is how every pull begins.
-    Oblige,
+    Oblige(Group),
+    View(View),
     Edit(Id, Edit),
     Transaction([(Id, Edit); 4]),
     Flush {
@@ -101,6 +108,7 @@ impl Script<'_> {
     pub fn run(&self) {
         let mut config = Config::new(Ticket::open("fuzz").expect("a plain name"));
         (config.memory_budget, config.visitor) = (1 << 20, self.visitor);
+        config.all_groups = self.all_groups;
         if self.slow {
             config.max_rate = 10_000;
         }
@@ -110,7 +118,9 @@ impl Script<'_> {
         let patience = config.patience;
         let mut stage =
             Stage { subject: Subject::new(config), strangers: Strangers::default(), effort: 0 };
-        stage.furnish(self.furniture.0.map_or(3, u32::from)).expect("a few entities fit");
+        stage
+            .furnish(self.furniture.0.map_or(3, u32::from), self.divided)
+            .expect("a few entities fit");
         stage.wait(patience * self.founder.into());
         // Strangers need cookies to ask for state.
         Stranger::all().for_each(|from| stage.send(&Letter::probe(from), 0));
@@ -135,12 +145,15 @@ struct Stage {
 }
 
 impl Stage {
-    fn furnish(&mut self, count: u32) -> Result<(), Error> {
+    fn furnish(&mut self, count: u32, divided: bool) -> Result<(), Error> {
         let mut editor = self.subject.peer.edit(self.subject.now);
         let mut parent = EntityId::ROOT;
         for n in 0..count {
             let id = editor.create(parent, "a")?;
             editor.set_property(id, "a", &Value::Bytes(vec![0; n as usize * 4]))?;
+            if divided && n == 0 {
+                editor.set_group(id, "a", None)?;
+            }
             parent = if n % 16 == 0 { id } else { parent };
         }
         Ok(())
@@ -168,11 +181,12 @@ impl Stage {
                 let header = latest.to_bytes().into_iter().take(usize::from(kept % 32));
                 self.subject.receive(from.address(), header.chain(bytes.0.to_vec()).collect());
             }
-            Step::RawBody { from, class, sequence, bytes } => {
+            Step::RawBody { from, group, class, sequence, bytes } => {
                 let (sender, sequence) = (from.incarnation(), sequence.into());
-                let mut header = Header { sender, sequence, ..latest }.to_bytes();
-                // RTP's dynamic payload types.
-                header[1] = 96 + class % 32;
+                let mut header =
+                    Header { group: group.of(peer), sender, sequence, ..latest }.to_bytes();
+                // RTP's marker, which says that a group follows, and its dynamic payload types.
+                header[1] = header[1] & 0x80 | (96 + class % 32);
                 self.subject.receive(from.address(), [&header, bytes.0].concat());
             }
             // Refusing an edit is no fault.
@@ -182,9 +196,10 @@ impl Stage {
                 edits.iter().for_each(|(id, edit)| _ = edit.apply(*id, peer, *now));
                 peer.edit(*now).commit();
             }
-            Step::Oblige => {
+            Step::View(view) => _ = view.apply(peer),
+            Step::Oblige(group) => {
                 self.wait(Duration::from_millis(10));
-                self.send(&Letter::answer(), 0);
+                self.send(&Letter::answer(group), 0);
             }
             Step::Flush { leave, millis } => {
                 let timeout = Duration::from_millis(millis.near(500));

@@ -1,7 +1,12 @@
 //! The peer under test, and what must hold of it whatever it is sent.
 
+use std::collections::BTreeSet;
+
 use dive_core::wire::Header;
-use dive_core::{Address, Config, Duration, Entity, Instant, MAX_DATAGRAM, Peer, Seed, Transmit};
+use dive_core::{
+    Address, Config, Duration, Entity, GroupId, Instant, MAX_DATAGRAM, Peer, Seed, Subscription,
+    Transmit,
+};
 use dive_tests::sim::Mirror;
 
 use crate::heard::Heard;
@@ -18,6 +23,7 @@ pub(crate) struct Subject {
     set_back_from: Instant,
     config: Config,
     mirror: Mirror,
+    subscribed: BTreeSet<GroupId>,
     /// The revision of the world that was last seen to be a tree.
     checked: u64,
 }
@@ -28,6 +34,7 @@ impl Subject {
         let peer = Peer::new(config.clone(), seed, now).expect("the settings are in range");
         Self {
             mirror: Mirror::new(peer.world()),
+            subscribed: BTreeSet::new(),
             peer,
             now,
             set_back_from: now,
@@ -52,6 +59,7 @@ impl Subject {
         for _ in 0..ENDLESS {
             let transmit = self.peer.transmit(self.now, &mut buffer);
             self.check_memory();
+            self.follow_subscriptions();
             let Some(Transmit { to, len }) = transmit else {
                 let wait = self.peer.deadline() - self.now;
                 assert!(wait > Duration::ZERO, "nothing to send, and the deadline has passed");
@@ -95,6 +103,16 @@ impl Subject {
         let world = self.peer.world();
         for entity in world.entities().take(16) {
             assert_eq!(world.find(&entity.path()).map(Entity::id), Some(entity.id()));
+        }
+    }
+
+    fn follow_subscriptions(&mut self) {
+        while let Some(change) = self.peer.next_subscription() {
+            let changed = match change {
+                Subscription::Join(group) => self.subscribed.insert(group),
+                Subscription::Leave(group) => self.subscribed.remove(&group),
+            };
+            assert!(changed, "{change:?} would upset a caller's count");
         }
     }
 

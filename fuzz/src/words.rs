@@ -1,7 +1,9 @@
 //! The small vocabulary of a script. Few ids and names make collisions, cycles and orphans likely.
 
 use arbitrary::{Arbitrary, Unstructured};
-use dive_core::{Address, EntityId, Incarnation, Peer, Precision, Value, WorldTime};
+use dive_core::{
+    Address, Bounds, DVec3, EntityId, GroupId, Incarnation, Peer, Precision, Value, WorldTime,
+};
 
 /// A number that is usually close to the one expected, and otherwise at an edge or anything.
 #[derive(Clone, Copy, Debug)]
@@ -101,13 +103,17 @@ pub(crate) struct Id(u8);
 impl Id {
     pub(crate) fn of(self, peer: &Peer) -> EntityId {
         const FRESH: u64 = 1 << 62;
+        const EPHEMERAL: u64 = 1 << 61;
+        let ephemeral = |of: Incarnation, n| EntityId::new(EPHEMERAL | (of.0 % EPHEMERAL), n);
         let (world, low) = (peer.world(), u32::from(self.0 % 8));
         match self.0 {
             0..40 => EntityId::ROOT,
             40..48 => EntityId::new(0, low),
-            48..128 => EntityId::new(FRESH, low),
+            48..104 => EntityId::new(FRESH, low),
+            104..128 => ephemeral(Stranger((self.0 / 8 % 2).into()).incarnation(), low % 4),
             // The peer's own, whether or not it has made them yet.
-            128..160 => EntityId::new(FRESH | (peer.incarnation().0 % FRESH), low),
+            128..152 => EntityId::new(FRESH | (peer.incarnation().0 % FRESH), low),
+            152..160 => ephemeral(peer.incarnation(), low % 4),
             160..168 => EntityId::new(FRESH + 1, low),
             168..176 => EntityId::new(FRESH, u32::MAX - low),
             176..184 => EntityId::new(u64::MAX, u32::MAX - low),
@@ -119,7 +125,53 @@ impl Id {
     }
 }
 
-/// The name of an entity, a type or a property. A few are not allowed.
+/// A group, which the peer may or may not have joined.
+#[derive(Arbitrary, Clone, Copy, Debug)]
+pub(crate) struct Group(u8);
+
+impl Group {
+    pub(crate) const WORLD: Self = Self(0);
+
+    pub(crate) fn of(self, peer: &Peer) -> GroupId {
+        match self.0 {
+            0..112 => GroupId::WORLD,
+            byte @ 112..208 => GroupId::named(&Name(byte - 112).text()),
+            // This reaches a grid's cells.
+            byte @ 208..248 => {
+                let entity = peer.world().entity(Id(byte).of(peer));
+                entity
+                    .and_then(|entity| entity.carried_group())
+                    .map_or(GroupId::WORLD, GroupId::named)
+            }
+            byte => GroupId::from_number(u64::MAX << (6 * (byte - 248))),
+        }
+    }
+}
+
+/// A distance: mostly within a few cells of a grid, and at times at an edge of what a number holds.
+#[derive(Arbitrary, Clone, Copy, Debug)]
+pub(crate) struct Metres(u8);
+
+impl Metres {
+    pub(crate) fn get(self) -> f64 {
+        const EDGES: [f64; 8] =
+            [f64::MAX, f64::MIN, 3e38, -3e38, 1e14, 1e-40, f64::MIN_POSITIVE, f64::NAN];
+        match self.0 {
+            byte @ 0..248 => f64::from(byte) / 4.0 - 8.0,
+            byte => EDGES[usize::from(byte - 248)],
+        }
+    }
+
+    pub(crate) fn point(self) -> DVec3 {
+        DVec3::new(self.get(), 0.0, self.get())
+    }
+
+    pub(crate) fn up_to(self, other: Self) -> Bounds {
+        Bounds::new(self.point(), other.point())
+    }
+}
+
+/// The name of an entity, a group, a type or a property. A few are not allowed.
 #[derive(Arbitrary, Clone, Copy, Debug)]
 pub(crate) struct Name(u8);
 
