@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use dive_core::{Entity, Value};
+use dive_core::{Entity, Location, Value};
 use serde::de::IgnoredAny;
 use serde::{Serialize, Serializer};
 use serde_json::Value as Json;
@@ -100,13 +100,44 @@ pub(crate) struct Transform {
     scale: [f32; 3],
 }
 
-impl From<Entity<'_>> for Transform {
+impl From<dive_core::Transform> for Transform {
+    fn from(dive_core::Transform { pose, scale }: dive_core::Transform) -> Self {
+        Self { position: pose.position.into(), rotation: pose.rotation.into(), scale: scale.into() }
+    }
+}
+
+/// Where an entity is at some time.
+#[derive(Serialize)]
+pub(crate) struct Located {
+    #[serde(flatten)]
+    transform: Transform,
+    predicted: bool,
+    valid: bool,
+    /// In seconds.
+    age: Option<f64>,
+}
+
+impl From<Location> for Located {
+    fn from(Location { transform, predicted, valid, age, .. }: Location) -> Self {
+        let age = age.map(|age| age.as_micros() as f64 / 1e6);
+        Self { transform: transform.into(), predicted, valid, age }
+    }
+}
+
+/// The group that an entity carries. The default is none.
+#[derive(Clone, Default, PartialEq, Serialize)]
+pub(crate) struct Carried {
+    group: Option<String>,
+    /// The lowest corner and the highest.
+    bounds: Option<[f64; 6]>,
+    stub: bool,
+}
+
+impl From<Entity<'_>> for Carried {
     fn from(entity: Entity<'_>) -> Self {
-        Self {
-            position: entity.position().into(),
-            rotation: entity.rotation().into(),
-            scale: entity.scale().into(),
-        }
+        let bounds =
+            entity.bounds().map(|b| [b.min.x, b.min.y, b.min.z, b.max.x, b.max.y, b.max.z]);
+        Self { group: entity.carried_group().map(Into::into), bounds, stub: entity.is_stub() }
     }
 }
 
@@ -119,15 +150,20 @@ pub(crate) struct State<'a> {
     #[serde(serialize_with = "serialize_props")]
     props: BTreeMap<&'a str, Value>,
     order: i64,
+    #[serde(flatten)]
+    carried: Carried,
+    ephemeral: bool,
 }
 
 impl<'a> From<Entity<'a>> for State<'a> {
     fn from(entity: Entity<'a>) -> Self {
         Self {
             types: entity.types().collect(),
-            transform: entity.into(),
+            transform: entity.transform().into(),
             props: entity.properties().collect(),
             order: entity.order(),
+            carried: entity.into(),
+            ephemeral: entity.id().is_ephemeral(),
         }
     }
 }

@@ -22,7 +22,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use session::{Session, WorldArgs};
+use session::{Groups, Session, ViewArgs, WorldArgs};
 
 /// Shared 3D worlds with no server.
 #[derive(Parser)]
@@ -39,10 +39,10 @@ struct Arguments {
 enum Command {
     /// Watch several peers share a moving world under loss, on 127.0.0.1 only
     Demo(demo::Demo),
-    /// Stay in a world and serve it
+    /// Stay in a world and serve it, all groups included
     Peer(WorldArgs),
     /// Run verbs, typed or piped
-    Shell(WorldArgs),
+    Shell(ViewArgs),
     /// Print what is in a world, and then each change
     Watch(watch::Watch),
     /// Feed a TUM, CSV or BVH recording into a world
@@ -69,7 +69,7 @@ fn run(Arguments { command, json }: Arguments) -> Result<ExitCode> {
     match command {
         Command::Demo(demo) => demo.run(json)?,
         Command::Peer(world) => serve(&world)?,
-        Command::Shell(world) => return shell::run(&world, json),
+        Command::Shell(view) => return shell::run(&view, json),
         Command::Watch(watch) => watch.run(json)?,
         Command::Play(play) => play.run(json)?,
         Command::Invite(world) => invite(&world, json)?,
@@ -79,7 +79,7 @@ fn run(Arguments { command, json }: Arguments) -> Result<ExitCode> {
 }
 
 fn serve(world: &WorldArgs) -> Result<()> {
-    let Some(mut session) = Session::stay(world)? else {
+    let Some(mut session) = Session::stay(world, Groups::All)? else {
         return Ok(());
     };
     while session.poll(Duration::MAX)? {}

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, Subcommand};
 
 use crate::output;
-use crate::session::{Session, WorldArgs};
+use crate::session::{Session, ViewArgs};
 use crate::verbs::{Cursor, Syntax, VALUE, VERBS, Verb};
 
 /// The words of a value after its first.
@@ -14,15 +14,15 @@ const MORE: &str = "MORE";
 
 pub(crate) struct OneShot {
     syntax: &'static Syntax,
-    world: WorldArgs,
+    view: ViewArgs,
     operands: Vec<String>,
 }
 
 impl OneShot {
     pub(crate) fn run(self, json: bool) -> Result<()> {
         let verb = Verb::new(self.syntax, &self.operands)?;
-        let mut session = Session::visit(&self.world)?;
-        let reply = Cursor::default().run(verb, &mut session.host)?;
+        let mut session = Session::visit(&self.view.world, self.view.groups)?;
+        let reply = session.run(verb, &mut Cursor::default())?;
         let mut out = output::stdout();
         // Only a read has anything to print before the flush that may yet fail.
         if reply.is_done() {
@@ -46,8 +46,8 @@ fn arguments(operand: &'static str) -> Vec<Arg> {
             argument.allow_hyphen_values(true),
             Arg::new(MORE).num_args(0..).allow_negative_numbers(true).hide(true),
         ],
-        _ if operand.contains("...") => vec![argument.num_args(0..)],
-        _ => vec![argument],
+        _ if operand.contains("...") => vec![argument.num_args(0..).allow_negative_numbers(true)],
+        _ => vec![argument.allow_negative_numbers(true)],
     }
 }
 
@@ -55,7 +55,7 @@ impl Subcommand for OneShot {
     fn augment_subcommands(command: Command) -> Command {
         command.subcommands(VERBS.iter().map(|syntax| {
             let operands = syntax.operands.iter().flat_map(|operand| arguments(operand));
-            WorldArgs::augment_args(Command::new(syntax.name)).about(syntax.about).args(operands)
+            ViewArgs::augment_args(Command::new(syntax.name)).about(syntax.about).args(operands)
         }))
     }
 
@@ -79,7 +79,7 @@ impl FromArgMatches for OneShot {
             _ => words(operand).collect(),
         });
         let operands = operands.collect();
-        Ok(Self { syntax, world: WorldArgs::from_arg_matches(matches)?, operands })
+        Ok(Self { syntax, view: ViewArgs::from_arg_matches(matches)?, operands })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -99,6 +99,8 @@ mod tests {
             ("dive set w --json /a k -1e-3", ["/a", "k", "-1e-3"]),
             ("dive set w /a k -5 --json", ["/a", "k", "-5"]),
             ("dive --json set w /a k two words --open", ["/a", "k", "two words"]),
+            ("dive group w /a g -1.5 --json --groups none", ["/a", "g", "-1.5"]),
+            ("dive aura w -1 -2 --json -3", ["-1", "-2", "-3"]),
             ("dive mk --interface lo w /a one --json two", ["/a", "one", "two"]),
         ] {
             let Arguments { command: Command::Verb(verb), json: true } =

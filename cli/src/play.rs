@@ -4,18 +4,27 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use dive_core::{Editor, EntityId, Error, Pose, Precision, Quat, check_name};
+use dive_core::{Editor, EntityId, Error, Pose, Precision, Quat, Tolerance, check_name};
 use dive_recordings::{Frame, Recording, Track};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::output::{self, note};
-use crate::session::{Session, WorldArgs};
+use crate::session::{Groups, Session, WorldArgs};
 use crate::verbs::Cursor;
 
 /// What `--precision` allows a rotation, unless it says.
 const DEFAULT_DEGREES: f64 = 0.01;
+/// The share of `--tolerance` that rounding may take. More would send poses that stray at once.
+const ROUNDING_SHARE: f64 = 0.25;
+
+/// How far a position and a rotation may be out.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Leeway {
+    metres: f64,
+    degrees: f64,
+}
 
 #[derive(Args)]
 pub(crate) struct Play {
@@ -31,13 +40,16 @@ pub(crate) struct Play {
     speed: f64,
     /// Round positions by up to this, and rotations by up to DEGREES or 0.01, to halve the bytes
     #[arg(long, value_name = "METRES[,DEGREES]", value_parser = parse_precision)]
-    precision: Option<Precision>,
+    precision: Option<Leeway>,
+    /// Send a pose only when the readers' prediction would be out by more than this
+    #[arg(long, value_name = "METRES,DEGREES", value_parser = parse_tolerance)]
+    tolerance: Option<Leeway>,
 }
 
 impl Play {
     pub(crate) fn run(self, json: bool) -> Result<()> {
         let recording = self.read().with_context(|| self.file.display().to_string())?;
-        let Some(mut session) = Session::stay(&self.world)? else {
+        let Some(mut session) = Session::stay(&self.world, Groups::All)? else {
             return Ok(());
         };
         let cast = self.cast(&mut session.host.edit(), recording.tracks());
@@ -55,6 +67,7 @@ impl Play {
             let written = session.host.edit().transaction(|editor| {
                 if is_first {
                     rest(editor, &cast, recording.tracks())?;
+                    cast.iter().try_for_each(|&id| editor.set_tolerance(id, self.tolerance()))?;
                 }
                 pose(editor, &cast, frame)
             });
@@ -89,9 +102,22 @@ impl Play {
         Ok(recording)
     }
 
+    fn precision(&self) -> Precision {
+        let Leeway { mut metres, mut degrees } = self.precision.unwrap_or_default();
+        if let Some(tolerance) = self.tolerance {
+            metres = metres.min(tolerance.metres * ROUNDING_SHARE);
+            degrees = degrees.min(tolerance.degrees * ROUNDING_SHARE);
+        }
+        Precision::new(metres, degrees).unwrap_or_default()
+    }
+
+    fn tolerance(&self) -> Option<Tolerance> {
+        self.tolerance.and_then(|Leeway { metres, degrees }| Tolerance::new(metres, degrees))
+    }
+
     /// The entity for each track.
     fn cast(&self, editor: &mut Editor<'_>, tracks: &[Track]) -> Result<Vec<EntityId>> {
-        editor.set_precision(self.precision.unwrap_or_default());
+        editor.set_precision(self.precision());
         let top = Cursor::default().make(editor, &self.at, &[])?;
         let mut cast = Vec::with_capacity(tracks.len());
         for track in tracks {
@@ -142,7 +168,7 @@ fn parse_speed(text: &str) -> Result<f64> {
     }
 }
 
-fn parse_precision(text: &str) -> Result<Precision> {
+fn parse_precision(text: &str) -> Result<Leeway> {
     let (metres, degrees) = match text.split_once(',') {
         // `0,001` is a millimetre to half the world, and must not pass for a whole degree.
         Some(("0", degrees)) if !degrees.contains('.') => bail!("write decimals with a point"),
@@ -152,12 +178,23 @@ fn parse_precision(text: &str) -> Result<Precision> {
             metres => (metres, DEFAULT_DEGREES),
         },
     };
-    Precision::new(metres, degrees).context("expected finite numbers that are not negative")
+    Precision::new(metres, degrees).context("expected finite numbers that are not negative")?;
+    Ok(Leeway { metres, degrees })
+}
+
+fn parse_tolerance(text: &str) -> Result<Leeway> {
+    let (metres, degrees) = text.split_once(',').context("expected two numbers, as 0.01,1")?;
+    let (metres, degrees) = (metres.parse()?, degrees.parse()?);
+    ensure!(Tolerance::new(metres, degrees).is_some(), "expected finite numbers above zero");
+    Ok(Leeway { metres, degrees })
 }
 
 #[cfg(test)]
 mod tests {
+    use clap::Parser;
+
     use super::*;
+    use crate::{Arguments, Command};
 
     #[test]
     fn speeds() {
@@ -166,11 +203,33 @@ mod tests {
         assert!(["0", "-1", "NaN", "fast"].iter().all(|text| parse_speed(text).is_err()));
     }
 
+    fn precision(options: &str) -> Option<Precision> {
+        let line = format!("dive play w file --at /a {options}");
+        let Command::Play(play) = Arguments::try_parse_from(line.split(' ')).ok()?.command else {
+            panic!("misread {line}");
+        };
+        Some(play.precision())
+    }
+
+    #[test]
+    fn tolerances() {
+        assert_eq!(parse_tolerance("0.01,1").unwrap(), Leeway { metres: 0.01, degrees: 1.0 });
+        let bad = ["0.01", "0,01", "0.01,0", "-1,1", "inf,1", "1,2,3"];
+        assert!(bad.iter().all(|text| parse_tolerance(text).is_err()));
+    }
+
+    #[test]
+    fn rounding_stays_within_the_tolerance() {
+        assert_eq!(precision("--tolerance 0.01,1"), Some(Precision::EXACT));
+        assert_eq!(precision("--tolerance 0.01,1 --precision 0.0001"), Some(Precision::TRACKER));
+        assert_eq!(precision("--tolerance 0.01,1 --precision 1,5"), Precision::new(0.0025, 0.25));
+    }
+
     #[test]
     fn precisions() {
-        assert_eq!(parse_precision("0.0001").unwrap(), Precision::TRACKER);
-        assert_eq!(parse_precision("0").unwrap(), Precision::EXACT);
-        assert_eq!(parse_precision("0.01,0").ok(), Precision::new(0.01, 0.0));
+        assert_eq!(precision("--precision 0.0001"), Some(Precision::TRACKER));
+        assert_eq!(precision("--precision 0"), Some(Precision::EXACT));
+        assert_eq!(precision("--precision 0.01,0"), Precision::new(0.01, 0.0));
         assert!(["-1", "inf", "1mm", "0,001"].iter().all(|text| parse_precision(text).is_err()));
     }
 }

@@ -3,13 +3,15 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use clap::{Args, value_parser};
+use clap::{Args, ValueEnum, value_parser};
+use dive_core::GroupId;
 use dive_std::{
     Cause, Config, Error, Host, Interface, InterfaceChoice, Options, Status, Ticket, resolve_world,
 };
 
 use crate::output::note;
 use crate::signals;
+use crate::verbs::{Cursor, Reply, Verb};
 
 /// How long a flush waits for an answer.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
@@ -17,6 +19,8 @@ const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 const JOIN_TIMEOUT: Duration = Duration::from_secs(10);
 /// How often a waiting peer looks for trouble to report.
 const CHECK_EVERY: Duration = Duration::from_secs(1);
+/// How long catching up may keep a signal waiting.
+const SIGNAL_DELAY: Duration = Duration::from_millis(50);
 
 #[derive(Args)]
 pub(crate) struct WorldName {
@@ -51,10 +55,28 @@ pub(crate) struct WorldArgs {
     memory: Option<u32>,
 }
 
+/// The light-weight groups that a peer joins without being told to.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Groups {
+    All,
+    None,
+}
+
+/// A world, and how much of it to see.
+#[derive(Args)]
+pub(crate) struct ViewArgs {
+    #[command(flatten)]
+    pub(crate) world: WorldArgs,
+    /// The light-weight groups to join; the entity that carries any other is a stub
+    #[arg(long, value_enum, default_value_t = Groups::All)]
+    pub(crate) groups: Groups,
+}
+
 impl WorldArgs {
-    fn start(&self, visitor: bool) -> Result<Host> {
+    fn start(&self, groups: Groups, visitor: bool) -> Result<Host> {
         let mut config = Config::new(self.name.ticket()?);
         config.visitor = visitor;
+        config.all_groups = groups == Groups::All;
         if let Some(mebibytes) = self.memory {
             config.memory_budget = (mebibytes as usize).saturating_mul(1 << 20);
         }
@@ -78,8 +100,8 @@ pub(crate) struct Session {
 impl Session {
     /// Enters as a peer that others can rely on, and prints the `ready` line. Gives `None` if a
     /// signal comes first.
-    pub(crate) fn stay(world: &WorldArgs) -> Result<Option<Self>> {
-        let mut host = world.start(false)?;
+    pub(crate) fn stay(world: &WorldArgs, groups: Groups) -> Result<Option<Self>> {
+        let mut host = world.start(groups, false)?;
         let Some(status) = catch_up(&mut host)? else {
             return Ok(None);
         };
@@ -100,8 +122,8 @@ impl Session {
 
     /// Enters for a moment. What is written to a world with nobody in it would be lost, so that
     /// is an error.
-    pub(crate) fn visit(world: &WorldArgs) -> Result<Self> {
-        let mut host = world.start(true)?;
+    pub(crate) fn visit(world: &WorldArgs, groups: Groups) -> Result<Self> {
+        let mut host = world.start(groups, true)?;
         let status = catch_up(&mut host)?;
         ensure!(status.is_some(), "interrupted");
         ensure!(status != Some(Status::First), host.diagnose());
@@ -123,11 +145,23 @@ impl Session {
         Ok(!signals::should_stop())
     }
 
-    /// Catches up and flushes. Being alone is no error.
-    pub(crate) fn sync(&mut self) -> Result<()> {
+    /// Runs a verb, and waits for whatever it promises.
+    pub(crate) fn run(&mut self, verb: Verb<'_>, cursor: &mut Cursor) -> Result<Reply<'_>> {
+        if !verb.waits() {
+            return cursor.run(verb, &mut self.host);
+        }
+        cursor.run(verb.clone(), &mut self.host)?;
         ensure!(catch_up(&mut self.host)?.is_some(), "interrupted");
-        self.host.sync(FLUSH_TIMEOUT)?;
-        Ok(())
+        match verb {
+            // Being alone is no error.
+            Verb::Sync => drop(self.host.sync(FLUSH_TIMEOUT)?),
+            Verb::Join(name) | Verb::Group { name, .. } => {
+                let status = self.host.peer().group_status(GroupId::named(name));
+                ensure!(status != Some(Status::Incomplete), Error::Incomplete);
+            }
+            _ => {}
+        }
+        Ok(Reply::Done)
     }
 
     /// Flushes and leaves. It fails if the last writes reached nobody.
@@ -159,15 +193,15 @@ impl Session {
     }
 }
 
-/// Waits for the whole world, however large. Gives `None` if a signal comes first.
+/// Waits for every group in view, however large. Gives `None` if a signal comes first.
 fn catch_up(host: &mut Host) -> Result<Option<Status>> {
     let start = Instant::now();
-    let is_stuck = |status| status == Status::Joining && start.elapsed() > JOIN_TIMEOUT;
-    while !host.status().is_settled() && !is_stuck(host.status()) {
-        if signals::should_stop() {
-            return Ok(None);
+    while !signals::should_stop() {
+        match host.catch_up(SIGNAL_DELAY) {
+            Err(Error::CatchUpTimedOut) => {}
+            Err(_) if host.status() == Status::Joining && start.elapsed() < JOIN_TIMEOUT => {}
+            outcome => return Ok(Some(outcome?)),
         }
-        host.poll(CHECK_EVERY)?;
     }
-    Ok(Some(host.catch_up(Duration::ZERO)?))
+    Ok(None)
 }

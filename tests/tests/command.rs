@@ -327,12 +327,149 @@ fn a_skeleton_is_one_entity_a_joint() {
          JOINT arm { OFFSET 1 2 3 CHANNELS 1 Zrotation End Site { OFFSET 0 1 0 } } }\n\
          MOTION\nFrames: 2\nFrame Time: 60\n0 0\n5 90\n",
     );
-    user.run("play lobby arm.bvh --at /dancer --speed max");
-    assert_eq!(user.run("tree lobby"), ["dancer", "  hips", "    arm"]);
-    assert_eq!(user.run("get lobby /dancer/hips position"), ["[5.0,9.0,0.0]"]);
-    assert_eq!(user.run("get lobby /dancer/hips/arm position"), ["[1.0,2.0,3.0]"]);
-    assert_eq!(
-        user.run("get lobby /dancer/hips/arm rotation"),
-        ["[0.0,0.0,0.70710677,0.70710677]"]
-    );
+    // A tolerance this wide holds the second frame back until the end.
+    for options in ["--speed max", "--speed max --tolerance 10,120"] {
+        user.run(&format!("play lobby arm.bvh --at /dancer {options}"));
+        assert_eq!(user.run("tree lobby"), ["dancer", "  hips", "    arm"]);
+        assert_eq!(user.run("get lobby /dancer/hips position"), ["[5.0,9.0,0.0]"]);
+        assert_eq!(user.run("get lobby /dancer/hips/arm position"), ["[1.0,2.0,3.0]"]);
+        assert_eq!(
+            user.run("get lobby /dancer/hips/arm rotation"),
+            ["[0.0,0.0,0.70710677,0.70710677]"]
+        );
+        user.run("rm lobby /dancer");
+    }
+}
+
+/// Types a line into a JSON shell, and returns the result.
+#[track_caller]
+fn ask(shell: &mut Running, line: &str) -> Json {
+    shell.type_in(&format!("{line}\n"));
+    let answer = shell.next_json();
+    answer.get("ok").unwrap_or_else(|| panic!("{line}: {answer}")).clone()
+}
+
+/// Asks until the answer is `expected`.
+#[track_caller]
+fn await_answer(shell: &mut Running, line: &str, expected: &Json) {
+    let start = Instant::now();
+    while ask(shell, line) != *expected {
+        assert!(start.elapsed() < PATIENCE, "{line} never gave {expected}");
+        thread::sleep(Duration::from_millis(50));
+    }
+}
+
+#[test]
+fn groups_are_joined_and_left() {
+    let user = User::new(5);
+    let _peer = user.start("peer lobby");
+    user.run("mk lobby /hall/ball");
+    user.run("group lobby /hall inside -1 0 -1 1 3 1");
+    user.run("mk lobby /hall/door");
+    assert_eq!(user.run("ls lobby /hall"), ["ball", "door"]);
+    assert_eq!(user.run("tree lobby --groups none"), ["hall  (stub of group inside)"]);
+    user.pipe("mk lobby --groups none /hall/x", "").assert_failed("has not joined");
+    user.pipe("rm lobby --groups none /hall", "").assert_failed("has not joined");
+
+    let mut some = user.start("shell lobby --json --groups none");
+    assert_eq!(ask(&mut some, "dump")[0]["stub"], true);
+    ask(&mut some, "join inside");
+    assert_eq!(ask(&mut some, "ls /hall"), json!(["ball", "door"]));
+
+    let mut all = user.start("shell lobby --json");
+    assert_eq!(ask(&mut all, "dump"), ask(&mut some, "dump"));
+    ask(&mut all, "leave inside");
+    assert_eq!(ask(&mut all, "ls /hall"), json!([]));
+    user.run("ungroup lobby /hall");
+    await_answer(&mut all, "ls /hall", &json!(["ball", "door"]));
+}
+
+#[test]
+fn a_group_can_be_left_as_soon_as_it_is_made() {
+    let user = User::new(0);
+    let _peer = user.start("peer lobby");
+    let script = "mk /hall/ball\ngroup /hall inside\nmk /hall/door\nleave inside\nls /hall\n";
+    assert_eq!(user.pipe("shell lobby", script).output(), [""; 0]);
+    assert_eq!(user.run("ls lobby /hall"), ["ball", "door"]);
+}
+
+#[test]
+fn watch_tells_hidden_from_removed() {
+    let user = User::new(0);
+    let _peer = user.start("peer lobby");
+    user.pipe("shell lobby", "mk /hall/ball\nmk /door\n").output();
+    let watch = user.start("watch lobby --json --groups none");
+    let next = || {
+        let line = watch.next_json();
+        format!("{} {}", line["event"].as_str().unwrap(), line["path"].as_str().unwrap())
+    };
+    assert!([next(), next(), next()].iter().all(|line| line.starts_with("added")));
+    user.run("group lobby /hall inside");
+    let mut lines = [next(), next()];
+    lines.sort();
+    assert_eq!(lines, ["changed /hall", "hidden /hall/ball"]);
+    user.run("rm lobby /door");
+    assert_eq!(next(), "removed /door");
+}
+
+#[test]
+fn an_aura_sees_the_cells_that_are_near() {
+    let user = User::new(0);
+    let _peer = user.start("peer lobby");
+    let script = "mk /land\nmk /near\nmk /far\n\
+                  place /near /land 10 5 0 5\nplace /far /land 10 -995 0 5\n";
+    user.pipe("shell lobby", script).output();
+    let mut shell = user.start("shell lobby --json --groups none");
+    let mut sees = |aura: &str| {
+        ask(&mut shell, aura);
+        let tree = ask(&mut shell, "tree").to_string();
+        ["/near", "/far"].map(|name| tree.contains(name))
+    };
+    assert_eq!(sees("aura 0 0 0 20"), [true, false]);
+    assert_eq!(sees("aura -1000 0 0 20"), [false, true]);
+    assert_eq!(sees("aura off"), [false, false]);
+}
+
+#[test]
+fn avatars_go_with_their_peers() {
+    let user = User::new(0);
+    let mut observer = user.start("shell lobby --json");
+    let [ann, bob] = ["ann", "bob"].map(|name| {
+        let mut shell = user.start("shell lobby --json");
+        ask(&mut shell, &format!("avatar /people/{name}"));
+        ask(&mut shell, "sync");
+        shell
+    });
+    let mut who = user.run("who lobby");
+    who.sort();
+    assert_eq!(who, ["/people/ann", "/people/bob"]);
+    user.pipe("rm lobby /people/ann", "").assert_failed("only by the peer that made it");
+    ann.end().output();
+    await_answer(&mut observer, "who", &json!(["/people/bob"]));
+    bob.signal(Signal::KILL);
+    await_answer(&mut observer, "who", &json!([]));
+}
+
+#[test]
+fn a_tolerance_predicts_on_the_way_and_ends_on_the_last_pose() {
+    let user = User::new(0);
+    let mut shell = user.start("shell lobby --json");
+    let rows: String = (0..=400).map(|n| format!("{},{n},0,0\n", n * 10)).collect();
+    user.save("walk.csv", &format!("time_ms,x,y,z\n{rows}"));
+    for speed in ["2", "max"] {
+        ask(&mut shell, &format!("mk /{speed}"));
+        let play = format!("play lobby walk.csv --at /{speed} --speed {speed} --tolerance 5,1");
+        let (play, start) = (user.start(&play), Instant::now());
+        while speed == "2" && ask(&mut shell, "where /2")["predicted"] == false {
+            assert!(start.elapsed() < PATIENCE, "no pose was predicted");
+            thread::sleep(Duration::from_millis(20));
+        }
+        play.end().output();
+        assert_eq!(
+            ask(&mut shell, &format!("where /{speed}"))["position"],
+            json!([400.0, 0.0, 0.0])
+        );
+    }
+    user.run("occlude lobby /max");
+    assert_eq!(ask(&mut shell, "where /max")["valid"], false);
 }

@@ -6,7 +6,7 @@ use rustyline::completion::Pair;
 use super::BUILT_INS;
 use super::words::{Words, unquote};
 use crate::output::Safe;
-use crate::verbs::{Syntax, TRANSFORM_KEYS, VERBS, steps};
+use crate::verbs::{Syntax, TRANSFORM_KEYS, VERBS, is_path, steps};
 
 /// Where the word being typed starts, and what could replace it.
 pub(super) type Completions = (usize, Vec<Pair>);
@@ -29,7 +29,7 @@ pub(super) fn complete(line: &str, here: Entity<'_>) -> Option<Completions> {
         return Some((start, whole_words(verbs, &typed)));
     };
     let operand = Syntax::of(verb).ok()?.operands.get(operands.len())?;
-    let pairs = if operand.contains("PATH") {
+    let pairs = if is_path(operand) {
         paths(here, &typed)?
     } else if *operand == "KEY" {
         let keys = here.find(&operands[0])?.keys();

@@ -18,7 +18,7 @@ use dive_std::Waker;
 use serde::Serialize;
 
 use crate::output::{self, Safe, json_line, note};
-use crate::session::{Session, WorldArgs};
+use crate::session::{Session, ViewArgs};
 use crate::signals;
 use crate::verbs::{Cursor, Reply, Syntax, VALUE, VERBS, Verb};
 use complete::{Completions, complete};
@@ -60,8 +60,8 @@ impl Requests {
     }
 }
 
-pub(crate) fn run(world: &WorldArgs, json: bool) -> Result<ExitCode> {
-    let Some(session) = Session::stay(world)? else {
+pub(crate) fn run(view: &ViewArgs, json: bool) -> Result<ExitCode> {
+    let Some(session) = Session::stay(&view.world, view.groups)? else {
         return Ok(ExitCode::SUCCESS);
     };
     let is_typed = io::stdin().is_terminal();
@@ -117,7 +117,7 @@ impl Shell {
             Request::Run(lines) => return self.run_lines(&lines),
             Request::Prompt(answer) => {
                 let name = self.session.host.peer().ticket().name();
-                let path = here.map_or("(destroyed)".into(), |here| here.path());
+                let path = here.map_or("(gone)".into(), |here| here.path());
                 let _ = answer.send(Safe(format_args!("{name}:{path}> ")).to_string());
             }
             Request::Complete(line, answer) => {
@@ -163,18 +163,17 @@ impl Shell {
             Some("help") => Ok(Reply::Lines(help())),
             Some("pwd") => {
                 let here = self.cursor.entity(self.session.host.world());
-                let here = here.context("the current entity was destroyed")?;
+                let here = here.context("the current entity was destroyed or hidden")?;
                 Ok(Reply::Value(Value::Text(here.path())))
             }
             Some(name) => {
                 let syntax = Syntax::of(name)?;
                 let operands = operands(syntax, words)?;
                 let verb = Verb::new(syntax, &operands)?;
-                if verb == Verb::Sync {
+                if verb.waits() {
                     self.printer.out.flush()?;
-                    self.session.sync()?;
                 }
-                self.cursor.run(verb, &mut self.session.host)
+                self.session.run(verb, &mut self.cursor)
             }
         });
         self.printer.print(result)?;
@@ -200,8 +199,8 @@ const BUILT_INS: [(&str, &str); 3] = [
 ];
 
 fn help() -> Vec<String> {
-    let verbs = VERBS.iter().map(|syntax| format!("{syntax:20}{}", syntax.about));
-    verbs.chain(BUILT_INS.map(|(name, about)| format!("{name:20}{about}"))).collect()
+    let verbs = VERBS.iter().map(|syntax| format!("{syntax:28}{}", syntax.about));
+    verbs.chain(BUILT_INS.map(|(name, about)| format!("{name:28}{about}"))).collect()
 }
 
 /// Prints the outcome of each line.

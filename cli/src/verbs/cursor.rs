@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use dive_core::{
-    DVec3, Editor, Entity, EntityId, Quat, Value, Vec3, World, check_name, check_type,
+    DVec3, Editor, Entity, EntityId, Frame, Grid, GroupId, Pose, Quat, Value, Vec3, World,
+    check_name, check_type,
 };
 use dive_std::Host;
 
@@ -21,7 +22,7 @@ impl Default for Cursor {
 }
 
 impl Cursor {
-    /// Does what can be done without waiting. For [`Verb::Sync`], that is nothing.
+    /// Does what can be done without [waiting](Verb::waits).
     pub(crate) fn run<'a>(&mut self, verb: Verb<'_>, host: &'a mut Host) -> Result<Reply<'a>> {
         match verb {
             Verb::Make { path, types } => {
@@ -47,6 +48,40 @@ impl Cursor {
             }
             Verb::Enter(path) => self.0 = self.find(host.world(), path)?.id(),
             Verb::Sync => {}
+            Verb::Group { path, name, bounds } => {
+                let id = self.find(host.world(), path)?.id();
+                host.edit().set_group(id, name, bounds)?;
+            }
+            Verb::Ungroup(path) => {
+                let entity = self.find(host.world(), path)?;
+                ensure!(entity.carried_group().is_some(), "{path} carries no group");
+                let id = entity.id();
+                host.edit().clear_group(id)?;
+            }
+            Verb::Join(name) => host.join_group(GroupId::named(name)),
+            Verb::Leave(name) => host.leave_group(GroupId::named(name)),
+            Verb::Aura(aura) => host.set_aura(aura),
+            Verb::Place { path, grid, size, position } => {
+                let placed = self.place(&mut host.edit(), path, (grid, size), position);
+                placed.with_context(|| format!("cannot place {path}"))?;
+            }
+            Verb::Avatar(path) => {
+                let made = self.make_avatar(&mut host.edit(), path);
+                made.with_context(|| format!("cannot make {path}"))?;
+            }
+            Verb::Occlude(path) => {
+                let id = self.find(host.world(), path)?.id();
+                host.edit().occlude(id)?;
+            }
+            Verb::Who => {
+                return Ok(Reply::Lines(host.world().present().map(Entity::path).collect()));
+            }
+            Verb::Where { path, frame } => {
+                let now = host.world_time().unwrap_or_default();
+                let frame = Frame::Of(self.find(host.world(), frame)?.id());
+                let location = self.find(host.world(), path)?.locate(now, frame);
+                return location.map(Reply::Location).context("the frame is not in view");
+            }
             Verb::Get { path, key } => {
                 let reply = get(self.find(host.world(), path)?, key);
                 return reply.with_context(|| format!("{path} has no key {key:?}"));
@@ -58,7 +93,7 @@ impl Cursor {
         Ok(Reply::Done)
     }
 
-    /// The current entity, unless it was destroyed.
+    /// The current entity, unless it was destroyed or hidden.
     pub(crate) fn entity<'a>(&self, world: &'a World) -> Option<Entity<'a>> {
         world.entity(self.0)
     }
@@ -70,18 +105,41 @@ impl Cursor {
         path: &str,
         types: &[String],
     ) -> Result<EntityId> {
-        let mut entity = self.start(editor.world(), path)?;
-        let mut steps = path.split('/').filter(|step| !matches!(*step, "" | ".")).peekable();
-        while let Some(next) = steps.peek().and_then(|step| entity.find(step)) {
-            entity = next;
-            steps.next();
-        }
-        steps.clone().try_for_each(check_name)?;
+        let start = self.start(editor.world(), path)?.id();
         types.iter().try_for_each(|name| check_type(name)).context("bad type")?;
-
-        let id = steps.try_fold(entity.id(), |parent, name| editor.ensure(parent, name))?;
+        let id = editor.ensure_path_from(start, path)?;
         types.iter().try_for_each(|name| editor.add_type(id, name))?;
         Ok(id)
+    }
+
+    /// Ensures the ancestors, and an ephemeral entity of this peer's under them.
+    fn make_avatar(&self, editor: &mut Editor<'_>, path: &str) -> Result<()> {
+        let world = editor.world();
+        if let Some(taken) = self.start(world, path)?.find(path).map(Entity::id) {
+            ensure!(taken.is_ephemeral() && world.may_write(taken), "it already exists");
+            return Ok(());
+        }
+        let (parent, name) = split_last(path);
+        check_name(name)?;
+        let parent = self.make(editor, parent, &[])?;
+        Ok(editor.create_ephemeral(parent, name).map(drop)?)
+    }
+
+    fn place(
+        &self,
+        editor: &mut Editor<'_>,
+        path: &str,
+        (grid, size): (&str, f64),
+        position: DVec3,
+    ) -> Result<()> {
+        let world = editor.world();
+        let (entity, grid) = (self.find(world, path)?, self.find(world, grid)?);
+        let (id, pose) = (entity.id(), Pose::new(position, entity.rotation()));
+        // The grid makes its cell first, which a refused move would leave behind.
+        ensure!(grid.lineage().all(|above| above.id() != id), dive_core::Error::Cycle);
+        ensure!(world.may_write(id), dive_core::Error::NotOwner);
+        let grid = Grid::new(grid.id(), size).context("the size must be above zero")?;
+        Ok(grid.place(editor, id, pose)?)
     }
 
     fn move_to(&self, editor: &mut Editor<'_>, from: &str, to: &str) -> Result<()> {
@@ -89,8 +147,7 @@ impl Cursor {
         let id = self.find(world, from)?.id();
         let is_taken = self.start(world, to)?.find(to).is_some();
         ensure!(!is_taken, "it already exists; give the full new path");
-        let to = to.trim_end_matches('/');
-        let (parent, name) = to.split_at(to.rfind('/').map_or(0, |slash| slash + 1));
+        let (parent, name) = split_last(to);
         let parent = self.find(world, parent)?.id();
         Ok(editor.move_to(id, parent, name)?)
     }
@@ -102,9 +159,17 @@ impl Cursor {
     fn start<'a>(&self, world: &'a World, path: &str) -> Result<Entity<'a>> {
         match path.starts_with('/') {
             true => Ok(world.root()),
-            false => self.entity(world).context("the current entity was destroyed; cd / to go on"),
+            false => self
+                .entity(world)
+                .context("the current entity was destroyed or hidden; cd / to go on"),
         }
     }
+}
+
+/// The path of the parent, and the last step.
+fn split_last(path: &str) -> (&str, &str) {
+    let path = path.trim_end_matches('/');
+    path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
 }
 
 fn get(entity: Entity<'_>, key: &str) -> Option<Reply<'static>> {

@@ -9,7 +9,7 @@ mod walk;
 use std::fmt;
 
 use anyhow::{Context, Result, bail, ensure};
-use dive_core::Value;
+use dive_core::{Aura, Bounds, DVec3, Value, check_type};
 
 use crate::json::parse_value;
 pub(crate) use cursor::{Cursor, TRANSFORM_KEYS};
@@ -40,6 +40,16 @@ pub(crate) const VERBS: &[Syntax] = &[
     Syntax::new("tree", &[], "Show the whole tree"),
     Syntax::new("sync", &[], "Wait until caught up, and until another peer holds every write"),
     Syntax::new("dump", &[], "Print every entity as JSON, sorted by path"),
+    Syntax::new("group", &["PATH", "NAME", "[BOUND...]"], "Put what is under an entity on a group, and join it; bounds are two corners, X Y Z X Y Z"),
+    Syntax::new("ungroup", &["PATH"], "Return what is under an entity to the enclosing group"),
+    Syntax::new("join", &["NAME"], "Join a group, and wait for what is in it"),
+    Syntax::new("leave", &["NAME"], "Leave a group, whatever --groups and the aura say"),
+    Syntax::new("aura", &["X|off", "[Y]", "[Z]", "[RADIUS]"], "See the groups whose bounds are within RADIUS of a point"),
+    Syntax::new("place", &["PATH", "GRID", "SIZE", "X", "Y", "Z"], "Put an entity at a point, in the right cell of a grid of SIZE metres"),
+    Syntax::new("avatar", &["PATH"], "Make an ephemeral entity, which goes when this peer does"),
+    Syntax::new("who", &[], "List the avatars in view"),
+    Syntax::new("occlude", &["PATH"], "Mark a pose as not valid, until the next is set"),
+    Syntax::new("where", &["PATH", "[FRAME]"], "Print the pose now, in the frame of the world or of another entity"),
 ];
 
 impl Syntax {
@@ -64,7 +74,7 @@ impl fmt::Display for Syntax {
 }
 
 /// One thing to do to a world.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Verb<'a> {
     Make { path: &'a str, types: &'a [String] },
     Set { path: &'a str, key: &'a str, value: Value },
@@ -77,12 +87,23 @@ pub(crate) enum Verb<'a> {
     Tree,
     Sync,
     Dump,
+    Group { path: &'a str, name: &'a str, bounds: Option<Bounds> },
+    Ungroup(&'a str),
+    Join(&'a str),
+    Leave(&'a str),
+    Aura(Option<Aura>),
+    Place { path: &'a str, grid: &'a str, size: f64, position: DVec3 },
+    Avatar(&'a str),
+    Who,
+    Occlude(&'a str),
+    Where { path: &'a str, frame: &'a str },
 }
 
 impl<'a> Verb<'a> {
     pub(crate) fn new(syntax: &Syntax, operands: &'a [String]) -> Result<Self> {
         // An empty variable in a script must not stand for the current entity.
-        ensure!(operands.first().is_none_or(|path| !path.is_empty()), "the path is empty");
+        let mut paths = syntax.operands.iter().zip(operands).filter(|(name, _)| is_path(name));
+        ensure!(paths.all(|(_, path)| !path.is_empty()), "the path is empty");
         Ok(match (syntax.name, operands) {
             ("mk", [path, types @ ..]) => Self::Make { path, types },
             ("set", [path, key, text]) => Self::Set { path, key, value: parse_value(text)? },
@@ -96,7 +117,55 @@ impl<'a> Verb<'a> {
             ("tree", []) => Self::Tree,
             ("sync", []) => Self::Sync,
             ("dump", []) => Self::Dump,
+            ("group", [path, name]) => Self::Group { path, name: group(name)?, bounds: None },
+            ("group", [path, name, x, y, z, far_x, far_y, far_z]) => {
+                let bounds = Bounds::new(point([x, y, z])?, point([far_x, far_y, far_z])?);
+                Self::Group { path, name: group(name)?, bounds: Some(bounds) }
+            }
+            ("group", [_, _, ..]) => bail!("bounds are six numbers: two corners, as X Y Z X Y Z"),
+            ("ungroup", [path]) => Self::Ungroup(path),
+            ("join", [name]) => Self::Join(group(name)?),
+            ("leave", [name]) => Self::Leave(group(name)?),
+            ("aura", [off]) if off == "off" => Self::Aura(None),
+            ("aura", [x, y, z, radius]) => {
+                let radius = number(radius)?;
+                ensure!(radius >= 0.0, "the radius is negative");
+                Self::Aura(Some(Aura::new(point([x, y, z])?, radius)?))
+            }
+            ("aura", _) => bail!("usage: aura X Y Z RADIUS, or aura off"),
+            ("place", [path, grid, size, x, y, z]) => {
+                Self::Place { path, grid, size: number(size)?, position: point([x, y, z])? }
+            }
+            ("avatar", [path]) => Self::Avatar(path),
+            ("who", []) => Self::Who,
+            ("occlude", [path]) => Self::Occlude(path),
+            ("where", [path]) => Self::Where { path, frame: "/" },
+            ("where", [path, frame]) => Self::Where { path, frame },
             _ => bail!("usage: {syntax}"),
         })
     }
+
+    /// Whether it ends only once every group in view has been caught up on.
+    pub(crate) fn waits(&self) -> bool {
+        matches!(self, Self::Sync | Self::Group { .. } | Self::Join(_) | Self::Aura(_))
+    }
+}
+
+/// Whether an operand of this name is a path.
+pub(crate) fn is_path(operand: &str) -> bool {
+    ["PATH", "FRAME", "GRID"].iter().any(|name| operand.contains(name))
+}
+
+/// Groups are named by the same rule as types.
+fn group(name: &str) -> Result<&str> {
+    check_type(name).map(|()| name).context("bad group name")
+}
+
+fn number(text: &str) -> Result<f64> {
+    let number = text.parse().ok().filter(|number: &f64| number.is_finite());
+    number.with_context(|| format!("{text:?} is not a finite number"))
+}
+
+fn point([x, y, z]: [&String; 3]) -> Result<DVec3> {
+    Ok(DVec3::new(number(x)?, number(y)?, number(z)?))
 }

@@ -2,13 +2,13 @@
 
 use std::io::{self, Write};
 
-use dive_core::{DVec3, Entity, EntityId, Quat, Value, Vec3, World};
+use dive_core::{DVec3, Entity, EntityId, Location, Quat, Value, Vec3, World};
 
 use serde::ser::SerializeSeq;
 use serde::{Serialize, Serializer};
 
 use super::walk::{Order, Visit, steps, walk};
-use crate::json::{State, ValueJson, as_text};
+use crate::json::{Located, State, ValueJson, as_text};
 use crate::output::{Safe, json_line};
 
 /// A verb's result. The large ones borrow the world, and stream as they print.
@@ -18,6 +18,7 @@ pub(crate) enum Reply<'a> {
     Position(DVec3),
     Rotation(Quat),
     Scale(Vec3),
+    Location(Location),
     Lines(Vec<String>),
     Children(Entity<'a>),
     Tree(&'a World),
@@ -63,6 +64,10 @@ fn print_branch(out: &mut impl Write, visit: &Visit<'_>) -> io::Result<()> {
     for name in visit.entity.types() {
         write!(out, "  [{}]", Safe(name))?;
     }
+    if let Some(name) = visit.entity.carried_group() {
+        let kind = if visit.entity.is_stub() { "stub of group" } else { "group" };
+        write!(out, "  ({kind} {})", Safe(name))?;
+    }
     writeln!(out)
 }
 
@@ -74,6 +79,7 @@ impl Serialize for Reply<'_> {
             Self::Position(position) => position.to_array().serialize(out),
             Self::Rotation(rotation) => rotation.to_array().serialize(out),
             Self::Scale(scale) => scale.to_array().serialize(out),
+            Self::Location(location) => Located::from(*location).serialize(out),
             Self::Lines(lines) => lines.serialize(out),
             Self::Children(parent) => out.collect_seq(steps(*parent).iter().map(|(step, _)| step)),
             Self::Tree(world) => {

@@ -1,5 +1,5 @@
 use dive_core::EntityId;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use crate::testing::Script;
 
@@ -51,11 +51,73 @@ fn a_verb_that_fails_names_the_cause_and_changes_nothing() {
         ("set /a scale [1e60,1,1]", "finite"),
         ("get /a k", "no key"),
         ("unset /a k", "no key"),
+        ("group / g", "root"),
+        ("group /a ''", "bad group name"),
+        ("group /a g 1 2 3", "six numbers"),
+        ("group /a g 0 0 0 1 1 inf", "not a finite number"),
+        ("ungroup /a", "carries no group"),
+        ("join ''", "bad group name"),
+        ("aura 0 0 0", "usage: aura X Y Z RADIUS"),
+        ("aura 0 0 0 -1", "negative"),
+        ("avatar /a", "already exists"),
+        ("avatar /x/..", "mean something else"),
+        ("place /a /a/b 10 0 0 0", "into itself"),
+        ("place /a /c 0 0 0 0", "above zero"),
+        ("place /a '' 10 0 0 0", "the path is empty"),
+        ("occlude /x", "no such entity: /x"),
+        ("where /a /x", "no such entity: /x"),
     ] {
         let error = format!("{:#}", script.run(verb).unwrap_err());
         assert!(error.contains(cause), "{verb}: {error}");
         assert_eq!(script.run("dump").unwrap(), before, "{verb}");
     }
+}
+
+fn json(script: &mut Script, verbs: &str) -> Json {
+    script.run(verbs).unwrap().lines().next().unwrap().parse().unwrap()
+}
+
+#[test]
+fn a_dump_shows_the_group_that_an_entity_carries() {
+    let mut script = Script::new();
+    let carried = |a: Json| json!([a["group"], a["bounds"], a["stub"]]);
+    let grouped = json(&mut script, "mk /a/b; group /a g 1 -2 3 -1 2 0; dump");
+    assert_eq!(carried(grouped), json!(["g", [-1.0, -2.0, 0.0, 1.0, 2.0, 3.0], false]));
+    assert_eq!(carried(json(&mut script, "ungroup /a; dump")), json!([null, null, false]));
+}
+
+#[test]
+fn avatars_are_ephemeral_and_their_ancestors_are_not() {
+    let mut script = Script::new();
+    let who = script.run("avatar /room/me; avatar /room/me; mk /room/me/hand; who");
+    assert_eq!(who.unwrap(), r#"["/room/me"]"#);
+    let dump = script.run("dump").unwrap();
+    let ephemeral = dump.lines().map(|line| line.contains(r#""ephemeral":true"#));
+    assert_eq!(Vec::from_iter(ephemeral), [false, true, true]);
+}
+
+#[test]
+fn where_answers_in_any_frame_and_says_what_is_valid() {
+    let mut script = Script::new();
+    assert_eq!(json(&mut script, "mk /a/b; mk /c; where /a/b")["age"], Json::Null);
+    script.run("set a position [1,0,0]; set a/b position [0,2,0]; set c position [0,0,3]").unwrap();
+    assert_eq!(json(&mut script, "where /a/b")["position"], json!([1.0, 2.0, 0.0]));
+    assert_eq!(json(&mut script, "where /a/b /a")["position"], json!([0.0, 2.0, 0.0]));
+    assert_eq!(json(&mut script, "where /a/b /c")["position"], json!([1.0, 2.0, -3.0]));
+    assert_eq!(json(&mut script, "occlude /a; where /a/b")["valid"], false);
+    let found = json(&mut script, "set a position [1,0,0]; where /a/b");
+    assert_eq!((&found["valid"], &found["predicted"]), (&json!(true), &json!(false)));
+    assert!(found["age"].is_f64());
+}
+
+#[test]
+fn place_hands_an_entity_from_cell_to_cell() {
+    let mut script = Script::new();
+    script.run("mk /land; mk /ball; cd /ball; place . /land 10 5 1 5").unwrap();
+    assert_eq!(script.run("ls /land/0,0/0,0").unwrap(), r#"["ball"]"#);
+    script.run("place . /land 10 -15 1 5").unwrap();
+    assert_eq!(script.run("ls /land/0,0/0,0; ls /land/-1,0/-2,0").unwrap(), "[]\n[\"ball\"]");
+    assert_eq!(script.run("get . position").unwrap(), "[-15.0,1.0,5.0]");
 }
 
 #[test]

@@ -8,6 +8,8 @@ use std::rc::Rc;
 
 use dive_core::{Entity, EntityId};
 
+use crate::json::Carried;
+
 /// Sorts by parent, then name, then as siblings do: the first of each name is the one that needs
 /// no `~id`.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,13 +24,14 @@ struct Home {
 pub(super) struct Mirror {
     by_id: HashMap<EntityId, Home>,
     sorted: BTreeSet<Home>,
+    carriers: HashMap<EntityId, Carried>,
 }
 
 impl Mirror {
-    /// Records where `entity` now is.
-    pub(super) fn place(&mut self, entity: Entity<'_>) {
+    /// Records where `entity` now is, and returns whether that is news.
+    pub(super) fn place(&mut self, entity: Entity<'_>) -> bool {
         let Some(parent) = entity.parent() else {
-            return;
+            return false;
         };
         let home = Home {
             parent: parent.id(),
@@ -36,12 +39,24 @@ impl Mirror {
             order: entity.order(),
             id: entity.id(),
         };
-        self.remove(home.id);
-        self.by_id.insert(home.id, home.clone());
+        let old = self.by_id.insert(home.id, home.clone());
+        let has_moved = old.is_none_or(|old| self.sorted.remove(&old) && old != home);
         self.sorted.insert(home);
+        has_moved
+    }
+
+    /// Records the group that `entity` now carries, and returns it if that is news.
+    pub(super) fn regroup(&mut self, entity: Entity<'_>) -> Option<Carried> {
+        let new = Carried::from(entity);
+        let old = match new == Carried::default() {
+            true => self.carriers.remove(&entity.id()),
+            false => self.carriers.insert(entity.id(), new.clone()),
+        };
+        (old.unwrap_or_default() != new).then_some(new)
     }
 
     pub(super) fn remove(&mut self, id: EntityId) {
+        self.carriers.remove(&id);
         if let Some(home) = self.by_id.remove(&id) {
             self.sorted.remove(&home);
         }

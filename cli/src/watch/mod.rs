@@ -11,13 +11,13 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::output;
-use crate::session::{Session, WorldArgs};
+use crate::session::{Session, ViewArgs};
 use report::Reporter;
 
 #[derive(Args)]
 pub(crate) struct Watch {
     #[command(flatten)]
-    world: WorldArgs,
+    view: ViewArgs,
     /// Show only what is at or under this path, which need not exist yet
     #[arg(default_value = "/")]
     path: String,
@@ -25,7 +25,7 @@ pub(crate) struct Watch {
 
 impl Watch {
     pub(crate) fn run(self, json: bool) -> Result<()> {
-        let Some(mut session) = Session::stay(&self.world)? else {
+        let Some(mut session) = Session::stay(&self.view.world, self.view.groups)? else {
             return Ok(());
         };
         let mut reporter = Reporter::new(output::stdout(), json, &self.path);

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::mirror::Mirror;
 use super::scope::Scope;
-use crate::json::{State, Transform, ValueJson, as_text};
+use crate::json::{Carried, State, Transform, ValueJson, as_text};
 use crate::output::{Safe, json_line, write_json};
 
 /// Prints the events at and under one path.
@@ -34,11 +34,24 @@ struct Line<'a> {
 #[serde(untagged)]
 enum Detail<'a> {
     Added(State<'a>),
-    Moved { from: &'a str },
+    Moved {
+        from: &'a str,
+    },
     Removed {},
-    Posed(Transform),
-    Typed { types: Vec<&'a str> },
-    Property { key: &'a str, value: Option<ValueJson<'a>> },
+    Hidden {},
+    Grouped(Carried),
+    Posed {
+        #[serde(flatten)]
+        transform: Transform,
+        valid: bool,
+    },
+    Typed {
+        types: Vec<&'a str>,
+    },
+    Property {
+        key: &'a str,
+        value: Option<ValueJson<'a>>,
+    },
 }
 
 impl<W: Write> Reporter<W> {
@@ -49,23 +62,30 @@ impl<W: Write> Reporter<W> {
     pub(super) fn report(&mut self, event: &Event, world: &World) -> io::Result<()> {
         let id = event.id();
         match (event, world.entity(id)) {
-            (Event::Removed(_), _) => {
+            (Event::Removed(_) | Event::Hidden(_), _) => {
+                let is_hidden = matches!(event, Event::Hidden(_));
                 // A parent's event may come before its children's, whose paths would go with it.
                 for id in self.mirror.subtree(id).into_iter().rev() {
                     if self.scope.members.remove(&id) {
-                        self.print(id, Detail::Removed {})?;
+                        self.print(
+                            id,
+                            if is_hidden { Detail::Hidden {} } else { Detail::Removed {} },
+                        )?;
                     }
                     self.mirror.remove(id);
                 }
                 self.follow_path(id, world)
             }
             (Event::Added(_) | Event::Moved(_), Some(entity)) => {
-                let from = matches!(event, Event::Moved(_)).then(|| self.path_of(id));
-                self.mirror.place(entity);
+                let from = self.mirror.parent(id).map(|_| self.path_of(id));
+                let (has_moved, carried) = (self.mirror.place(entity), self.mirror.regroup(entity));
                 let was_inside = self.scope.members.contains(&id);
                 let is_inside = self.scope.covers(id, &self.mirror);
-                if let Some(from) = from.filter(|_| was_inside || is_inside) {
+                if let Some(from) = from.filter(|_| has_moved && (was_inside || is_inside)) {
                     self.print(id, Detail::Moved { from: &from })?;
+                }
+                if let Some(carried) = carried.filter(|_| was_inside && is_inside) {
+                    self.print(id, Detail::Grouped(carried))?;
                 }
                 self.follow_path(id, world)?;
                 if is_inside && !was_inside {
@@ -78,7 +98,10 @@ impl<W: Write> Reporter<W> {
                 Ok(())
             }
             _ if !self.scope.members.contains(&id) => Ok(()),
-            (Event::Posed(_), Some(entity)) => self.print(id, Detail::Posed(entity.into())),
+            (Event::Posed(_), Some(entity)) => {
+                let (transform, valid) = (entity.transform().into(), !entity.is_occluded());
+                self.print(id, Detail::Posed { transform, valid })
+            }
             (Event::Typed(_), Some(entity)) => {
                 self.print(id, Detail::Typed { types: entity.types().collect() })
             }
@@ -127,6 +150,7 @@ impl<W: Write> Reporter<W> {
             Detail::Added(_) => "added",
             Detail::Moved { .. } => "moved",
             Detail::Removed {} => "removed",
+            Detail::Hidden {} => "hidden",
             _ => "changed",
         };
         let (out, path) = (&mut self.out, &self.path);
@@ -135,7 +159,7 @@ impl<W: Write> Reporter<W> {
         }
         write!(out, "{event:7} {}", Safe(path))?;
         match detail {
-            Detail::Removed {} => {}
+            Detail::Removed {} | Detail::Hidden {} => {}
             Detail::Moved { from } => write!(out, " from {}", Safe(from))?,
             Detail::Property { key, value: None } => write!(out, " {} unset", Safe(key))?,
             Detail::Property { key, value } => {
@@ -205,6 +229,12 @@ mod tests {
             "added /a/in",
         ];
         assert_eq!(watch("a/in/", &batches), expected);
+    }
+
+    #[test]
+    fn a_change_of_group_is_no_move() {
+        let lines = watch("/", &["mk /a/b", "group /a g", "ungroup /a"]);
+        assert_eq!(lines, ["added /a", "added /a/b", "changed /a", "changed /a"]);
     }
 
     #[test]
