@@ -83,12 +83,9 @@ impl Sight {
         if stale { self.next_look } else { Instant::NEVER }
     }
 
-    pub(super) fn tick(&mut self, world: &mut World, now: Instant, time: WorldTime) {
-        if now < self.deadline(world) {
-            return;
-        }
+    pub(super) fn look(&mut self, world: &mut World, now: Instant, time: WorldTime) {
         let revision = Some(world.shards.carrier_revision);
-        if self.seen.1 != revision {
+        if self.seen.1 != revision || self.seen.0.is_none() {
             let carriers = world.visible_carriers().filter_map(|(entity, carrier)| {
                 let frame = entity.locate(time, Frame::World)?.transform;
                 let frame = (frame != Transform::IDENTITY).then(|| frame.into());

@@ -166,6 +166,12 @@ impl Editor<'_> {
         self.author.precision = precision;
     }
 
+    /// Dates the writes that follow at an earlier `time`, such as when a tracker took its sample.
+    /// They still win over every write that this peer has seen.
+    pub fn backdate(&mut self, time: WorldTime) {
+        self.time = self.time.min(time);
+    }
+
     /// Turns dead reckoning on or off for an entity. With it on, a new pose or scale is a sample:
     /// it is written, with an estimate of its motion, only if [`Entity::locate`] would otherwise be
     /// out by more than `tolerance`. The last sample is written once samples stop, or at a flush.
@@ -329,12 +335,11 @@ impl Editor<'_> {
 
     #[inline]
     fn writable(&mut self, id: EntityId) -> Result<Slot, Error> {
-        let slot = self.world.slot(id).ok_or(Error::NoSuchEntity)?;
-        match id {
-            EntityId::LOST_AND_FOUND => Err(Error::BuiltIn),
-            _ if self.world.may_write(id) => Ok(slot),
-            _ => Err(Error::NotOwner),
+        if id == EntityId::LOST_AND_FOUND {
+            return Err(Error::BuiltIn);
         }
+        let slot = self.world.slot(id).ok_or(Error::NoSuchEntity)?;
+        if self.world.may_write(id) { Ok(slot) } else { Err(Error::NotOwner) }
     }
 
     fn movable(&mut self, id: EntityId) -> Result<Slot, Error> {
@@ -385,6 +390,10 @@ impl Editor<'_> {
         }
         self.transaction(|editor| {
             editor.author.admit(&Change::Home(home))?;
+            let group =
+                editor.world.row_of(home.parent).map(|parent| editor.world.group_under(parent));
+            let changes = group != Some(editor.world.group_of(slot));
+            Router(editor.world).reserve(slot, changes)?;
             let stamp = editor.stamp(Stamp::UNWRITTEN);
             if editor.world.id_of(slot).is_ephemeral() {
                 editor.hold(home.parent)?;
@@ -398,6 +407,10 @@ impl Editor<'_> {
 
     fn write_carries(&mut self, id: EntityId, value: &[u8]) -> Result<(), Error> {
         let slot = self.movable(id)?;
+        let group = Carries::read(value)
+            .map_or(self.world.group_of(slot), |carries| GroupId::named(carries.name));
+        let changes = group != self.world.group_under(slot);
+        Router(self.world).reserve(slot, changes)?;
         self.transaction(|editor| {
             editor.write(slot, Change::Keyed(CARRIES, value))?;
             let stamp = editor.stamp(Stamp::UNWRITTEN);

@@ -56,6 +56,7 @@ pub enum Subscription {
 pub struct Peer {
     ticket: Ticket,
     memory_budget: usize,
+    all_groups: bool,
     clock: Monotonic,
     net: Transport,
     replica: Replica,
@@ -80,6 +81,7 @@ impl Peer {
         let mut peer = Self {
             ticket: config.ticket,
             memory_budget: config.memory_budget,
+            all_groups: config.all_groups,
             clock: Monotonic::new(now),
             author: Author::new(net.me),
             net,
@@ -191,20 +193,17 @@ impl Peer {
         self.choose(group, None);
     }
 
-    /// Says where the peer is and how far it sees. From then on it joins the groups whose bounds
-    /// its aura meets, and no longer [all](Config::all_groups).
+    /// Says where the peer is and how far it sees. While it has an aura, it joins the groups whose
+    /// bounds that meets, and not [all](Config::all_groups).
     pub fn set_aura(&mut self, aura: Option<Aura>) {
         self.sight.set(aura);
-        let world = &mut self.replica.world;
+        let (world, all) = (&mut self.replica.world, self.all_groups && aura.is_none());
         world.shards.watched = aura.is_some();
-        if aura.is_some() && core::mem::take(&mut world.shards.interest.all) {
-            self.sight.tick(world, self.net.now, self.net.world_time());
-            world
-                .shards
-                .groups()
-                .collect::<Vec<_>>()
-                .into_iter()
-                .for_each(|group| Router(world).review(group));
+        if core::mem::replace(&mut world.shards.interest.all, all) != all {
+            self.sight.look(world, self.net.now, self.net.world_time());
+            let carried = world.shards.carriers.values().map(|carrier| carrier.group);
+            let known: Vec<_> = world.shards.groups().chain(carried).collect();
+            known.into_iter().for_each(|group| Router(world).review(group));
         }
     }
 
@@ -420,7 +419,9 @@ impl Peer {
         if self.author.rest_at <= time {
             reckoning::rest_all(&mut self.editor(), time);
         }
-        self.sight.tick(&mut self.replica.world, now, time);
+        if self.sight.deadline(&self.replica.world) <= now {
+            self.sight.look(&mut self.replica.world, now, time);
+        }
         if self.tidy_at <= now {
             self.tidy(now, time);
         }

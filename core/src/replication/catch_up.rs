@@ -218,6 +218,11 @@ impl CatchUp {
             let absence = net.now - (search.seek_at.min(search.give_up_at) + SEEK_EVERY * 2);
             (search.give_up_at, search.latest) =
                 (search.give_up_at + absence, search.latest + absence);
+            // A peer that serves many groups may be working through this one's other seeks.
+            if group != GroupId::WORLD {
+                search.give_up_at =
+                    search.give_up_at.max(search.latest.min(net.last_offer + self.patience));
+            }
             let fruitless = self.pull.as_ref().is_some_and(|pull| pull.fruitless >= MAX_FRUITLESS);
             if net.now >= search.give_up_at || fruitless {
                 let first = self.status == Status::Joining;
@@ -230,7 +235,7 @@ impl CatchUp {
                 search.seek_at = net.now + search.interval;
                 // Light-weight groups are joined often, and are often empty.
                 if group != GroupId::WORLD {
-                    search.interval = search.interval.scaled(1.5);
+                    search.interval = search.interval.scaled(1.5).min(SEEK_EVERY * 8);
                 }
             }
         } else if let Some(pull) = self.pull.take_if(|pull| pull.is_done()) {

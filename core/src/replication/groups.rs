@@ -161,6 +161,10 @@ impl Groups {
         self.now = net.now;
         Router(&mut replica.world).recheck(net.world_time());
         self.send_transfers(&mut replica.world);
+        if !replica.world.shards.changed.is_empty() {
+            // What this peer's own entities hang from may just have moved to another group.
+            Router(&mut replica.world).renew_holds(net.world_time());
+        }
         while let Some(group) = replica.world.shards.changed.pop_first() {
             let Some(shard) = replica.world.shards.get(group) else {
                 continue;

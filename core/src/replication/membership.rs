@@ -298,7 +298,11 @@ impl Membership {
         }
         let for_time = self.group == GroupId::WORLD
             && net.on_hello(source, (hello, class == Class::Tick), self.crowd());
-        if hello.serving && self.catch_up.on_offer(net.now) || for_time {
+        let for_state = hello.serving && self.catch_up.on_offer(net.now);
+        if for_state && self.group != GroupId::WORLD {
+            net.last_offer = net.now;
+        }
+        if for_state || for_time {
             probe(net, self.group, source.address);
         }
     }

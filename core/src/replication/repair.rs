@@ -23,11 +23,11 @@ pub(super) fn on_request(
     let (stream, distance) = ((group, request.origin), source.distance);
     if request.origin != net.me {
         let due = net.now + distance.scaled(2.5) + net.dice.backoff(Reach { distance, crowd });
-        return net.heard.on_request(net.now, stream, &request.missing, due);
+        return net.heard.on_request((net.now, distance), stream, &request.missing, due);
     }
     let alone_with_asker = crowd <= Crowd::of(2);
     let due = if alone_with_asker { net.now } else { net.now + distance };
-    net.sent.on_request(net.now, stream, &request.missing, due);
+    net.sent.on_request((net.now, distance), stream, &request.missing, due);
 
     let oldest = net.sent.oldest(group).unwrap_or(next_number);
     if let Some(first) = request.missing.first().filter(|first| first.start < oldest) {
@@ -38,10 +38,9 @@ pub(super) fn on_request(
 }
 
 /// Drops plans to repair what another peer just has.
-pub(super) fn on_repair(net: &mut Transport, group: GroupId, source: &Source, repair: &Repair) {
+pub(super) fn on_repair(net: &mut Transport, group: GroupId, repair: &Repair) {
     let journal = if repair.origin == net.me { &mut net.sent } else { &mut net.heard };
-    let quiet_until = net.now + source.distance;
-    journal.on_repair((group, repair.origin), &repair.covers.range(), quiet_until);
+    journal.on_repair((group, repair.origin), &repair.covers.range(), net.now);
 }
 
 pub(crate) fn deadline(net: &Transport) -> Instant {
@@ -54,14 +53,13 @@ pub(crate) fn next_repair(
     net: &mut Transport,
     body: &mut Vec<u8>,
 ) -> Option<Envelope> {
-    let (room, distance) = (|group| net.link.room(group), net.link.typical_distance());
+    let room = |group| net.link.room(group);
     let journal = if net.sent.deadline() <= net.now { &mut net.sent } else { &mut net.heard };
     let (mut original, mut records) = (Vec::new(), Vec::new());
     let Entry { group, origin, mut numbers, mut thinned } =
         journal.peek_due(net.now, &mut original)?;
     let limit = room(group) - Repair::MAX_LEN;
-    let times = (net.now, net.now + distance * 2);
-    journal.pop_due(times.1);
+    journal.pop_due(net.now);
 
     let mut writer = RecordWriter::new(&mut records, limit, origin);
     let filtered = write_winners(world, (&original, origin), &mut writer, &mut thinned);
@@ -70,7 +68,7 @@ pub(crate) fn next_repair(
             world,
             journal,
             (group, origin, numbers.end),
-            times,
+            net.now,
             (&mut writer, &mut thinned),
         );
     }
@@ -88,7 +86,7 @@ fn merge_following(
     world: &World,
     journal: &mut Journal,
     (group, origin, mut end): (GroupId, Origin, u64),
-    (now, quiet_until): (Instant, Instant),
+    now: Instant,
     (writer, thinned): (&mut RecordWriter<'_, Vec<u8>>, &mut bool),
 ) -> u64 {
     let mut original = Vec::new();
@@ -110,7 +108,7 @@ fn merge_following(
         if !continues || writer.all_or_none(add).is_err() {
             break;
         }
-        journal.pop_due(quiet_until);
+        journal.pop_due(now);
         *thinned |= next.thinned;
         end = next.numbers.end;
     }

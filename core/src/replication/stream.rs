@@ -70,7 +70,7 @@ impl Stream {
             self.inbound.give_up(sender, covers.range());
             return Ok(());
         };
-        repair::on_repair(net, self.group, source, &repair);
+        repair::on_repair(net, self.group, &repair);
         if !self.inbound.fill(sender, covers.range()) {
             return Err(DropReason::Unwanted);
         }

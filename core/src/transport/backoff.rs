@@ -67,7 +67,7 @@ impl Dice {
     /// window is shorter, for about 2.5.
     pub(crate) fn backoff(&mut self, reach: Reach) -> Duration {
         let rivals = logf((expf(reach.crowd.log()) - 1.0).max(1.0));
-        let distances = if reach.distance < LONG_DISTANCE { 5.0 } else { 1.8 };
+        let distances = if reach.distance < LONG_DISTANCE { 5.0 } else { 2.1 };
         let (window, lambda) = (reach.distance.scaled(distances * rivals), rivals + 1.0);
         window.scaled(logf(1.0 + self.fraction() * (expf(lambda) - 1.0)) / lambda)
     }

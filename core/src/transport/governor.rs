@@ -18,8 +18,9 @@ const FIRST_RATE: f32 = 500_000.0;
 const LEAST_RATE: f32 = 10_000.0;
 /// A queue longer than this is congestion. Peers that poll once a frame look like half of it.
 const LONG_QUEUE: Duration = Duration::from_millis(35);
-/// A shorter queue that stands is congestion if most pings are lost too: the buffer is small.
-const SHORT_QUEUE: Duration = Duration::from_millis(6);
+/// A shorter queue is congestion if it stands for a run of pongs and many pings are lost too: the
+/// buffer is small.
+const SHORT_QUEUE: (Duration, u8) = (Duration::from_millis(6), 10);
 const PING_EVERY: Duration = Duration::from_millis(25);
 /// A sender that takes longer than `QUIET` to send this much is too slow to need pings.
 const PING_BYTES: u64 = 4_000;
@@ -40,8 +41,12 @@ pub(crate) struct Governor {
     bytes: u64,
     /// The time and the byte count that the next ping is measured from.
     mark: (Instant, u64),
-    /// Since when pings have gone unanswered, and how often the rate was halved for that.
+    /// Since when pings have gone unanswered, and how often the rate was cut for that.
     silence: Option<(Instant, u8)>,
+    /// The rate to go back to once a deep queue has drained.
+    resume: Option<f32>,
+    /// How many pongs in a row have found a short queue.
+    short_run: u8,
     ping_loss: f32,
     pings_out: u32,
     quickest: Option<Incarnation>,
@@ -75,6 +80,8 @@ impl Governor {
             bytes: 0,
             mark: (Instant::ZERO, 0),
             silence: None,
+            resume: None,
+            short_run: 0,
             ping_loss: 0.0,
             pings_out: 0,
             quickest: None,
@@ -110,18 +117,18 @@ impl Governor {
 
     /// Silence is first taken for a path that has choked, and then for having nobody to hurt.
     fn bear_silence(&mut self, now: Instant) {
-        let (since, halvings) = *self.silence.get_or_insert((now, 0));
+        let (since, cuts) = *self.silence.get_or_insert((now, 0));
         let round_trip = self.last.map_or(Duration::ZERO, |last| last.round_trip);
         if now - since < Duration::from_millis(500) + round_trip * 4 {
             return;
         }
-        if self.quickest.is_some() && halvings < 2 {
-            self.set_rate(now, self.rate / 2.0);
+        if self.quickest.is_some() && cuts < 8 {
+            self.set_rate(now, self.rate * 0.7);
         } else if core::mem::take(&mut self.limited) {
             (self.quickest, self.cut_at) = (None, None);
             self.set_rate(now, self.rate * 4.0);
         }
-        self.silence = Some((now, halvings.saturating_add(1)));
+        self.silence = Some((now, cuts.saturating_add(1)));
     }
 
     pub(crate) fn on_pong(&mut self, now: Instant, from: Incarnation, pong: Pong) {
@@ -139,31 +146,38 @@ impl Governor {
         };
         // A reader that has stalled answers a run of pings at once, each sooner than the last.
         let standing = queue + Duration::from_millis(4) >= last.queue;
-        let limit = if self.ping_loss > 0.5 { SHORT_QUEUE } else { LONG_QUEUE };
-        if queue.min(last.queue) > limit && standing {
-            if last.pong.sent >= self.changed_at {
-                self.cut(now, &last, &sample);
+        let steady = queue > SHORT_QUEUE.0
+            && queue.max(last.queue) - queue.min(last.queue) < SHORT_QUEUE.0 * 2;
+        self.short_run = if steady { self.short_run.saturating_add(1) } else { 0 };
+        let congested = queue.min(last.queue) > LONG_QUEUE && standing;
+        let overflowing = self.short_run >= SHORT_QUEUE.1 && self.ping_loss > 0.3;
+        if (congested || overflowing) && last.pong.sent >= self.changed_at {
+            self.cut(now, &last, &sample, overflowing);
+        } else if queue <= LONG_QUEUE && sample.pong.sent >= self.changed_at {
+            match self.resume.take() {
+                Some(rate) => self.set_rate(now, rate),
+                None if self.limited && queue < LONG_QUEUE / 2 => self.raise(now, &last),
+                None => {}
             }
-        } else if queue <= limit && self.limited {
-            self.raise(now, &last, &sample);
         }
     }
 
     /// Behind a queue, pongs come at the rate that the path delivers.
-    fn cut(&mut self, now: Instant, last: &Sample, sample: &Sample) {
-        let delivered = sample.pong.bytes.saturating_sub(last.pong.bytes) as f32
-            / seconds(sample.arrived - last.arrived);
-        let share = if sample.queue > LONG_QUEUE * 3 { 0.6 } else { 0.85 };
-        self.set_rate(now, self.rate.min(delivered.max(self.rate / 8.0)) * share);
-        self.cut_at = Some(now);
+    fn cut(&mut self, now: Instant, last: &Sample, sample: &Sample, overflowing: bool) {
+        let bytes = sample.pong.bytes.saturating_sub(last.pong.bytes) as f32;
+        let delivered = bytes / seconds(sample.arrived - last.arrived);
+        let share = if overflowing { (1.0 - self.ping_loss).clamp(0.3, 0.85) } else { 0.85 };
+        let rate = self.resume.unwrap_or(self.rate).min(delivered) * share;
+        // A deep queue would take too long to drain at just under the path's rate.
+        let deep = sample.queue > LONG_QUEUE * 3;
+        self.resume = deep.then_some(rate);
+        self.set_rate(now, if deep { rate / 3.0 } else { rate });
+        (self.cut_at, self.short_run) = (Some(now), 0);
     }
 
-    fn raise(&mut self, now: Instant, last: &Sample, sample: &Sample) {
+    fn raise(&mut self, now: Instant, last: &Sample) {
         match self.cut_at {
-            None if sample.pong.sent >= self.changed_at && sample.queue < LONG_QUEUE / 2 => {
-                self.set_rate(now, self.rate * 2.0)
-            }
-            None => return,
+            None => self.set_rate(now, self.rate * 2.0),
             // Growing by the root of the rate suits links of any speed, and lets a small share gain
             // on a large one. The longer all is well, the bolder the step.
             Some(cut_at) => {

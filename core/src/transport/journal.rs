@@ -29,8 +29,7 @@ struct Kept {
     bytes: Range<u64>,
     recorded: Instant,
     repair_at: Option<Instant>,
-    /// Requests before this crossed a repair on the way.
-    quiet_until: Instant,
+    repaired: Option<Instant>,
 }
 
 pub(crate) struct Journal {
@@ -70,14 +69,15 @@ impl Journal {
             bytes: start..start + records.len() as u64,
             recorded: now,
             repair_at: None,
-            quiet_until: now,
+            repaired: None,
         });
     }
 
-    /// Plans to repair at `due` whatever is kept of `missing`.
+    /// Plans to repair at `due` whatever is kept of `missing`, unless the request, from `distance`
+    /// away, has crossed a repair.
     pub(crate) fn on_request(
         &mut self,
-        now: Instant,
+        (now, distance): (Instant, Duration),
         stream: (GroupId, Incarnation),
         missing: &[Extent],
         due: Instant,
@@ -85,8 +85,11 @@ impl Journal {
         for (number, kept) in of_stream(&mut self.kept, self.forgotten.0, stream) {
             let wanted =
                 || missing.iter().any(|extent| overlap(&extent.range(), &kept.entry.numbers));
-            if kept.repair_at.is_none() && kept.quiet_until <= now && wanted() {
-                kept.repair_at = Some(due);
+            let crossed = kept.repaired.is_some_and(|then| now - then < distance * 2);
+            if kept.repair_at.is_none_or(|later| due < later) && !crossed && wanted() {
+                if let Some(later) = kept.repair_at.replace(due) {
+                    self.schedule.remove(&(later, number));
+                }
                 self.schedule.insert((due, number));
             }
         }
@@ -97,11 +100,11 @@ impl Journal {
         &mut self,
         stream: (GroupId, Incarnation),
         numbers: &Range<u64>,
-        quiet_until: Instant,
+        now: Instant,
     ) {
         for (number, kept) in of_stream(&mut self.kept, self.forgotten.0, stream) {
             if numbers.start <= kept.entry.numbers.start && kept.entry.numbers.end <= numbers.end {
-                kept.quiet_until = quiet_until;
+                kept.repaired = Some(now);
                 if let Some(due) = kept.repair_at.take() {
                     self.schedule.remove(&(due, number));
                 }
@@ -126,10 +129,10 @@ impl Journal {
     }
 
     /// Marks as repaired the entry that [`Self::peek_due`] gave.
-    pub(crate) fn pop_due(&mut self, quiet_until: Instant) {
+    pub(crate) fn pop_due(&mut self, now: Instant) {
         if let Some((_, number)) = self.schedule.pop_first() {
             let kept = &mut self.kept[(number - self.forgotten.0) as usize];
-            (kept.repair_at, kept.quiet_until) = (None, quiet_until);
+            (kept.repair_at, kept.repaired) = (None, Some(now));
         }
     }
 

@@ -54,6 +54,8 @@ pub(crate) struct Limits {
 pub(crate) struct Transport {
     pub(crate) me: Incarnation,
     pub(crate) now: Instant,
+    /// When a seek in a light-weight group was last answered.
+    pub(crate) last_offer: Instant,
     pub(crate) dice: Dice,
     pub(crate) link: Link,
     pub(crate) timekeeper: Timekeeper,
@@ -77,6 +79,7 @@ impl Transport {
         Self {
             me,
             now: Instant::ZERO,
+            last_offer: Instant::ZERO,
             dice: Dice::new(u128::from(link.secret("dice")) << 64 | u128::from(me.0)),
             link,
             timekeeper: Timekeeper::new(me, visitor),

@@ -9,7 +9,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_micros(500);
 /// A stream slower than this is not relied on to reveal its own losses.
 const LONGEST_BEAT: Duration = Duration::from_millis(250);
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
-const BEACONS: u8 = 5;
+const BEACONS: u8 = 6;
 
 #[derive(Default)]
 pub(crate) struct Outbound {
@@ -42,7 +42,7 @@ impl Outbound {
         let [a, b] = self.pauses;
         let steady = a.max(b) <= LONGEST_BEAT.min(a.min(b) * 2);
         let beat = if steady { a.max(b) } else { Duration::ZERO };
-        self.wait = distance.max(if urgent { SHORTEST_PAUSE * 2 } else { LONGEST_BEAT });
+        self.wait = (distance / 16).max(if urgent { SHORTEST_PAUSE * 2 } else { LONGEST_BEAT });
         self.due = now + beat.scaled(1.5) + self.wait;
         self.beacons_left = BEACONS;
         self.next += 1;
@@ -55,7 +55,7 @@ impl Outbound {
             net.post.send(Envelope::to_group(Class::Beacon, group), &beacon);
             self.beacons_left -= 1;
             self.due = net.now + self.wait;
-            self.wait = (self.wait * 4).min(LONGEST_WAIT);
+            self.wait = (self.wait * 3).min(LONGEST_WAIT);
         }
     }
 

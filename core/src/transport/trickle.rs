@@ -16,6 +16,7 @@ const EULER: f32 = 0.577;
 pub(crate) struct Trickle {
     doublings: u8,
     draw: f32,
+    began: Instant,
     due: Instant,
     /// Whether the other members began this interval too.
     in_step: bool,
@@ -27,6 +28,7 @@ impl Trickle {
         Self {
             doublings: 0,
             draw: 0.0,
+            began: Instant::ZERO,
             due: Instant::NEVER,
             in_step: false,
             crowd: Crowd::default(),
@@ -49,7 +51,10 @@ impl Trickle {
         doublings: u8,
         crowd: Crowd,
     ) {
-        self.crowd = crowd;
+        // Of several who spoke at once, the earliest has measured best.
+        let same_round =
+            self.in_step && doublings == self.doublings && now - self.began < SHORTEST / 2;
+        self.crowd = if same_round { self.crowd.max(crowd) } else { crowd };
         self.begin(now, dice, doublings);
     }
 
@@ -74,6 +79,6 @@ impl Trickle {
         self.doublings = doublings.min(MAX_DOUBLINGS);
         self.draw = dice.fraction();
         self.due = now + (SHORTEST * (1 << self.doublings) / 2).scaled(1.0 + self.draw);
-        self.in_step = true;
+        (self.began, self.in_step) = (now, true);
     }
 }

@@ -99,9 +99,11 @@ impl Turn {
 #[derive(Default)]
 pub(super) struct Events {
     queue: VecDeque<Turn>,
-    removed: VecDeque<EntityId>,
-    /// Those of the removed that were only hidden, and whether they still are.
+    departures: VecDeque<Event>,
+    /// The entities with a turn to be hidden, and whether they still are.
     hidden: BTreeMap<EntityId, bool>,
+    /// Those that came back in time. Their earlier turns are lost, so they go before any departure.
+    returned: BTreeSet<EntityId>,
     properties: BTreeSet<Place>,
     stale: usize,
 }
@@ -111,6 +113,7 @@ impl Events {
         let row = &mut table[slot];
         if self.hidden.get_mut(&row.id).is_some_and(core::mem::take) {
             row.flags.insert(Flags::ANNOUNCED | CHANGES);
+            self.returned.insert(row.id);
         }
         self.enqueue(table, slot);
     }
@@ -120,7 +123,7 @@ impl Events {
             && self.hidden.insert(id, true).is_none()
         {
             self.queue.push_back(Turn { slot: REMOVAL, tag: 0 });
-            self.removed.push_back(id);
+            self.departures.push_back(Event::Hidden(id));
         }
         table[slot].flags.remove(Flags::VISIBLE | Flags::ANNOUNCED | CHANGES);
     }
@@ -163,12 +166,10 @@ impl Events {
         table[slot].is(Flags::ANNOUNCED).then(|| table[slot].id)
     }
 
-    pub(super) fn removed(&mut self, mut ids: Vec<EntityId>) {
-        // One that came back and died keeps the turn that it had.
-        ids.retain(|id| self.hidden.remove(id).is_none());
+    pub(super) fn removed(&mut self, ids: Vec<EntityId>) {
         let turn = Turn { slot: REMOVAL, tag: 0 };
         self.queue.extend(ids.iter().map(|_| turn));
-        self.removed.extend(ids);
+        self.departures.extend(ids.into_iter().map(Event::Removed));
     }
 
     #[inline]
@@ -212,18 +213,17 @@ impl Events {
     }
 
     fn take_departure(&mut self, table: &mut Table) -> Option<Event> {
-        let id = self.removed[0];
-        let hidden = self.hidden.get(&id).copied();
-        // One that came back is placed in this turn, ahead of its old parent's going.
-        if let (Some(false), Some(slot)) = (hidden, table.find(id))
-            && table[slot].is(Flags::MOVED)
-        {
-            return Some(take_placement(table, slot));
+        while let Some(&id) = self.returned.first() {
+            match table.find(id).filter(|&slot| table[slot].is(Flags::MOVED)) {
+                Some(slot) => return Some(take_placement(table, slot)),
+                None => self.returned.remove(&id),
+            };
         }
         self.queue.pop_front();
-        self.removed.pop_front();
-        self.hidden.remove(&id);
-        hidden.map_or(Some(Event::Removed(id)), |still| still.then_some(Event::Hidden(id)))
+        self.departures.pop_front().filter(|event| match event {
+            Event::Hidden(id) => self.hidden.remove(id) == Some(true),
+            _ => true,
+        })
     }
 
     #[inline]

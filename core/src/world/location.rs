@@ -53,7 +53,7 @@ fn in_parent(entity: Entity<'_>, time: WorldTime) -> Location {
     let (transform, predicted) =
         history.and_then(|history| history.at(time)).unwrap_or_else(|| {
             match (entity.motion(), written) {
-                (Some(motion), Some(written)) if time > written => {
+                (Some(motion), Some(written)) if time > written && !motion.is_still() => {
                     (motion.extrapolate(entity.transform(), time - written), true)
                 }
                 _ => (entity.transform(), false),

@@ -13,14 +13,18 @@
 use alloc::vec::Vec;
 
 use super::keyed::Place;
+use super::shards::Shards;
 use super::table::{Flags, Slot};
-use super::{Reaper, World};
+use super::{OverBudget, Reaper, World};
 use crate::wire::{Claim, Key, RegisterKind};
 use crate::{Duration, EntityId, GroupId, Stamp, WorldTime};
 
 const GROUP: Key<'_> = Key::sole(RegisterKind::GROUP);
 /// How long a group stays in view after this peer last needed it for an entity of its own.
 const HOLD: Duration = Duration::from_secs(3);
+
+/// What changing group adds for one entity: a claim, and a marker with a claim of its own.
+const TRANSFER_COST: usize = 1_280;
 
 /// A claim that this peer has made, and has yet to send.
 pub(crate) struct Transfer {
@@ -65,7 +69,9 @@ impl Router<'_> {
         }
         let before = self.0.revision;
         let displaced = self.remove_marker(id, best.group);
-        let wanted = row.is_some() || needed || best.group == via || in_view || displaced.is_some();
+        let holds_state = row.is_some_and(|slot| self.holds_more_than_a_claim(slot));
+        let wanted = holds_state || needed || best.group == via || in_view || displaced.is_some();
+        Reaper(self.0).purge(row.filter(|_| !wanted).as_slice());
         let row = wanted.then(|| self.settle_row(id, best, known));
         if best.group != via && (needed || known != Some(best) && wanted) {
             self.0.shards.open(best.group).arrivals += 1;
@@ -85,6 +91,19 @@ impl Router<'_> {
             }
         }
         (row, self.0.revision != before)
+    }
+
+    /// Checks that there is room to route `top`, and with `subtree` all that shares its group or
+    /// the one that it carries.
+    pub(crate) fn reserve(&self, top: Slot, subtree: bool) -> Result<(), OverBudget> {
+        let (mut rows, mut next) = (Vec::from([top]), 0);
+        while let Some(&slot) = rows.get(next).filter(|_| subtree) {
+            if slot == top || !self.0.shards.carriers.contains_key(&slot) {
+                rows.extend(self.0.tree.homes_under(slot).filter(|&child| child != top));
+            }
+            next += 1;
+        }
+        self.0.reserve(rows.len() * TRANSFER_COST + 3 * Shards::GROUP_COST)
     }
 
     /// Puts `top` and all under it in the groups where they belong, after a local change.
@@ -136,13 +155,15 @@ impl Router<'_> {
         }
     }
 
-    /// Corrects the visible rows that were in the wrong group at the last audit and still are.
+    /// Corrects the children of visible rows that were in the wrong group at the last audit too.
     pub(crate) fn audit(&mut self, now: WorldTime) {
         if !self.0.shards.is_divided() {
             return;
         }
-        let wrong =
-            |this: &Self, slot| this.0.table[slot].is(Flags::VISIBLE) && this.is_misrouted(slot);
+        let wrong = |this: &Self, slot| {
+            let parent = &this.0.table[this.0.table[slot].parent];
+            parent.is(Flags::VISIBLE | Flags::DEAD) && this.is_misrouted(slot)
+        };
         for slot in core::mem::take(&mut self.0.routing.misrouted) {
             if wrong(self, slot) {
                 self.correct(slot, now);
@@ -229,7 +250,9 @@ impl Router<'_> {
     /// Everyone who makes this correction stamps it alike, so the copies merge into one.
     fn correct(&mut self, slot: Slot, now: WorldTime) {
         let (own, cause) = self.stamps_behind(slot);
-        self.route(slot, just_after(own.max(cause)), now);
+        if self.reserve(slot, true).is_ok() {
+            self.route(slot, just_after(own.max(cause)), now);
+        }
     }
 
     /// The latest stamps on a row's own placing, and on what decides its parent's part in it.
@@ -264,6 +287,13 @@ impl Router<'_> {
             Some(register) => Claim::read(register.stamp, &register.value),
             None => Claim::implicit(self.0.table.group_of(slot)),
         }
+    }
+
+    fn holds_more_than_a_claim(&self, slot: Slot) -> bool {
+        let row = &self.0.table[slot];
+        let stamps = [row.home_stamp, row.position_stamp, row.rotation_stamp];
+        stamps.iter().any(|stamp| stamp.is_written())
+            || self.0.places(slot).any(|place| place.key() != GROUP)
     }
 
     fn marker(&self, id: EntityId, group: GroupId) -> Option<Claim> {

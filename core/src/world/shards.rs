@@ -121,7 +121,7 @@ impl Shards {
     /// Whether the world has any group but its own.
     #[inline]
     pub(crate) fn is_divided(&self) -> bool {
-        self.shards.len() > 1 || !self.carriers.is_empty()
+        self.shards.len() > 1 || !self.carriers.is_empty() || !self.markers.is_empty()
     }
 
     /// Puts a row in a group, and returns whether that is in view.

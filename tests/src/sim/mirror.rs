@@ -45,7 +45,8 @@ impl Mirror {
         let state = self.0.entry(id).or_insert_with(|| now.clone());
         match event {
             Event::Moved(_) => {
-                (state.parent, state.name, state.order) = (now.parent, now.name, now.order)
+                (state.parent, state.name, state.order, state.groups) =
+                    (now.parent, now.name, now.order, now.groups)
             }
             Event::Posed(_) => (state.pose, state.scale) = (now.pose, now.scale),
             Event::Typed(_) => state.types = now.types,

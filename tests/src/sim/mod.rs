@@ -7,6 +7,7 @@ mod mirror;
 mod model;
 mod network;
 mod random;
+mod scribe;
 mod snapshot;
 
 use std::cmp::Reverse;
@@ -178,6 +179,12 @@ impl Sim {
     /// What has been sent of a class, by everyone.
     pub fn sent(&self, class: Class) -> Traffic {
         self.sent.get(&class).copied().unwrap_or_default()
+    }
+
+    /// Whether a host's sockets are on a light-weight group's address.
+    pub fn listens(&self, host: Host, group: GroupId) -> bool {
+        let listeners = self.listeners.get(&self.config.ticket.channel(group));
+        listeners.is_some_and(|hosts| hosts.contains_key(&host))
     }
 
     /// The bytes that have been sent, by everyone.

@@ -3,11 +3,12 @@
 //! The model knows only who wrote what, and what each writer was looking at. A write *survives* if
 //! its author is still running at the end, or left with its flush confirmed by peers that are. In
 //! the end every register must hold something that was written to it, and that no surviving write
-//! was made after seeing.
+//! was made after seeing. An author that leaves groups out may have handed its write to another
+//! peer, so its writes are sure to survive only if nobody has gone since.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use dive_core::{Entity, EntityId, World};
+use dive_core::{Entity, EntityId, GroupId, World};
 
 use super::Host;
 
@@ -18,6 +19,7 @@ pub(super) enum Register {
     Position,
     Rotation,
     Scale,
+    Carries,
     Type(&'static str),
     Property(&'static str),
 }
@@ -37,6 +39,7 @@ impl Register {
             Self::Position => format!("{:?}", entity.position()),
             Self::Rotation => format!("{:?}", entity.rotation()),
             Self::Scale => format!("{:?}", entity.scale()),
+            Self::Carries => format!("{:?}", entity.carried_group()),
             Self::Type(name) => format!("{:?}", entity.has_type(name)),
             Self::Property(key) => format!("{:?}", entity.property(key)),
         };
@@ -51,6 +54,10 @@ impl Reading {
         Self { parent: Some(parent), ..self }
     }
 
+    pub(super) fn named(self, text: String) -> Self {
+        Self { text, ..self }
+    }
+
     fn could_be(&self, written: &Self) -> bool {
         self.text == written.text && self.parent.is_none_or(|_| self.parent == written.parent)
     }
@@ -62,47 +69,71 @@ struct Write {
     value: Reading,
     /// Earlier writes that this one must beat.
     beats: Vec<usize>,
+    /// How many peers had gone when it was made.
+    departures: usize,
 }
 
 #[derive(Default)]
 pub(super) struct Model {
     registers: BTreeMap<(EntityId, Register), Vec<Write>>,
     destroyed: BTreeMap<EntityId, Vec<Host>>,
+    partial: BTreeSet<Host>,
+    pub(super) departures: usize,
 }
 
 impl Model {
-    /// Notes a write that replaced `seen` at its author, or that made the entity.
+    pub(super) fn is_partial(&self, host: Host) -> bool {
+        self.partial.contains(&host)
+    }
+
+    pub(super) fn set_partial(&mut self, host: Host) {
+        self.partial.insert(host);
+    }
+
+    /// Notes an entity's first home, which beats nothing.
+    pub(super) fn made(&mut self, author: Host, id: EntityId, value: Reading) {
+        let write =
+            Write { author: Some(author), value, beats: Vec::new(), departures: self.departures };
+        self.registers.entry((id, Register::Home)).or_default().push(write);
+    }
+
+    /// Notes a write that replaced `seen` at its author.
     pub(super) fn wrote(
         &mut self,
         author: Host,
         key: (EntityId, Register),
-        seen: Option<Reading>,
+        seen: Reading,
         value: Reading,
     ) {
-        let writes = self.registers.entry(key).or_default();
-        if let Some(value) = seen.clone().filter(|_| writes.is_empty()) {
-            writes.push(Write { author: None, value, beats: Vec::new() });
+        let (writes, departures) = (self.registers.entry(key).or_default(), self.departures);
+        if writes.is_empty() {
+            writes.push(Write { author: None, value: seen.clone(), beats: Vec::new(), departures });
         }
         let indices = |test: &dyn Fn(&Write) -> bool| -> Vec<_> {
             (0..writes.len()).filter(|&i| test(&writes[i])).collect()
         };
         let mut beats = indices(&|write| write.author.is_none_or(|earlier| earlier == author));
         // Several writes can have one value, and then there is no telling which was seen.
-        if let [only] =
-            indices(&|write| seen.as_ref().is_some_and(|seen| seen.could_be(&write.value)))[..]
-        {
+        if let [only] = indices(&|write| seen.could_be(&write.value))[..] {
             beats.push(only);
         }
-        writes.push(Write { author: Some(author), value, beats });
+        writes.push(Write { author: Some(author), value, beats, departures });
     }
 
     pub(super) fn destroyed(&mut self, author: Host, id: EntityId) {
         self.destroyed.entry(id).or_default().push(author);
     }
 
-    pub(super) fn check(&self, world: &World, survivors: &BTreeSet<Host>) -> Result<(), String> {
-        let survives =
-            |write: &Write| write.author.is_some_and(|author| survivors.contains(&author));
+    pub(super) fn check(
+        &self,
+        world: &World,
+        running: &[Host],
+        survivors: &BTreeSet<Host>,
+    ) -> Result<(), String> {
+        let survives = |write: &Write| {
+            let kept = |author| !self.is_partial(author) || write.departures == self.departures;
+            write.author.is_some_and(|author| survivors.contains(&author) && kept(author))
+        };
         for (&id, authors) in &self.destroyed {
             if world.entity(id).is_some() && authors.iter().any(|author| survivors.contains(author))
             {
@@ -115,16 +146,37 @@ impl Model {
         }) {
             return Err(format!("nobody made {stranger:?}"));
         }
+        for entity in world.entities() {
+            let carrier = entity.lineage().skip(1).find_map(Entity::carried_group);
+            let lost = entity.lineage().any(|above| above.id() == EntityId::LOST_AND_FOUND);
+            if !lost && entity.group() != carrier.map_or(GroupId::WORLD, GroupId::named) {
+                return Err(format!(
+                    "{entity:?} is not in the group that climbing finds, {carrier:?}"
+                ));
+            }
+        }
         for (&(id, register), writes) in &self.registers {
             let Some(entity) = world.entity(id) else {
                 if register == Register::Home
-                    && writes.iter().any(survives)
+                    && writes.iter().any(|write| {
+                        survives(write)
+                            && (!id.is_ephemeral()
+                                || write.author.is_some_and(|owner| running.contains(&owner)))
+                    })
                     && !self.destroyed.contains_key(&id)
                 {
                     return Err(format!("{id} has vanished, and nobody destroyed it"));
                 }
                 continue;
             };
+            if id.is_ephemeral()
+                && writes
+                    .iter()
+                    .filter_map(|write| write.author)
+                    .any(|owner| !running.contains(&owner))
+            {
+                return Err(format!("{entity:?} has outlived its owner"));
+            }
             let mut beaten = vec![false; writes.len()];
             for (i, write) in writes.iter().enumerate().rev() {
                 if beaten[i] || survives(write) {

@@ -1,8 +1,8 @@
 //! A world as plain data, read through the public API.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use dive_core::{Entity, EntityId, Pose, Value, Vec3, World};
+use dive_core::{Entity, EntityId, GroupId, Pose, Value, Vec3, World};
 
 /// Everything that can be read of one entity.
 #[derive(Clone, Debug, PartialEq)]
@@ -10,6 +10,8 @@ pub(super) struct State {
     pub(super) parent: Option<EntityId>,
     pub(super) name: String,
     pub(super) order: i64,
+    /// The group that it is in, and the one that it carries.
+    pub(super) groups: (GroupId, Option<String>),
     pub(super) pose: Pose,
     pub(super) scale: Vec3,
     pub(super) types: Vec<String>,
@@ -22,6 +24,7 @@ impl State {
             parent: entity.parent().map(Entity::id),
             name: entity.name().into(),
             order: entity.order(),
+            groups: (entity.group(), entity.carried_group().map(String::from)),
             pose: entity.pose(),
             scale: entity.scale(),
             types: entity.types().map(String::from).collect(),
@@ -40,6 +43,19 @@ impl Snapshot {
         let walk: Vec<_> = world.root().subtree().map(|e| (e.id(), State::of(e))).collect();
         assert_eq!(walk.len(), world.entities().count() + 1, "the entities are not one tree");
         Self(walk)
+    }
+
+    /// What a peer should show of this that has joined only some groups, `/lost+found` aside.
+    pub fn limited_to(&self, joined: impl Fn(GroupId) -> bool) -> Self {
+        let mut shown = BTreeSet::new();
+        let shows = |(id, state): &&(EntityId, State)| {
+            let reached = state.parent.is_none_or(|parent| shown.contains(&parent));
+            reached
+                && *id != EntityId::LOST_AND_FOUND
+                && joined(state.groups.0)
+                && shown.insert(*id)
+        };
+        Self(self.0.iter().filter(shows).cloned().collect())
     }
 
     /// The first entity of each where they differ.

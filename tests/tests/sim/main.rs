@@ -1,19 +1,24 @@
 //! The protocol's promises, tested in the simulator.
 
 mod catching_up;
+mod congestion;
 mod convergence;
 mod flushing;
+mod groups;
 mod large_values;
 mod merging;
+mod motion;
+mod presence;
 mod repair;
 mod security;
 mod time;
+mod topologies;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
 use dive_core::wire::Class;
-use dive_core::{DVec3, EntityId, Pose, Quat, Value};
+use dive_core::{DVec3, EntityId, Event, GroupId, Pose, Quat, Value};
 use dive_tests::sim::{Host, Sim, ms, secs};
 
 /// Makes `count` entities with random poses and twelve-letter names, in a tree of fan-out ten.
@@ -63,4 +68,22 @@ fn record(sim: &mut Sim) -> Tape {
         true
     });
     tape
+}
+
+/// Starts a peer that joins only these groups, and waits until it has them.
+fn start_in(sim: &mut Sim, groups: &[&str]) -> Host {
+    let mut config = sim.config.clone();
+    config.all_groups = false;
+    let host = sim.start_with(config, Default::default());
+    groups.iter().for_each(|name| sim.call(host).0.join_group(GroupId::named(name)));
+    sim.settle(host);
+    host
+}
+
+fn events(sim: &mut Sim, host: Host) -> Vec<Event> {
+    std::iter::from_fn(|| sim.next_event(host)).collect()
+}
+
+fn paths(sim: &Sim, host: Host) -> Vec<String> {
+    sim.world(host).root().subtree().skip(1).map(|entity| entity.path()).collect()
 }

@@ -1,4 +1,4 @@
-use dive_core::{Error, Event, NameError, Precision, Vec3};
+use dive_core::{Error, NameError, Precision, Vec3};
 
 use super::*;
 

@@ -1,0 +1,155 @@
+//! Random edits, each reported to the model.
+
+use dive_core::{DVec3, Editor, EntityId, Error, GroupId, Pose, Quat, Value, Vec3};
+
+use super::model::{Model, Register};
+use super::{Host, Sim};
+
+const NAMES: [&str; 5] = ["a", "b", "c", "d", "a name too long to be stored inline"];
+pub(super) const GROUPS: [&str; 4] = ["red", "green", "blue", "grey"];
+
+#[derive(Default)]
+pub(super) struct Scribe {
+    pub(super) model: Model,
+    /// Whether to draw groups and ephemeral entities too.
+    pub(super) divides: bool,
+    /// Makes every written value different.
+    serial: u32,
+}
+
+/// Any entity that `host` sees, favouring a few so that writers collide.
+fn entity(sim: &mut Sim, host: Host) -> EntityId {
+    let mut ids: Vec<_> = sim.world(host).entities().map(|entity| entity.id()).collect();
+    ids.retain(|&id| id != EntityId::LOST_AND_FOUND);
+    ids.sort_by_key(|id| (id.counter(), id.creator() as u32));
+    ids.truncate(sim.random.pick(&[4, 8, usize::MAX]));
+    ids.push(EntityId::ROOT);
+    sim.random.pick(&ids)
+}
+
+/// Passes over the refusals that random choices are bound to meet.
+fn allowed<T>(result: Result<T, Error>) -> Option<T> {
+    match result {
+        Err(
+            Error::Cycle
+            | Error::BuiltIn
+            | Error::NotJoined
+            | Error::NotOwner
+            | Error::EphemeralParent,
+        ) => None,
+        result => Some(result.expect("a valid edit")),
+    }
+}
+
+impl Scribe {
+    pub(super) fn create(&mut self, sim: &mut Sim, host: Host) {
+        let (parent, name, how) = (entity(sim, host), sim.random.pick(&NAMES), sim.random.below(5));
+        let mut editor = sim.edit(host);
+        let existed = editor.world().entity(parent).and_then(|parent| parent.child(name)).is_some();
+        let id = match how {
+            0 if self.divides => editor.create_ephemeral(parent, name),
+            0..3 => editor.create(parent, name),
+            _ if existed => return,
+            _ => editor.ensure(parent, name),
+        };
+        if let Some(id) = allowed(id) {
+            let entity = editor.world().entity(id).expect("a write shows at once");
+            self.model.made(host, id, Register::Home.read(entity).under(parent));
+        }
+    }
+
+    pub(super) fn edit(&mut self, sim: &mut Sim, host: Host) {
+        self.serial += 1;
+        let (id, other, serial) = (entity(sim, host), entity(sim, host), self.serial);
+        let (name, group) = (sim.random.pick(&NAMES), sim.random.pick(&GROUPS));
+        let new_name = if serial % 3 == 0 { name.into() } else { serial.to_string() };
+        let position = DVec3::new(serial.into(), f64::from(serial % 2) / 10.0, 0.0);
+        let (rotation, scale) =
+            (Quat::from_rotation_y(serial as f32 / 100.0), Vec3::splat(serial as f32));
+        let padding = sim.random.pick(&[0, 0, 0, 0, 0, 300, 1_100, 9_000]);
+        let value = Value::List(vec![i64::from(serial).into(), "x".repeat(padding).into()]);
+        let (pose, typed, property) = (
+            [Register::Position, Register::Rotation],
+            [Register::Type(name)],
+            [Register::Property(name)],
+        );
+        let choice = sim.random.below(if self.divides { 25 } else { 20 });
+        let mut write =
+            |registers: &[Register], edit: &dyn Fn(&mut Editor<'_>) -> Result<(), Error>| {
+                self.write(&mut sim.edit(host), (host, id), registers, edit);
+            };
+        match choice {
+            0..4 => self.create(sim, host),
+            4..9 => self.move_to(&mut sim.edit(host), (host, id), other, new_name),
+            9 => self.destroy(&mut sim.edit(host), host, id),
+            10..12 => write(&pose, &|editor| editor.set_pose(id, Pose::new(position, rotation))),
+            12 => write(&pose[..1], &|editor| editor.set_position(id, position)),
+            13 => write(&pose[1..], &|editor| editor.set_rotation(id, rotation)),
+            14 => write(&[Register::Scale], &|editor| editor.set_scale(id, scale)),
+            15 => write(&typed, &|editor| editor.add_type(id, name)),
+            16 if serial % 2 == 0 => {
+                write(&typed, &|editor| editor.remove_type(id, name).map(drop))
+            }
+            16 => write(&property, &|editor| editor.remove_property(id, name).map(drop)),
+            17..20 => write(&property, &|editor| editor.set_property(id, name, &value)),
+            20 if serial % 3 == 0 => write(&[Register::Carries], &|editor| editor.clear_group(id)),
+            20..22 => write(&[Register::Carries], &|editor| editor.set_group(id, group, None)),
+            22 => sim.call(host).0.join_group(GroupId::named(group)),
+            23 => sim.call(host).0.reset_group(GroupId::named(group)),
+            // Some peers never leave a group, and so answer for everything that they wrote.
+            _ if self.model.is_partial(host) => sim.call(host).0.leave_group(GroupId::named(group)),
+            _ => {}
+        }
+    }
+
+    /// Makes an edit, and tells the model what it replaced if it changed anything.
+    fn write(
+        &mut self,
+        editor: &mut Editor<'_>,
+        (host, id): (Host, EntityId),
+        registers: &[Register],
+        edit: &dyn Fn(&mut Editor<'_>) -> Result<(), Error>,
+    ) {
+        let read = |editor: &Editor<'_>| -> Vec<_> {
+            let entity = editor
+                .world()
+                .entity(id)
+                .unwrap_or_else(|| panic!("writing {registers:?} of {id} hid it"));
+            registers.iter().map(|register| register.read(entity)).collect()
+        };
+        let (before, revision) = (read(editor), editor.world().revision());
+        if allowed(edit(editor)).is_some() && editor.world().revision() != revision {
+            for ((&register, seen), value) in registers.iter().zip(before).zip(read(editor)) {
+                self.model.wrote(host, (id, register), seen, value);
+            }
+        }
+    }
+
+    fn move_to(
+        &mut self,
+        editor: &mut Editor<'_>,
+        (host, id): (Host, EntityId),
+        parent: EntityId,
+        name: String,
+    ) {
+        let seen = Register::Home.read(editor.world().entity(id).expect("just picked"));
+        if allowed(editor.move_to(id, parent, &name)).is_some() {
+            self.model.wrote(
+                host,
+                (id, Register::Home),
+                seen.clone(),
+                seen.named(name).under(parent),
+            );
+        }
+    }
+
+    fn destroy(&mut self, editor: &mut Editor<'_>, host: Host, id: EntityId) {
+        let world = editor.world();
+        let subtree = world.entity(id).into_iter().flat_map(|entity| entity.subtree());
+        let seen: Vec<_> =
+            subtree.map(|entity| entity.id()).filter(|&id| world.may_write(id)).collect();
+        if seen.len() <= 6 && allowed(editor.destroy(id)).is_some() {
+            seen.into_iter().for_each(|id| self.model.destroyed(host, id));
+        }
+    }
+}

@@ -1,0 +1,93 @@
+use dive_core::{Duration, Frame, Location, Tolerance, Vec3};
+
+use super::*;
+
+fn reckoned(seed: u64) -> (Sim, EntityId) {
+    let mut sim = Sim::with_peers(seed, 2);
+    let ball = sim.edit(0).ensure_path("/ball").unwrap();
+    sim.edit(0).set_tolerance(ball, Tolerance::new(0.01, 1.0)).unwrap();
+    sim.run_for(secs(1));
+    (sim, ball)
+}
+
+fn seen(sim: &mut Sim, id: EntityId, ago: Duration, frame: Frame) -> Location {
+    let (peer, now) = sim.call(1);
+    peer.world().entity(id).unwrap().locate(peer.world_time_at(now).unwrap() - ago, frame).unwrap()
+}
+
+#[test]
+fn a_reader_stays_within_the_tolerance_on_a_fraction_of_the_datagrams() {
+    let (mut sim, ball) = reckoned(1);
+    let before = sim.peer(0).counters().sent.datagrams;
+    let mut last = Pose::IDENTITY;
+    for step in 0..2_000 {
+        let angle = f64::from(step) / 100.0;
+        last = Pose::new(
+            DVec3::new(angle.cos(), angle.sin(), angle),
+            Quat::from_rotation_y(angle as f32),
+        );
+        let scale = Vec3::splat(1.0 + angle as f32 / 10.0);
+        sim.edit(0).set_pose(ball, last).unwrap();
+        sim.edit(0).set_scale(ball, scale).unwrap();
+        sim.run_for(ms(1));
+        let read = seen(&mut sim, ball, ms(1), Frame::Parent).transform;
+        assert!(read.pose.position.distance(last.position) < 0.010_1, "step {step}");
+        assert!(
+            read.pose.rotation.angle_between(last.rotation).to_degrees() < 1.05
+                && read.scale.distance(scale) < 0.02
+        );
+        sim.run_for(ms(9));
+    }
+    assert!(sim.peer(0).counters().sent.datagrams - before < 2_000 / 8);
+    sim.run_for(ms(200));
+    let rest = seen(&mut sim, ball, ms(0), Frame::Parent).transform.pose;
+    assert_eq!((rest, sim.world(1).entity(ball).unwrap().pose()), (last, last));
+}
+
+#[test]
+fn a_flush_sends_the_rest_pose_and_a_crash_ends_extrapolation_in_time() {
+    for crash in [false, true] {
+        let (mut sim, ball) = reckoned(2);
+        for step in 0..=100 {
+            sim.run_for(ms(10));
+            sim.edit(0).set_position(ball, DVec3::X * f64::from(step) / 100.0).unwrap();
+        }
+        assert!(seen(&mut sim, ball, ms(0), Frame::Parent).predicted);
+        if !crash {
+            sim.flush(0, secs(1), true);
+        }
+        sim.crash(0);
+        sim.run_for(secs(60));
+        let x = seen(&mut sim, ball, ms(0), Frame::Parent).transform.pose.position.x;
+        assert!(if crash { (1.5..3.1).contains(&x) } else { x == 1.0 }, "{x}");
+    }
+}
+
+#[test]
+fn history_interpolates_and_frames_compose() {
+    let mut sim = Sim::with_peers(3, 2);
+    let [cart, ball, eye] =
+        ["/cart", "/cart/ball", "/eye"].map(|path| sim.edit(0).ensure_path(path).unwrap());
+    let quarter_turn = Quat::from_rotation_y(std::f32::consts::FRAC_PI_2);
+    sim.edit(0).set_pose(cart, Pose::new(DVec3::Y, quarter_turn)).unwrap();
+    sim.edit(0).set_position(eye, DVec3::Z * 5.0).unwrap();
+    sim.run_for(ms(10));
+    sim.call(1).0.keep_history(ball, secs(1)).unwrap();
+    for x in [0.0, 4.0] {
+        sim.edit(0).set_position(ball, DVec3::X * x).unwrap();
+        sim.run_for(ms(100));
+    }
+    let expected = [
+        (Frame::Parent, [2.0, 0.0, 0.0]),
+        (Frame::World, [0.0, 1.0, -2.0]),
+        (Frame::Of(eye), [0.0, 1.0, -7.0]),
+    ];
+    for (frame, position) in expected {
+        let location = seen(&mut sim, ball, ms(150), frame);
+        assert!(
+            location.transform.pose.position.distance(position.into()) < 0.01
+                && !location.predicted,
+            "{location:?}"
+        );
+    }
+}

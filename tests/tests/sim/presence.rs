@@ -1,0 +1,101 @@
+use dive_core::{Error, FlushStatus, Frame};
+
+use super::*;
+
+fn with_avatar(seed: u64) -> (Sim, EntityId) {
+    let mut sim = Sim::with_peers(seed, 3);
+    let avatar = sim.edit(1).create_ephemeral(EntityId::ROOT, "avatar").unwrap();
+    sim.edit(1).create(avatar, "hat").unwrap();
+    sim.run_for(ms(10));
+    events(&mut sim, 2);
+    (sim, avatar)
+}
+
+fn present(sim: &Sim, host: Host) -> Vec<EntityId> {
+    sim.world(host).present().map(|entity| entity.id()).collect()
+}
+
+#[test]
+fn an_ephemeral_entity_goes_when_its_owner_leaves() {
+    let (mut sim, avatar) = with_avatar(1);
+    assert_eq!(present(&sim, 2), [avatar]);
+    assert_eq!(sim.flush(1, secs(1), true), FlushStatus::Confirmed);
+    sim.crash(1);
+    sim.run_for(ms(1));
+    assert_eq!(events(&mut sim, 2).last(), Some(&Event::Removed(avatar)));
+    assert!(sim.world(2).is_empty());
+}
+
+#[test]
+fn an_ephemeral_entity_is_hidden_while_its_owner_is_silent() {
+    let (mut sim, avatar) = with_avatar(2);
+    sim.run_for(secs(30));
+    assert_eq!(events(&mut sim, 2), []);
+    sim.network.partition(&[1], &[0, 2]);
+    sim.edit(1).set_position(avatar, DVec3::ONE).unwrap();
+    sim.run_for(secs(6));
+    assert_eq!(events(&mut sim, 2).last(), Some(&Event::Hidden(avatar)));
+    sim.network.heal();
+    sim.run_for(secs(2));
+    assert_eq!(paths(&sim, 2), ["/avatar", "/avatar/hat"]);
+    assert_eq!(sim.world(2).entity(avatar).unwrap().position(), DVec3::ONE);
+}
+
+#[test]
+fn a_joiner_gets_ephemeral_entities_from_their_owner_and_nobody_else() {
+    let (mut sim, avatar) = with_avatar(3);
+    sim.run_for(secs(20));
+    let joiner = sim.start();
+    sim.settle(joiner);
+    assert_eq!(present(&sim, joiner), [avatar]);
+    sim.crash(1);
+    let late = sim.start();
+    sim.settle(late);
+    assert_eq!((present(&sim, 0), present(&sim, late)), (vec![avatar], vec![]));
+}
+
+#[test]
+fn a_missed_death_leaves_no_ghost() {
+    let (mut sim, avatar) = with_avatar(4);
+    sim.network.filter =
+        Box::new(|packet| !matches!(packet.header.class, Class::Update | Class::Repair));
+    let hat = sim.world(1).entity(avatar).unwrap().child("hat").unwrap().id();
+    sim.edit(1).destroy(hat).unwrap();
+    sim.run_for(secs(15));
+    sim.network.filter = Box::new(|_| true);
+    sim.run_for(secs(3));
+    assert_eq!(paths(&sim, 2), ["/avatar"]);
+}
+
+#[test]
+fn only_the_owner_writes_and_nothing_lasting_goes_under_it() {
+    let (mut sim, avatar) = with_avatar(5);
+    assert_eq!(sim.edit(2).set_position(avatar, DVec3::ONE), Err(Error::NotOwner));
+    assert_eq!(sim.edit(2).destroy(avatar), Err(Error::NotOwner));
+    assert_eq!(sim.edit(2).create(avatar, "flea"), Err(Error::NotOwner));
+    let ball = sim.edit(1).ensure_path("/ball").unwrap();
+    assert_eq!(sim.edit(1).move_to(ball, avatar, "ball"), Err(Error::EphemeralParent));
+}
+
+#[test]
+fn a_pose_has_an_age_and_is_invalid_from_an_occlusion_to_the_next_pose() {
+    let (mut sim, avatar) = with_avatar(6);
+    let look = |sim: &mut Sim| {
+        sim.run_for(ms(200));
+        let (peer, now) = sim.call(2);
+        let seen = peer
+            .world()
+            .entity(avatar)
+            .unwrap()
+            .locate(peer.world_time_at(now).unwrap(), Frame::World)
+            .unwrap();
+        (seen.valid, seen.age.map(|age| (age.as_micros() + 500) / 1_000))
+    };
+    assert_eq!(look(&mut sim), (true, None));
+    sim.edit(1).set_position(avatar, DVec3::ONE).unwrap();
+    sim.edit(1).occlude(avatar).unwrap();
+    assert_eq!([look(&mut sim), look(&mut sim)], [(false, Some(200)), (false, Some(400))]);
+    sim.edit(1).occlude(avatar).unwrap();
+    sim.edit(1).set_position(avatar, DVec3::ONE).unwrap();
+    assert_eq!(look(&mut sim), (true, Some(200)));
+}
