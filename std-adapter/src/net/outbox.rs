@@ -7,6 +7,9 @@ use dive_core::MAX_DATAGRAM;
 
 /// The largest UDP payload over IPv4, which also limits a send that the kernel segments.
 const CAPACITY: usize = 65_507;
+/// Small datagrams cost the kernel nearly as much as large ones, and thousands of them in one batch
+/// would keep a peer from hearing the answers in time.
+const MAX_DATAGRAMS: usize = 64;
 
 /// One batch of datagrams, laid end to end so that the kernel can take a run of them at once.
 pub(super) struct Outbox {
@@ -42,7 +45,9 @@ impl Outbox {
         if self.is_empty() {
             (self.start, self.end) = (0, 0);
         }
-        while let Some(room) = self.bytes[self.end..].first_chunk_mut() {
+        while let Some(room) = self.bytes[self.end..].first_chunk_mut()
+            && self.datagrams.len() < MAX_DATAGRAMS
+        {
             let Some((to, len)) = write(room) else {
                 return true;
             };
