@@ -1,118 +1,38 @@
 //! Real multicast between network namespaces. These tests need root, `ip`, `tc` and `nft`.
 
 use std::net::UdpSocket;
-use std::sync::mpsc;
-use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use dive_std::dive_core::Channel;
-use dive_std::{
-    Cause, DVec3, DropReason, Error, Host, Options, Status, Ticket, Value, Waker, WorldKey,
-};
-use dive_tests::lab::{Lab, Machine};
+use dive_std::{Cause, DVec3, DropReason, Error, Host, Options, Status, Value};
+use dive_tests::lab::{LONG, Lab, Machine, Member, both_versions, eventually, ticket};
 
-/// Far longer than anything should take, even on a busy machine.
-const LONG: Duration = Duration::from_secs(30);
-
-type Job = Box<dyn FnOnce(&mut Host) + Send>;
-
-/// A host that polls on a thread inside a machine, and takes jobs in between.
-struct Member {
-    jobs: Option<mpsc::Sender<Job>>,
-    waker: Waker,
-    thread: Option<JoinHandle<()>>,
+fn populate(writer: &Member, parent: &'static str, count: u32) {
+    writer.with(move |host| {
+        let mut editor = host.edit();
+        let parent = editor.ensure_path(parent).unwrap();
+        for n in 0..count {
+            let id = editor.create(parent, &format!("e{n}")).unwrap();
+            editor.set_position(id, DVec3::splat(n.into())).unwrap();
+        }
+    });
 }
 
-impl Member {
-    fn join(machine: &Machine, world: &str, options: &Options) -> Self {
-        let (ticket, options) = (ticket(world), options.clone());
-        let (jobs, inbox) = mpsc::channel::<Job>();
-        let (joined, waker) = mpsc::channel();
-        let thread = machine.spawn(move || {
-            let mut host = Host::join(ticket, options).unwrap();
-            joined.send(host.waker()).unwrap();
-            loop {
-                match inbox.try_recv() {
-                    Ok(job) => job(&mut host),
-                    Err(mpsc::TryRecvError::Empty) => drop(host.poll(LONG).unwrap()),
-                    Err(mpsc::TryRecvError::Disconnected) => return host.abandon(),
-                }
-            }
-        });
-        Self { jobs: Some(jobs), waker: waker.recv().unwrap(), thread: Some(thread) }
-    }
-
-    fn with<T: Send + 'static>(&self, job: impl FnOnce(&mut Host) -> T + Send + 'static) -> T {
-        let (reply, result) = mpsc::channel();
-        let job = move |host: &mut Host| reply.send(job(host)).unwrap();
-        self.jobs.as_ref().unwrap().send(Box::new(job)).unwrap();
-        self.waker.wake();
-        result.recv().unwrap()
-    }
-
-    fn make(&self, path: &'static str) {
-        self.with(|host| host.edit().ensure_path(path).unwrap());
-    }
-
-    fn sees(&self, path: &'static str) -> bool {
-        self.with(|host| host.world().find(path).is_some())
-    }
-
-    fn interface(&self) -> Option<String> {
-        self.with(|host| host.interface().map(|interface| interface.name.clone()))
-    }
-
-    fn contents(&self) -> Vec<(String, DVec3)> {
-        self.with(|host| host.world().root().subtree().map(|e| (e.path(), e.position())).collect())
-    }
-
-    fn populate(&self, parent: &'static str, count: u32) {
-        self.with(move |host| {
-            let mut editor = host.edit();
-            let parent = editor.ensure_path(parent).unwrap();
-            for n in 0..count {
-                let id = editor.create(parent, &format!("e{n}")).unwrap();
-                editor.set_position(id, DVec3::splat(n.into())).unwrap();
-            }
-        });
-    }
-
-    /// Writes a value of many full datagrams, and checks that `reader` holds it after a flush.
-    fn send_bulk(&self, reader: &Self) {
-        let value = || Value::Bytes((0..2_000_000u32).map(|n| (n % 251) as u8).collect());
-        let id = self.with(move |host| {
-            let id = host.edit().ensure_path("/bulk").unwrap();
-            host.edit().set_property(id, "data", &value()).unwrap();
-            host.flush(LONG).unwrap();
-            id
-        });
-        let read = reader.with(move |host| host.world().entity(id)?.property("data"));
-        assert!(read == Some(value()));
-    }
-}
-
-impl Drop for Member {
-    fn drop(&mut self) {
-        self.jobs = None;
-        self.waker.wake();
-        let ended = self.thread.take().unwrap().join();
-        assert!(ended.is_ok() || thread::panicking());
-    }
-}
-
-fn ticket(world: &str) -> Ticket {
-    Ticket::sealed(world, WorldKey::from_bytes([7; 16])).unwrap()
+/// Writes a value of many full datagrams, and checks that `reader` holds it after a flush.
+fn send_bulk(writer: &Member, reader: &Member) {
+    let value = || Value::Bytes((0..2_000_000u32).map(|n| (n % 251) as u8).collect());
+    let id = writer.with(move |host| {
+        let id = host.edit().ensure_path("/bulk").unwrap();
+        host.edit().set_property(id, "data", &value()).unwrap();
+        host.flush(LONG).unwrap();
+        id
+    });
+    let read = reader.with(move |host| host.world().entity(id)?.property("data"));
+    assert!(read == Some(value()));
 }
 
 fn on(interface: &str) -> Options {
     Options { interface: interface.parse().unwrap(), ..Options::default() }
-}
-
-fn both_versions(test: impl Fn(Options)) {
-    for ipv6 in [false, true] {
-        println!("ipv6: {ipv6}");
-        test(Options { ipv6, ..Options::default() });
-    }
 }
 
 /// Two members of one world, of which the second has found the first.
@@ -120,16 +40,6 @@ fn pair(machines: [&Machine; 2], options: &Options) -> [Member; 2] {
     let pair = machines.map(|machine| Member::join(machine, "lobby", options));
     assert_eq!(pair[1].with(|host| host.status()), Status::CaughtUp);
     pair
-}
-
-#[track_caller]
-fn eventually(what: &str, condition: impl Fn() -> bool) {
-    let began = Instant::now();
-    while !condition() {
-        assert!(began.elapsed() < LONG, "never happened: {what}");
-        thread::sleep(Duration::from_millis(10));
-    }
-    println!("{what}: after {:.2?}", began.elapsed());
 }
 
 /// Has each member make an entity that the other must then see.
@@ -146,8 +56,8 @@ fn three_machines_converge_under_loss() {
         let lab = Lab::with_loss(20);
         let machines = [lab.machine(), lab.machine(), lab.machine()];
         let [a, b] = pair([&machines[0], &machines[1]], &options);
-        a.populate("/a", 3000);
-        b.populate("/b", 3000);
+        populate(&a, "/a", 3000);
+        populate(&b, "/b", 3000);
         let late = Member::join(&machines[2], "lobby", &options);
         eventually("agreement", || {
             let contents = a.contents();
@@ -165,7 +75,7 @@ fn batches_arrive_whole_on_the_same_machine_and_on_another() {
         let (here, there) = (lab.machine(), lab.machine());
         for machine in [&here, &there] {
             let [writer, reader] = pair([&here, machine], &options);
-            writer.send_bulk(&reader);
+            send_bulk(&writer, &reader);
             let (sent, sockets) = writer.with(|h| (h.counters().sent, h.socket_counters()));
             assert!(sockets.sends * 4 < sent.datagrams, "no offload: {sockets:?} {sent:?}");
             let heard = reader.with(|host| host.counters().clone());
@@ -182,7 +92,7 @@ fn a_full_send_buffer_loses_nothing() {
     let (slow, other) = (lab.machine(), lab.machine());
     slow.tool("tc", "qdisc add dev eth0 root tbf rate 20mbit burst 100k limit 20m");
     let [reader, writer] = pair([&other, &slow], &Options::default());
-    writer.send_bulk(&reader);
+    send_bulk(&writer, &reader);
     let sockets = writer.with(|host| host.socket_counters());
     assert!(sockets.stalls > 0 && sockets.refused == 0, "{sockets:?}");
     eventually("every datagram arriving", || {
@@ -237,7 +147,7 @@ fn peers_meet_on_loopback_and_move_to_a_network_when_it_appears() {
     let local = pair([&machine, &machine], &Options::default());
     assert_eq!(local[0].interface().unwrap(), "lo");
     exchange(&local, "/one", "/two");
-    local[0].send_bulk(&local[1]);
+    send_bulk(&local[0], &local[1]);
 
     let remote = Member::join(&lab.machine(), "lobby", &Options::default());
     remote.make("/far");

@@ -11,18 +11,23 @@
 //! let status = b.command("dive").args(["ls", "lobby"]).status();
 //! ```
 
+mod member;
+
 use std::ffi::OsStr;
 use std::fs::File;
+use std::io::Write;
 use std::net::Ipv4Addr;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::CommandExt;
-use std::process::{self, Command};
+use std::process::{self, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::time::Duration;
 use std::{io, panic, thread};
 
 use rustix::thread::{LinkNameSpaceType, UnshareFlags};
+
+pub use self::member::{LONG, Member, both_versions, eventually, ticket};
 
 /// One Ethernet segment.
 #[derive(Debug)]
@@ -62,14 +67,33 @@ impl Lab {
         machine
     }
 
+    /// Many [machines](Self::machine) that know every hardware address on the segment. The kernel
+    /// learns only 1,024 neighbours over all namespaces together, but does not count fixed ones.
+    pub fn crowd(&self, count: usize) -> Vec<Machine> {
+        let machines: Vec<_> = (0..count).map(|_| self.machine()).collect();
+        let neighbour = |port| {
+            let (ip, hardware) = self.addresses(port);
+            format!("neighbour replace {ip} lladdr {hardware} dev eth0\n")
+        };
+        let script: String = (1..self.ports.load(Relaxed)).map(neighbour).collect();
+        for machine in &machines {
+            let mut ip =
+                machine.command("ip").args(["-batch", "-"]).stdin(Stdio::piped()).spawn().unwrap();
+            ip.stdin.take().unwrap().write_all(script.as_bytes()).unwrap();
+            assert!(ip.wait().unwrap().success());
+        }
+        machines
+    }
+
     /// Gives `machine` an interface on this segment, with new addresses, and returns the IPv4 one.
     pub fn connect(&self, machine: &Machine, interface: &str) -> Ipv4Addr {
         let port = self.ports.fetch_add(1, Relaxed);
         assert!(port < u8::MAX, "the segment has run out of addresses");
-        let address = Ipv4Addr::new(10, 77, self.subnet, port);
+        let (address, hardware) = self.addresses(port);
         let namespace = machine.path();
         self.switch.ip(&format!(
-            "link add port{port} up master hub type veth peer name {interface} netns {namespace}"
+            "link add port{port} up master hub type veth \
+             peer name {interface} address {hardware} netns {namespace}"
         ));
         machine.ip(&format!("address add {address}/24 dev {interface}"));
         if self.loss_percent > 0 {
@@ -81,6 +105,12 @@ impl Lab {
         machine.await_link(interface, "state UP");
         self.switch.await_link(&format!("port{port}"), "state forwarding");
         address
+    }
+
+    /// The IPv4 and the hardware address of the interface on `port`.
+    fn addresses(&self, port: u8) -> (Ipv4Addr, String) {
+        let subnet = self.subnet;
+        (Ipv4Addr::new(10, 77, subnet, port), format!("02:00:0a:4d:{subnet:02x}:{port:02x}"))
     }
 }
 
