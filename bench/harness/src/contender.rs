@@ -11,6 +11,8 @@ use trials::Trial;
 
 pub const LIBDIVE: Contender = Contender { name: "libdive", package: "bench-libdive" };
 
+pub const LIBDIVE_C: Contender = Contender { name: "libdive from C", package: "bench-libdive-c" };
+
 pub const REPLICON: Contender = Contender { name: "bevy_replicon", package: "bench-replicon" };
 
 /// A program that puts one library through a trial.
@@ -46,6 +48,15 @@ impl Contender {
         cargo.args([verb, "--release", "--package", self.package]);
         cargo
     }
+}
+
+/// Builds the product's shared library, where [`LIBDIVE_C`] looks for it.
+pub fn build_c_library() -> Result<()> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."));
+    cargo.args(["build", "--release", "--package", "libdive", "--target-dir", "target"]);
+    ensure!(cargo.status().context("cannot run cargo")?.success(), "the C library did not build");
+    Ok(())
 }
 
 /// Runs a trial on each contender in turn, so that a slow spell of the machine hits them alike.

@@ -5,11 +5,12 @@ use serde_json::{Value, json};
 
 use crate::sample::{Sample, rounded};
 
-/// The most that libdive's median may be.
+/// A limit on libdive's median.
 #[derive(Clone, Copy)]
 pub enum Target {
     AtMost(f64),
-    /// This many times the other's median.
+    AtLeast(f64),
+    /// At most this many times the other's median.
     TimesOther(f64),
 }
 
@@ -42,13 +43,16 @@ impl Row {
     /// The target in the row's unit.
     fn limit(&self) -> Option<f64> {
         Some(match self.target? {
-            Target::AtMost(limit) => limit,
+            Target::AtMost(limit) | Target::AtLeast(limit) => limit,
             Target::TimesOther(factor) => factor * self.other?.1.median,
         })
     }
 
     fn met(&self) -> Option<bool> {
-        Some(self.ours.median <= self.limit()?)
+        Some(match self.target? {
+            Target::AtLeast(limit) => self.ours.median >= limit,
+            _ => self.ours.median <= self.limit()?,
+        })
     }
 
     pub fn to_json(&self) -> Value {
@@ -71,6 +75,7 @@ impl Row {
         let other = self.other.map(|(name, sample)| format!("{name}: {sample}"));
         let target = self.target.zip(self.limit()).map(|pair| match pair {
             (Target::AtMost(_), limit) => format!("≤ {limit}"),
+            (Target::AtLeast(_), limit) => format!("≥ {limit}"),
             (Target::TimesOther(factor), limit) => format!("≤ {} ({factor}×)", rounded(limit)),
         });
         let met = self.met().map(|met| if met { "yes" } else { "NO" });
@@ -105,6 +110,8 @@ mod tests {
         assert_eq!(row(50.0).target(HALF).to_json()["met"], true);
         assert_eq!(row(50.1).target(HALF).to_json()["met"], false);
         assert_eq!(row(9.0).target(Target::AtMost(8.0)).to_json()["met"], false);
+        assert_eq!(row(9.0).target(Target::AtLeast(8.0)).to_json()["met"], true);
+        assert_eq!(row(7.0).target(Target::AtLeast(8.0)).to_json()["met"], false);
         assert_eq!(row(1.0).to_json()["met"], Value::Null);
     }
 }

@@ -1,25 +1,27 @@
 //! A peer, with memory in place of a socket.
 
 use anyhow::Result;
-use dive_core::{Address, Config, Instant, MAX_DATAGRAM, Peer, Seed, Ticket, WorldKey};
+use dive_core::{Address, Instant, MAX_DATAGRAM, Ticket, WorldKey};
+
+use crate::Api;
 
 /// The most datagrams that are sent before the other host has its turn.
 const BATCH: usize = 64;
 
-pub struct Host {
-    pub peer: Peer,
+pub struct Host<P> {
+    pub peer: P,
     address: Address,
     buffers: Vec<[u8; MAX_DATAGRAM]>,
     /// How much of each buffer the latest batch took.
     lengths: Vec<usize>,
 }
 
-impl Host {
+impl<P: Api> Host<P> {
     /// Starts a peer. No two hosts may share a `number`.
     pub fn new(number: u8, now: Instant) -> Result<Self> {
         let ticket = Ticket::sealed("bench", WorldKey::from_bytes(*b"a benchmark key."))?;
         Ok(Self {
-            peer: Peer::new(Config::new(ticket), Seed::from_device(&[0, number], 1)?, now)?,
+            peer: P::start(ticket, &[0, number], now)?,
             address: Address([number; 24]),
             buffers: vec![[0; MAX_DATAGRAM]; BATCH],
             lengths: Vec::with_capacity(BATCH),
@@ -30,12 +32,12 @@ impl Host {
     pub fn transmit(&mut self, now: Instant) {
         let sent = self.buffers.iter_mut().map_while(|buffer| self.peer.transmit(now, buffer));
         self.lengths.clear();
-        self.lengths.extend(sent.map(|transmit| transmit.len));
+        self.lengths.extend(sent);
     }
 
-    /// The length of each datagram in the latest batch.
-    pub fn lengths(&self) -> impl Iterator<Item = usize> {
-        self.lengths.iter().copied()
+    /// The latest batch.
+    pub fn datagrams(&self) -> impl Iterator<Item = &[u8]> {
+        self.buffers.iter().zip(&self.lengths).map(|(buffer, &length)| &buffer[..length])
     }
 
     /// Takes in the latest batch of `sender`.

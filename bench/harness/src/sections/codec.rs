@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use anyhow::Result;
 use trials::{Meter, Order, Precision, Trial};
 
-use crate::contender::{Contender, LIBDIVE, REPLICON, interleave};
+use crate::contender::{Contender, LIBDIVE, LIBDIVE_C, REPLICON, build_c_library, interleave};
 use crate::row::{HALF, Row, Target};
 use crate::sample::Sample;
 
@@ -13,9 +13,13 @@ use crate::sample::Sample;
 const NO_ALLOCATION: Target = Target::AtMost(0.01);
 /// Percent of growth while the number of updates grows tenfold.
 const FLAT: Target = Target::AtMost(1.0);
+/// What the C ABI may cost, beside Rust.
+const NEAR_RUST: Target = Target::TimesOther(1.15);
 
 pub fn rows(rounds: NonZeroUsize) -> Result<Vec<Row>> {
     LIBDIVE.build()?;
+    build_c_library()?;
+    LIBDIVE_C.build()?;
     REPLICON.build()?;
     let mut rows = stream(Order::Ordered, "ordered", rounds)?;
     rows.extend(stream(Order::Shuffled, "shuffled", rounds)?);
@@ -26,7 +30,7 @@ pub fn rows(rounds: NonZeroUsize) -> Result<Vec<Row>> {
 
 fn stream(order: Order, label: &str, rounds: NonZeroUsize) -> Result<Vec<Row>> {
     let trial = Trial::Stream(order, Precision::Exact);
-    let [ours, theirs] = interleave([LIBDIVE, REPLICON], trial, rounds)?;
+    let [ours, from_c, theirs] = interleave([LIBDIVE, LIBDIVE_C, REPLICON], trial, rounds)?;
     let rounded = [LIBDIVE.run(Trial::Stream(order, Precision::Rounded))?];
 
     let an_update = |meters: &[Meter], total: fn(&Meter) -> f64| {
@@ -38,9 +42,15 @@ fn stream(order: Order, label: &str, rounds: NonZeroUsize) -> Result<Vec<Row>> {
     let both = |figure, unit, total| {
         alone(figure, unit, &ours, total).beside(REPLICON.name, an_update(&theirs, total))
     };
+    let through_c = |figure, total| {
+        let row = alone(figure, "ns/update", &from_c, total);
+        row.beside("from Rust", an_update(&ours, total)).target(NEAR_RUST)
+    };
     Ok(vec![
         both("write + encode + seal", "ns/update", writer_nanos).target(HALF),
         both("open + decode + apply + event", "ns/update", receiver_nanos).target(HALF),
+        through_c("write + encode + seal, C ABI", writer_nanos),
+        through_c("open + decode + apply + event, C ABI", receiver_nanos),
         both("wire bytes, exact", "B/update", wire_bytes).target(Target::AtMost(32.0)),
         alone("wire bytes, 0.1 mm", "B/update", &rounded, wire_bytes).target(Target::AtMost(17.0)),
         both("allocations", "1/update", allocations).target(NO_ALLOCATION),

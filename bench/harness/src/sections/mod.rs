@@ -2,6 +2,7 @@
 
 mod catch_up;
 mod codec;
+mod motion;
 
 use std::num::NonZeroUsize;
 
@@ -16,6 +17,8 @@ pub enum Section {
     Codec,
     /// Bytes and time to join a world of 100,000 entities
     CatchUp,
+    /// Datagrams that dead reckoning saves, on the recordings in $DIVE_DATA/motion
+    Motion,
 }
 
 impl Section {
@@ -23,6 +26,7 @@ impl Section {
         match self {
             Self::Codec => codec::rows(rounds),
             Self::CatchUp => catch_up::rows(rounds),
+            Self::Motion => motion::rows(),
         }
     }
 }

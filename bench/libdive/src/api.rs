@@ -1,0 +1,121 @@
+//! The calls that the trials make, so that Rust and the C ABI go through the same steps.
+
+use std::hash::Hash;
+use std::hint::black_box;
+
+use anyhow::{Result, bail};
+use dive_core::{
+    Address, Config, DVec3, EntityId, Event, Instant, MAX_DATAGRAM, Peer, Pose, Precision, Quat,
+    Seed, Status, Ticket,
+};
+use trials::{Scene, Seen, Update};
+
+/// One peer, through one of the library's interfaces.
+pub trait Api: Sized {
+    type Id: Copy + Eq + Hash;
+
+    fn start(ticket: Ticket, device: &[u8], now: Instant) -> Result<Self>;
+
+    /// Makes the scene's entities, and returns them in its order.
+    fn build(
+        &mut self,
+        scene: &Scene,
+        precision: trials::Precision,
+        now: Instant,
+    ) -> Result<Vec<Self::Id>>;
+
+    fn write(&mut self, entities: &[Self::Id], updates: &[Update], now: Instant) -> Result<()>;
+
+    /// Returns the length of the next datagram.
+    fn transmit(&mut self, now: Instant, buffer: &mut [u8; MAX_DATAGRAM]) -> Option<usize>;
+
+    fn receive(&mut self, now: Instant, from: Address, datagram: &mut [u8]);
+
+    fn deadline(&self) -> Instant;
+
+    /// Takes every event, and returns how many were of poses.
+    fn take_events(&mut self) -> usize;
+
+    /// Fails if joining has ended in any other way.
+    fn is_caught_up(&self) -> Result<bool>;
+
+    fn read(&self, visit: impl FnMut(Seen<'_, Self::Id>));
+}
+
+fn to_pose(pose: trials::Pose) -> Pose {
+    Pose::new(DVec3::from_array(pose.widen().position), Quat::from_array(pose.rotation))
+}
+
+impl Api for Peer {
+    type Id = EntityId;
+
+    fn start(ticket: Ticket, device: &[u8], now: Instant) -> Result<Self> {
+        Ok(Self::new(Config::new(ticket), Seed::from_device(device, 1)?, now)?)
+    }
+
+    fn build(
+        &mut self,
+        scene: &Scene,
+        precision: trials::Precision,
+        now: Instant,
+    ) -> Result<Vec<EntityId>> {
+        let mut editor = self.edit(now);
+        if precision == trials::Precision::Rounded {
+            editor.set_precision(Precision::TRACKER);
+        }
+        let mut entities = Vec::new();
+        for entity in &scene.entities {
+            let parent = entity.parent.map_or(EntityId::ROOT, |index| entities[index]);
+            let id = match scene.ensured {
+                true => editor.ensure(parent, &entity.name)?,
+                false => editor.create(parent, &entity.name)?,
+            };
+            editor.set_pose(id, to_pose(entity.pose))?;
+            entities.push(id);
+        }
+        Ok(entities)
+    }
+
+    fn write(&mut self, entities: &[EntityId], updates: &[Update], now: Instant) -> Result<()> {
+        let mut editor = self.edit(now);
+        Ok(updates.iter().try_for_each(|u| editor.set_pose(entities[u.entity], to_pose(u.pose)))?)
+    }
+
+    fn transmit(&mut self, now: Instant, buffer: &mut [u8; MAX_DATAGRAM]) -> Option<usize> {
+        self.transmit(now, buffer).map(|transmit| transmit.len)
+    }
+
+    fn receive(&mut self, now: Instant, from: Address, datagram: &mut [u8]) {
+        self.receive(now, from, datagram);
+    }
+
+    fn deadline(&self) -> Instant {
+        self.deadline()
+    }
+
+    fn take_events(&mut self) -> usize {
+        let events = std::iter::from_fn(|| self.next_event());
+        events.map(black_box).filter(|event| matches!(event, Event::Posed(_))).count()
+    }
+
+    fn is_caught_up(&self) -> Result<bool> {
+        match self.status() {
+            Status::CaughtUp => Ok(true),
+            status if status.is_settled() => bail!("joining ended as {status:?}"),
+            _ => Ok(false),
+        }
+    }
+
+    fn read(&self, mut visit: impl FnMut(Seen<'_, EntityId>)) {
+        for entity in self.world().entities() {
+            let Pose { position, rotation } = entity.pose();
+            let parent = entity.parent().map(|parent| parent.id());
+            visit(Seen {
+                id: entity.id(),
+                parent: parent.filter(|&id| id != EntityId::ROOT),
+                name: entity.name(),
+                pose: trials::Pose { position: position.to_array(), rotation: rotation.to_array() },
+            });
+        }
+    }
+}
