@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use dive_core::{Editor, EntityId, Error, Pose, Precision, Quat, Tolerance, check_name};
+use dive_core::{Editor, EntityId, Error, Pose, Precision, Quat, Tolerance, WorldTime, check_name};
 use dive_recordings::{Frame, Recording, Track};
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -18,6 +18,8 @@ use crate::verbs::Cursor;
 const DEFAULT_DEGREES: f64 = 0.01;
 /// The share of `--tolerance` that rounding may take. More would send poses that stray at once.
 const ROUNDING_SHARE: f64 = 0.25;
+/// A world clock that is this far from ours has been set, as when two worlds merge.
+const CLOCK_STEP: Duration = Duration::from_secs(1);
 
 /// How far a position and a rotation may be out.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -57,14 +59,22 @@ impl Play {
 
         let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} frames, {eta} left")?;
         let progress = ProgressBar::new(recording.frames().len() as u64).with_style(style);
-        let start = Instant::now();
+        let mut schedule = Schedule::start(&mut session);
         for frame in recording.frames() {
             // Nothing is sent before the first frame, so that entities appear in their places.
             let is_first = progress.position() == 0;
-            if !is_first && !wait(&mut session, start, frame.time.as_secs_f64() / self.speed)? {
+            let due = Duration::try_from_secs_f64(frame.time.as_secs_f64() / self.speed);
+            let due = due.unwrap_or(Duration::MAX);
+            if !is_first && !schedule.wait(&mut session, due)? {
                 break;
             }
-            let written = session.host.edit().transaction(|editor| {
+            let mut editor = session.host.edit();
+            // Waking late must not move a sample in time, or predictions would be out by the
+            // way that it goes meanwhile.
+            if self.speed.is_finite() {
+                editor.backdate(schedule.origin + due.into());
+            }
+            let written = editor.transaction(|editor| {
                 if is_first {
                     rest(editor, &cast, recording.tracks())?;
                     cast.iter().try_for_each(|&id| editor.set_tolerance(id, self.tolerance()))?;
@@ -74,7 +84,7 @@ impl Play {
             written.with_context(|| format!("cannot move {}", self.at))?;
             progress.inc(1);
         }
-        let (frames, seconds) = (progress.position(), start.elapsed().as_secs_f64());
+        let (frames, seconds) = (progress.position(), schedule.start.elapsed().as_secs_f64());
         progress.finish_and_clear();
         session.leave()?;
 
@@ -128,16 +138,39 @@ impl Play {
     }
 }
 
-/// Runs the peer, at least once, until `seconds` after `start`. Counting from there and not from
-/// the last frame keeps delays from adding up. False means that a signal has come.
-fn wait(session: &mut Session, start: Instant, seconds: f64) -> Result<bool> {
-    let due = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
-    while session.poll(due.saturating_sub(start.elapsed()))? {
-        if start.elapsed() >= due {
-            return Ok(true);
+/// When playing began. Counting from there and not from the last frame keeps delays from adding up.
+struct Schedule {
+    start: Instant,
+    /// The same moment on the world's clock, by which readers predict.
+    origin: WorldTime,
+}
+
+impl Schedule {
+    fn start(session: &mut Session) -> Self {
+        Self { start: Instant::now(), origin: session.host.world_time().unwrap_or_default() }
+    }
+
+    /// Runs the peer, at least once, until `due` after the start. False means that a signal has
+    /// come.
+    fn wait(&mut self, session: &mut Session, due: Duration) -> Result<bool> {
+        loop {
+            let remaining = due.saturating_sub(self.elapsed(session));
+            let goes_on = session.poll(remaining)?;
+            if !goes_on || self.elapsed(session) >= due {
+                return Ok(goes_on);
+            }
         }
     }
-    Ok(false)
+
+    fn elapsed(&mut self, session: &mut Session) -> Duration {
+        let (now, ours) = (session.host.world_time().unwrap_or_default(), self.start.elapsed());
+        let elapsed = Duration::from(now - self.origin);
+        if elapsed.abs_diff(ours) < CLOCK_STEP {
+            return elapsed;
+        }
+        self.origin = now - dive_core::Duration::from(ours);
+        ours
+    }
 }
 
 /// Gives joints the parts of their poses that frames leave out.

@@ -1,6 +1,9 @@
 //! The `dive` command as scripts use it, on machines joined by real multicast.
 #![cfg(target_os = "linux")]
 
+mod groups;
+mod reckoning;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
@@ -357,119 +360,4 @@ fn await_answer(shell: &mut Running, line: &str, expected: &Json) {
         assert!(start.elapsed() < PATIENCE, "{line} never gave {expected}");
         thread::sleep(Duration::from_millis(50));
     }
-}
-
-#[test]
-fn groups_are_joined_and_left() {
-    let user = User::new(5);
-    let _peer = user.start("peer lobby");
-    user.run("mk lobby /hall/ball");
-    user.run("group lobby /hall inside -1 0 -1 1 3 1");
-    user.run("mk lobby /hall/door");
-    assert_eq!(user.run("ls lobby /hall"), ["ball", "door"]);
-    assert_eq!(user.run("tree lobby --groups none"), ["hall  (stub of group inside)"]);
-    user.pipe("mk lobby --groups none /hall/x", "").assert_failed("has not joined");
-    user.pipe("rm lobby --groups none /hall", "").assert_failed("has not joined");
-
-    let mut some = user.start("shell lobby --json --groups none");
-    assert_eq!(ask(&mut some, "dump")[0]["stub"], true);
-    ask(&mut some, "join inside");
-    assert_eq!(ask(&mut some, "ls /hall"), json!(["ball", "door"]));
-
-    let mut all = user.start("shell lobby --json");
-    assert_eq!(ask(&mut all, "dump"), ask(&mut some, "dump"));
-    ask(&mut all, "leave inside");
-    assert_eq!(ask(&mut all, "ls /hall"), json!([]));
-    user.run("ungroup lobby /hall");
-    await_answer(&mut all, "ls /hall", &json!(["ball", "door"]));
-}
-
-#[test]
-fn a_group_can_be_left_as_soon_as_it_is_made() {
-    let user = User::new(0);
-    let _peer = user.start("peer lobby");
-    let script = "mk /hall/ball\ngroup /hall inside\nmk /hall/door\nleave inside\nls /hall\n";
-    assert_eq!(user.pipe("shell lobby", script).output(), [""; 0]);
-    assert_eq!(user.run("ls lobby /hall"), ["ball", "door"]);
-}
-
-#[test]
-fn watch_tells_hidden_from_removed() {
-    let user = User::new(0);
-    let _peer = user.start("peer lobby");
-    user.pipe("shell lobby", "mk /hall/ball\nmk /door\n").output();
-    let watch = user.start("watch lobby --json --groups none");
-    let next = || {
-        let line = watch.next_json();
-        format!("{} {}", line["event"].as_str().unwrap(), line["path"].as_str().unwrap())
-    };
-    assert!([next(), next(), next()].iter().all(|line| line.starts_with("added")));
-    user.run("group lobby /hall inside");
-    let mut lines = [next(), next()];
-    lines.sort();
-    assert_eq!(lines, ["changed /hall", "hidden /hall/ball"]);
-    user.run("rm lobby /door");
-    assert_eq!(next(), "removed /door");
-}
-
-#[test]
-fn an_aura_sees_the_cells_that_are_near() {
-    let user = User::new(0);
-    let _peer = user.start("peer lobby");
-    let script = "mk /land\nmk /near\nmk /far\n\
-                  place /near /land 10 5 0 5\nplace /far /land 10 -995 0 5\n";
-    user.pipe("shell lobby", script).output();
-    let mut shell = user.start("shell lobby --json --groups none");
-    let mut sees = |aura: &str| {
-        ask(&mut shell, aura);
-        let tree = ask(&mut shell, "tree").to_string();
-        ["/near", "/far"].map(|name| tree.contains(name))
-    };
-    assert_eq!(sees("aura 0 0 0 20"), [true, false]);
-    assert_eq!(sees("aura -1000 0 0 20"), [false, true]);
-    assert_eq!(sees("aura off"), [false, false]);
-}
-
-#[test]
-fn avatars_go_with_their_peers() {
-    let user = User::new(0);
-    let mut observer = user.start("shell lobby --json");
-    let [ann, bob] = ["ann", "bob"].map(|name| {
-        let mut shell = user.start("shell lobby --json");
-        ask(&mut shell, &format!("avatar /people/{name}"));
-        ask(&mut shell, "sync");
-        shell
-    });
-    let mut who = user.run("who lobby");
-    who.sort();
-    assert_eq!(who, ["/people/ann", "/people/bob"]);
-    user.pipe("rm lobby /people/ann", "").assert_failed("only by the peer that made it");
-    ann.end().output();
-    await_answer(&mut observer, "who", &json!(["/people/bob"]));
-    bob.signal(Signal::KILL);
-    await_answer(&mut observer, "who", &json!([]));
-}
-
-#[test]
-fn a_tolerance_predicts_on_the_way_and_ends_on_the_last_pose() {
-    let user = User::new(0);
-    let mut shell = user.start("shell lobby --json");
-    let rows: String = (0..=400).map(|n| format!("{},{n},0,0\n", n * 10)).collect();
-    user.save("walk.csv", &format!("time_ms,x,y,z\n{rows}"));
-    for speed in ["2", "max"] {
-        ask(&mut shell, &format!("mk /{speed}"));
-        let play = format!("play lobby walk.csv --at /{speed} --speed {speed} --tolerance 5,1");
-        let (play, start) = (user.start(&play), Instant::now());
-        while speed == "2" && ask(&mut shell, "where /2")["predicted"] == false {
-            assert!(start.elapsed() < PATIENCE, "no pose was predicted");
-            thread::sleep(Duration::from_millis(20));
-        }
-        play.end().output();
-        assert_eq!(
-            ask(&mut shell, &format!("where /{speed}"))["position"],
-            json!([400.0, 0.0, 0.0])
-        );
-    }
-    user.run("occlude lobby /max");
-    assert_eq!(ask(&mut shell, "where /max")["valid"], false);
 }
