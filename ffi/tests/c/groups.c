@@ -204,7 +204,7 @@ static void test_dead_reckoning(void) {
     OK(dive_clear_tolerance(writer, ball));
     settle();
     location = locate(ball, world_time(), NULL);
-    CHECK(location.pose.position[0] == 99 * 0.02);
+    CHECK(!location.predicted && location.pose.position[0] == 99 * 0.02);
 }
 
 static void test_frames_history_and_occlusion(void) {
