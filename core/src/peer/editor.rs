@@ -315,7 +315,12 @@ impl Editor<'_> {
             let change = Change::Keyed(CARRIES, &value);
             let atomic = self.author.admit(&change)?;
             Merger(self.world).merge_at(slot, Stamp::INITIAL, change, Tie::ByValue)?;
-            self.groups.outbox(self.world.group_of(slot)).mark(self.world, slot, &change, atomic);
+            let above = self.world.group_of(slot);
+            self.groups.outbox(above).mark(self.world, slot, &change, atomic);
+            let shards = &mut self.world.shards;
+            if shards.get(above).is_some_and(|shard| shard.fetched || shard.founded) {
+                shards.open(GroupId::named(group)).founded = true;
+            }
         }
         Ok(id)
     }

@@ -169,11 +169,16 @@ impl Groups {
             let Some(shard) = replica.world.shards.get(group) else {
                 continue;
             };
-            let (wanted, again) = (shard.in_view, shard.fetched);
+            let (wanted, again, founded) = (shard.in_view, shard.fetched, shard.founded);
             let start = self.last_join.max(net.now);
             if wanted && !self.open(group).is_joined() {
                 self.open(group).join(start, again);
                 self.last_join = start + JOIN_SPACING;
+                if founded {
+                    self.open(group).skip_search();
+                    let shard = replica.world.shards.open(group);
+                    (shard.fetched, shard.founded) = (true, false);
+                }
             } else if !wanted && self.open(group).is_joined() {
                 self.open(group).part(net.now);
             }

@@ -74,6 +74,10 @@ impl Membership {
         self.tenants.ask_all(start);
     }
 
+    pub(super) fn skip_search(&mut self) {
+        self.catch_up.stop();
+    }
+
     pub(super) fn part(&mut self, now: Instant) {
         self.catch_up.stop();
         self.custody = Some(Custody::new(now));

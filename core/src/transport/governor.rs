@@ -25,6 +25,7 @@ const PING_EVERY: Duration = Duration::from_millis(25);
 /// A sender that takes longer than `QUIET` to send this much is too slow to need pings.
 const PING_BYTES: u64 = 4_000;
 const QUIET: Duration = Duration::from_millis(250);
+const SILENT_ROUNDS: u8 = 6;
 /// How long a member's shortest round trip is believed, in case the route changes.
 const BASE_LIFE: Duration = Duration::from_secs(15);
 
@@ -41,8 +42,7 @@ pub(crate) struct Governor {
     bytes: u64,
     /// The time and the byte count that the next ping is measured from.
     mark: (Instant, u64),
-    /// Since when pings have gone unanswered, and how often the rate was cut for that.
-    silence: Option<(Instant, u8)>,
+    silence: Option<Silence>,
     /// The rate to go back to once a deep queue has drained.
     resume: Option<f32>,
     /// How many pongs in a row have found a short queue.
@@ -52,6 +52,14 @@ pub(crate) struct Governor {
     quickest: Option<Incarnation>,
     bases: heapless::Vec<Base, 4, u8>,
     last: Option<Sample>,
+}
+
+/// A round of unanswered pings.
+#[derive(Clone, Copy)]
+struct Silence {
+    since: Instant,
+    bytes: u64,
+    round: u8,
 }
 
 /// A member's shortest round trips, in this period and the one before.
@@ -115,20 +123,25 @@ impl Governor {
         Some(Ping { sent: now, bytes: self.bytes, asked: self.quickest })
     }
 
-    /// Silence is first taken for a path that has choked, and then for having nobody to hurt.
+    /// Silence means a path that has choked, or nobody there to hurt. There is no telling which, so
+    /// the rate goes down for some rounds and then up again, until an answer comes.
     fn bear_silence(&mut self, now: Instant) {
-        let (since, cuts) = *self.silence.get_or_insert((now, 0));
+        let round = if self.quickest.is_some() { 0 } else { SILENT_ROUNDS };
+        let silence = *self.silence.get_or_insert(Silence { since: now, bytes: self.bytes, round });
         let round_trip = self.last.map_or(Duration::ZERO, |last| last.round_trip);
-        if now - since < Duration::from_millis(500) + round_trip * 4 {
+        if now - silence.since < Duration::from_millis(500) + round_trip * 4 {
             return;
         }
-        if self.quickest.is_some() && cuts < 8 {
-            self.set_rate(now, self.rate * 0.7);
+        if silence.round < SILENT_ROUNDS {
+            let sending = (self.bytes - silence.bytes) as f32 / seconds(now - silence.since);
+            self.set_rate(now, self.rate.min(sending) / 2.0);
         } else if core::mem::take(&mut self.limited) {
-            (self.quickest, self.cut_at) = (None, None);
+            self.quickest = None;
             self.set_rate(now, self.rate * 4.0);
         }
-        self.silence = Some((now, cuts.saturating_add(1)));
+        (self.cut_at, self.resume) = (None, None);
+        let round = (silence.round + 1) % (3 * SILENT_ROUNDS);
+        self.silence = Some(Silence { since: now, bytes: self.bytes, round });
     }
 
     pub(crate) fn on_pong(&mut self, now: Instant, from: Incarnation, pong: Pong) {

@@ -42,6 +42,8 @@ pub(crate) struct Shard {
     pub(crate) in_view: bool,
     /// Whether catching up on it has ended.
     pub(crate) fetched: bool,
+    /// Whether this peer made the group, so that there is nothing to catch up on.
+    pub(crate) founded: bool,
     /// Counts the changes that did not come from the group itself, and so may be news to it.
     pub(crate) arrivals: u64,
 }
@@ -109,6 +111,7 @@ impl Shards {
                 lasting: 0,
                 in_view: self.interest.wants(group),
                 fetched: false,
+                founded: false,
                 arrivals: 0,
             }
         })
