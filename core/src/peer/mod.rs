@@ -182,7 +182,7 @@ impl Peer {
     }
 
     /// Takes a light-weight group out of view, whatever the aura and
-    /// [`all_groups`](Config::all_groups) say, once this peer has no entities of its own there.
+    /// [`all_groups`](Config::all_groups) say, once it has no ephemeral entities there.
     /// What it holds of the group is kept until another member has it.
     pub fn leave_group(&mut self, group: GroupId) {
         self.choose(group, Some(false));
@@ -324,7 +324,12 @@ impl Peer {
         let named = &mut self.replica.world.shards.interest.named;
         named.remove(&group);
         named.extend(wanted.filter(|_| group != GroupId::WORLD).map(|wanted| (group, wanted)));
-        Router(&mut self.replica.world).review(group);
+        let (world, time) = (&mut self.replica.world, self.net.world_time());
+        if let (Some(false), Some(until)) = (wanted, world.shards.interest.held.get_mut(&group)) {
+            *until = WorldTime::ZERO;
+            Router(world).renew_holds(time);
+        }
+        Router(world).review(group);
     }
 
     /// Begins a call that is not a write.

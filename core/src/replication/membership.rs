@@ -8,7 +8,7 @@ use super::catch_up::{CatchUp, Outcome, Status};
 use super::custody::{Custody, Duty};
 use super::flush::{FlushStatus, Flusher, Waiting};
 use super::outbox::Outbox;
-use super::presence::{Tenancy, Tenants};
+use super::presence::{Tenancy, Tenants, count_owners};
 use super::pull::{Donor, Errand};
 use super::stream::Stream;
 use super::{Replica, donor, repair};
@@ -101,7 +101,10 @@ impl Membership {
     }
 
     pub(crate) fn status(&self) -> Status {
-        self.catch_up.status()
+        match self.catch_up.status() {
+            Status::CaughtUp if self.tenants.is_waiting() => Status::CatchingUp,
+            status => status,
+        }
     }
 
     pub(crate) fn is_fetching(&self) -> bool {
@@ -169,6 +172,9 @@ impl Membership {
         if !self.status().is_settled() {
             self.backstop.trickle.crowd = answer.crowd;
         }
+        if self.status() == Status::Joining && answer.standing.serving {
+            self.tenants.expect(answer.owners as usize, now, round_trip);
+        }
         let donor =
             Donor { peer: source.peer, address: source.address, cookie: answer.cookie, round_trip };
         self.catch_up.on_answer(now, donor, answer.standing.serving);
@@ -191,6 +197,7 @@ impl Membership {
             custody.on_company(net.now);
         }
         let handled = self.dispatch(replica, net, (header, source), body);
+        self.tenants.check_expected(&replica.world, self.group, net.now);
         if handled == Err(DropReason::OverBudget) {
             self.catch_up.on_over_budget(net.now);
         }
@@ -273,8 +280,8 @@ impl Membership {
             Class::Probe => {
                 let Probe { nonce } = reader.take()?;
                 let (standing, cookie) = (self.standing(replica, net), net.link.cookie(source));
-                let answer =
-                    Answer { nonce, time: net.world_time(), standing, cookie, crowd: heard.1 };
+                let (time, owners) = (net.world_time(), count_owners(&replica.world, group) as u32);
+                let answer = Answer { nonce, time, standing, cookie, crowd: heard.1, owners };
                 net.post.send(Envelope::to_peer(Class::Answer, group, source.address), &answer);
             }
             Class::Seek | Class::Answer => {}
@@ -416,6 +423,7 @@ impl Membership {
     /// Runs the timers. Returns false if the group can be forgotten.
     pub(super) fn tick(&mut self, replica: &mut Replica, net: &mut Transport) -> bool {
         let group = self.group;
+        self.tenants.check_expected(&replica.world, group, net.now);
         if let Some(Outcome::Pulled(pull)) = self.catch_up.tick(&mut replica.world, net) {
             if let Some(flush) = pull.errand.flush {
                 self.stream.inbound.on_pulled(pull.donor.peer, flush);

@@ -96,12 +96,33 @@ pub(super) struct Tenants {
     heard: BTreeMap<u64, Instant>,
     /// Whom to ask for a refresh, and when.
     asks: BTreeMap<Option<Incarnation>, Instant>,
+    /// While joining, how many owners the donor sees, and how long to wait for as many.
+    expected: Option<(usize, Instant)>,
+}
+
+/// How many peers have ephemeral entities in a group.
+pub(super) fn count_owners(world: &World, group: GroupId) -> usize {
+    world.shards.get(group).map_or(0, |shard| shard.owners().count())
 }
 
 impl Tenants {
     /// Asks everyone at once, for a peer that has just joined.
     pub(super) fn ask_all(&mut self, at: Instant) {
         self.asks.insert(None, at);
+    }
+
+    pub(super) fn expect(&mut self, owners: usize, now: Instant, round_trip: Duration) {
+        self.expected = (owners > 0).then_some((owners, now + REFRESH_EVERY * 2 + round_trip * 2));
+    }
+
+    pub(super) fn is_waiting(&self) -> bool {
+        self.expected.is_some()
+    }
+
+    #[inline]
+    pub(super) fn check_expected(&mut self, world: &World, group: GroupId, now: Instant) {
+        self.expected
+            .take_if(|&mut (owners, until)| now >= until || count_owners(world, group) >= owners);
     }
 
     #[inline]
@@ -149,14 +170,14 @@ impl Tenants {
     }
 
     pub(super) fn deadline(&self) -> Instant {
-        self.asks.values().copied().fold(Instant::NEVER, Instant::min)
+        let until = self.expected.map_or(Instant::NEVER, |(_, until)| until);
+        self.asks.values().copied().fold(until, Instant::min)
     }
 
     /// Hides the entities of owners that have fallen silent.
     pub(super) fn evict_silent(&mut self, world: &mut World, group: GroupId, now: Instant) {
         let mut owners: Vec<_> =
             world.shards.get(group).into_iter().flat_map(|shard| shard.owners()).collect();
-        owners.dedup();
         owners.retain(|&owner| owner != world.my_ephemerals);
         self.heard.retain(|owner, _| owners.binary_search(owner).is_ok());
         for owner in owners {

@@ -255,7 +255,7 @@ impl Echoes {
     ) {
         let wait = match ping.asked {
             Some(asked) if asked == me => Duration::ZERO,
-            Some(_) => source.distance * 2 + Duration::from_millis(20) + backoff,
+            Some(_) => source.least_distance * 2 + Duration::from_millis(20) + backoff,
             None => backoff,
         };
         let echo = Echo { group, ping, heard: now, due: now + wait };

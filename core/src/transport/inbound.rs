@@ -70,7 +70,8 @@ impl Inbound {
     ) -> bool {
         let first_unheard = next - u64::from(arrived);
         let reach = Reach { distance: source.distance, crowd };
-        let look_back = if self.listening { LOOK_BACK } else { 0 };
+        // A stream that has only just begun may have had its first updates overtaken.
+        let look_back = if self.listening || next <= LOOK_BACK { LOOK_BACK } else { 0 };
         let stream = self.streams.entry(source.peer).or_insert_with(|| {
             let next = first_unheard.saturating_sub(look_back);
             let (gaps, pulled, heard) = (Vec::new(), None, net.now);

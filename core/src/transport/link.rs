@@ -49,6 +49,8 @@ pub(crate) struct Source {
     pub(crate) sent: WorldTime,
     /// The smoothed one-way delay from that peer, which shared time gives without any probing.
     pub(crate) distance: Duration,
+    /// The least that the delay has been, which is what it is with no queue.
+    pub(crate) least_distance: Duration,
     /// Whether it was sent on our clock and recently. Only a handshake can be stale.
     pub(crate) fresh: bool,
 }
@@ -57,6 +59,7 @@ struct Sender {
     cipher: Cipher,
     seen: ReplayWindow,
     distance: Duration,
+    least_distance: Duration,
     heard: Instant,
     /// The time and the number of its latest datagram.
     latest: (WorldTime, u64),
@@ -175,6 +178,7 @@ impl Link {
             address,
             sent,
             distance: self.typical_distance,
+            least_distance: self.typical_distance,
             fresh: on_time && header.epoch_tag == epoch.tag() && epoch != Epoch::default(),
         };
         if !source.fresh && !header.class.is_handshake() {
@@ -197,8 +201,14 @@ impl Link {
                 }
                 let sender = recorded.then(|| {
                     let (seen, distance, heard) = (ReplayWindow::default(), delay, now);
-                    let sender =
-                        Box::new(Sender { cipher, seen, distance, heard, latest: (sent, 0) });
+                    let sender = Box::new(Sender {
+                        cipher,
+                        seen,
+                        distance,
+                        least_distance: delay,
+                        heard,
+                        latest: (sent, 0),
+                    });
                     self.senders.entry(header.sender).or_insert(sender)
                 });
                 (sender, body)
@@ -214,7 +224,8 @@ impl Link {
                 (sender.heard, sender.latest) = (now, (sent, header.sequence));
                 sender.distance = smooth(sender.distance, delay);
             }
-            source.distance = sender.distance;
+            sender.least_distance = sender.least_distance.min(delay);
+            (source.distance, source.least_distance) = (sender.distance, sender.least_distance);
             self.typical_distance = (self.typical_distance * 7 + sender.distance) / 8;
         }
         Ok((source, body))

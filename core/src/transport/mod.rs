@@ -164,7 +164,7 @@ impl Transport {
         (source, crowd): (&Source, Crowd),
         ping: Ping,
     ) {
-        let wait = self.dice.backoff(Reach { distance: source.distance, crowd });
+        let wait = self.dice.backoff(Reach { distance: source.least_distance, crowd });
         self.echoes.on_ping((self.me, self.now), (source, group), ping, wait);
     }
 

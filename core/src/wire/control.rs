@@ -322,4 +322,6 @@ pub struct Answer {
     pub cookie: Cookie,
     /// The sender's estimate of the group's size.
     pub crowd: Crowd,
+    /// How many peers' ephemeral entities it sees in the group.
+    pub owners: u32,
 }

@@ -234,8 +234,8 @@ impl Router<'_> {
         }
         let held = &mut self.0.shards.interest.held;
         let lapsed: Vec<_> =
-            held.iter().filter(|(_, until)| **until < now).map(|(&group, _)| group).collect();
-        held.retain(|_, until| *until >= now);
+            held.iter().filter(|(_, until)| **until <= now).map(|(&group, _)| group).collect();
+        held.retain(|_, until| *until > now);
         lapsed.into_iter().for_each(|group| self.review(group));
     }
 

@@ -61,9 +61,12 @@ impl Shard {
         self.ephemerals.range(ids).map(|&(_, slot)| slot)
     }
 
-    /// The creator of each ephemeral entity, in order.
+    /// The creators of its ephemeral entities, in order.
     pub(crate) fn owners(&self) -> impl Iterator<Item = u64> {
-        self.ephemerals.iter().map(|(id, _)| id.creator())
+        let from =
+            |creator| self.ephemerals.range((EntityId::new(creator, 0), Slot::ROOT)..).next();
+        core::iter::successors(from(0), move |(id, _)| from(id.creator() + 1))
+            .map(|(id, _)| id.creator())
     }
 }
 

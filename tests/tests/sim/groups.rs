@@ -216,15 +216,7 @@ fn a_grid_hands_entities_from_cell_to_cell_without_a_flicker() {
                     "{told:?}"
                 );
             }
-            assert_eq!(
-                sim.world(near).entity(id).map(|it| it.pose()),
-                Some(pose),
-                "step {step} {:?}",
-                [0, mover, near].map(|h| (
-                    sim.world(h).entity(id),
-                    sim.world(h).entity(cell).map(|c| (c.path(), c.is_stub()))
-                ))
-            );
+            assert_eq!(sim.world(near).entity(id).map(|it| it.pose()), Some(pose), "step {step}");
         }
         assert_eq!(sim.world(near).entity(id).unwrap().path(), "/ground/1,0/8,0/it");
         assert!(

@@ -48,6 +48,10 @@ fn a_joiner_gets_ephemeral_entities_from_their_owner_and_nobody_else() {
     let joiner = sim.start();
     sim.settle(joiner);
     assert_eq!(present(&sim, joiner), [avatar]);
+    // The owner has just answered a joiner, and so makes the next one wait.
+    let second = sim.start();
+    sim.settle(second);
+    assert_eq!(present(&sim, second), [avatar]);
     sim.crash(1);
     let late = sim.start();
     sim.settle(late);
