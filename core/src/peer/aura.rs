@@ -86,12 +86,17 @@ impl Sight {
     pub(super) fn look(&mut self, world: &mut World, now: Instant, time: WorldTime) {
         let revision = Some(world.shards.carrier_revision);
         if self.seen.1 != revision || self.seen.0.is_none() {
-            let carriers = world.visible_carriers().filter_map(|(entity, carrier)| {
-                let frame = entity.locate(time, Frame::World)?.transform;
-                let frame = (frame != Transform::IDENTITY).then(|| frame.into());
-                Some(Region { group: carrier.group, bounds: carrier.bounds?, frame })
-            });
+            let mut watched = BTreeSet::new();
+            let carriers = world.visible_carriers().filter(|_| self.aura.is_some()).filter_map(
+                |(entity, carrier)| {
+                    entity.lineage().all(|above| watched.insert(above.slot()));
+                    let frame = entity.locate(time, Frame::World)?.transform;
+                    let frame = (frame != Transform::IDENTITY).then(|| frame.into());
+                    Some(Region { group: carrier.group, bounds: carrier.bounds?, frame })
+                },
+            );
             self.regions = carriers.collect();
+            world.shards.watched = watched;
         }
         (self.seen, self.next_look) = ((self.aura, revision), now + LOOK_SPACING);
 

@@ -42,6 +42,8 @@ pub(super) struct Reckoner {
     pub(super) estimator: Estimator,
     /// When its last sample is to be sent as the final one, if no other has come.
     pub(super) rest_at: WorldTime,
+    /// The stamp on its pose at that sample. If that changes, another peer has taken over.
+    pub(super) written: Stamp,
 }
 
 impl Author {

@@ -150,9 +150,14 @@ impl Editor<'_> {
         }
         let mut value = Vec::new();
         Carries { name, bounds }.write(&mut value);
+        let (shards, group) = (&self.world.shards, GroupId::named(name));
+        let sees_all =
+            shards.interest.all && shards.get(GroupId::WORLD).is_some_and(|shard| shard.fetched);
+        let is_new = sees_all && shards.get(group).is_none() && self.world.is_joined(group);
         self.write_carries(id, &value)?;
-        self.world.shards.interest.named.insert(GroupId::named(name), true);
-        Router(self.world).review(GroupId::named(name));
+        self.world.shards.open(group).founded |= is_new;
+        self.world.shards.interest.named.insert(group, true);
+        Router(self.world).review(group);
         Ok(())
     }
 
@@ -187,7 +192,13 @@ impl Editor<'_> {
             return Ok(());
         };
         let fresh = || {
-            Reckoner { tolerance, estimator: Default::default(), rest_at: WorldTime::NEVER }.into()
+            Reckoner {
+                tolerance,
+                estimator: Default::default(),
+                rest_at: WorldTime::NEVER,
+                written: Stamp::UNWRITTEN,
+            }
+            .into()
         };
         self.author.reckoners.entry(id).or_insert_with(fresh).tolerance = tolerance;
         Ok(())
@@ -343,7 +354,13 @@ impl Editor<'_> {
         if id == EntityId::LOST_AND_FOUND {
             return Err(Error::BuiltIn);
         }
-        let slot = self.world.slot(id).ok_or(Error::NoSuchEntity)?;
+        // An avatar can be carried out of its owner's view, and must still be able to get off.
+        let own = |world: &World| {
+            world
+                .row_of(id)
+                .filter(|&slot| id.creator() == world.my_ephemerals && world.has_home(slot))
+        };
+        let slot = self.world.slot(id).or_else(|| own(self.world)).ok_or(Error::NoSuchEntity)?;
         if self.world.may_write(id) { Ok(slot) } else { Err(Error::NotOwner) }
     }
 
@@ -446,7 +463,7 @@ impl Editor<'_> {
     }
 
     #[inline(always)]
-    fn stamp(&mut self, under: Stamp) -> Stamp {
+    pub(super) fn stamp(&mut self, under: Stamp) -> Stamp {
         self.author.stamp(self.time, self.world.latest(), under)
     }
 

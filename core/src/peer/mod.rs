@@ -32,6 +32,9 @@ const TIDY_EVERY: Duration = Duration::from_secs(1);
 /// backstop.
 const AUDIT_EVERY: Duration = Duration::from_secs(5);
 
+/// Paced datagrams get at least one turn in this many.
+const POST_RUN: u8 = 4;
+
 /// A datagram that the caller should send.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Transmit {
@@ -69,6 +72,8 @@ pub struct Peer {
     audit_at: Instant,
     /// Which of repairs, updates and fragments goes first next time.
     turn: usize,
+    /// How many datagrams in a row have come from the post.
+    post_run: u8,
     body: Vec<u8>,
 }
 
@@ -92,6 +97,7 @@ impl Peer {
             tidy_at: Instant::ZERO,
             audit_at: Instant::ZERO,
             turn: 0,
+            post_run: 0,
             body: Vec::with_capacity(2 * MAX_DATAGRAM),
         };
         peer.resume(now);
@@ -106,7 +112,7 @@ impl Peer {
         if let Err(reason) = self.accept(from, datagram) {
             self.replica.counters.count_drop(reason);
         }
-        self.groups.follow_replica(&mut self.replica, &mut self.net);
+        self.follow_replica();
     }
 
     /// Runs the timers, and writes the next datagram to send. Call it until it returns `None`
@@ -114,7 +120,9 @@ impl Peer {
     pub fn transmit(&mut self, now: Instant, buffer: &mut [u8; MAX_DATAGRAM]) -> Option<Transmit> {
         self.resume(now);
         self.run_due_timers();
-        let paced = if self.net.post.is_empty() { self.next_paced() } else { None };
+        // With thousands of groups the post may never be empty for long.
+        self.post_run = if self.net.post.is_empty() { 0 } else { (self.post_run + 1) % POST_RUN };
+        let paced = if self.post_run == 0 { self.next_paced() } else { None };
         let (envelope, len) = match paced {
             Some((envelope, number)) => {
                 (envelope, self.net.seal_paced((envelope, number), &self.body, buffer))
@@ -198,7 +206,6 @@ impl Peer {
     pub fn set_aura(&mut self, aura: Option<Aura>) {
         self.sight.set(aura);
         let (world, all) = (&mut self.replica.world, self.all_groups && aura.is_none());
-        world.shards.watched = aura.is_some();
         if core::mem::replace(&mut world.shards.interest.all, all) != all {
             self.sight.look(world, self.net.now, self.net.world_time());
             let carried = world.shards.carriers.values().map(|carrier| carrier.group);
@@ -337,13 +344,20 @@ impl Peer {
         self.net.advance(self.clock.advance(now));
         self.author.end_transaction();
         self.replica.settled.sample(self.net.now, &self.replica.world);
-        self.groups.follow_replica(&mut self.replica, &mut self.net);
+        self.follow_replica();
 
         // The replica may have what the transport does not, less a reserve for passing needs. It
         // keeps room itself for the copy that sending its largest value takes.
         let copy = self.net.outgoing.memory().min(self.replica.world.largest_value());
         let others = self.net.memory() - copy + (self.memory_budget / 2).min(1 << 20);
         self.replica.world.set_memory_limit(self.memory_budget.saturating_sub(others));
+    }
+
+    fn follow_replica(&mut self) {
+        if !self.replica.world.shards.changed.is_empty() {
+            reckoning::rest_unseen(&mut self.editor());
+        }
+        self.groups.follow_replica(&mut self.replica, &mut self.net);
     }
 
     fn accept(&mut self, from: Address, datagram: &mut [u8]) -> Result<(), DropReason> {
@@ -430,7 +444,7 @@ impl Peer {
         if self.tidy_at <= now {
             self.tidy(now, time);
         }
-        self.groups.follow_replica(&mut self.replica, &mut self.net);
+        self.follow_replica();
         if !self.joined && self.is_settled() {
             self.joined = true;
             // Parents that catching up did not bring are missing for everyone.
@@ -443,6 +457,7 @@ impl Peer {
         let world = &mut self.replica.world;
         self.tidy_at = now + TIDY_EVERY;
         self.net.forget_old();
+        world.forget_old(time);
         self.groups.forget_silent(world, now);
         self.author.reckoners.retain(|&id, _| world.row_of(id).is_some());
         Router(world).renew_holds(time);

@@ -1,10 +1,10 @@
 //! The writer's side of dead reckoning: which samples to send.
 
 use super::editor::Editor;
-use crate::motion::Motion;
+use crate::motion::{HORIZON, Motion};
 use crate::wire::{Change, Key, Moving, Position, RegisterKind, Rotation};
 use crate::world::{Entity, Slot};
-use crate::{Duration, EntityId, Error, Frame, Transform, WorldTime};
+use crate::{Duration, EntityId, Error, Frame, Stamp, Transform, WorldTime};
 
 /// An entity has come to rest when samples stop for this long, or for three of their intervals.
 const SHORTEST_REST: Duration = Duration::from_millis(100);
@@ -19,17 +19,22 @@ pub(super) fn observe(
     let Some(reckoner) = editor.author.reckoners.get_mut(&entity.id()) else {
         return Ok(());
     };
-    let moving = reckoner.estimator.latest().filter(|_| reckoner.rest_at != WorldTime::NEVER);
+    let moving = reckoner.estimator.latest().filter(|_| {
+        reckoner.rest_at != WorldTime::NEVER && reckoner.written == entity.pose_stamp()
+    });
+    reckoner.written = entity.pose_stamp();
     let mut sample = moving.map_or(entity.transform(), |(_, sample)| sample);
     change(&mut sample);
     reckoner.estimator.observe(time, sample);
-    reckoner.rest_at = time + SHORTEST_REST.max(reckoner.estimator.interval() * 3);
+    reckoner.rest_at = time + (reckoner.estimator.interval() * 3).clamp(SHORTEST_REST, HORIZON);
     editor.author.rest_at = editor.author.rest_at.min(reckoner.rest_at);
 
     // The replica predicts just as every reader's does.
-    let predicted = entity
-        .locate(time, Frame::Parent)
-        .filter(|location| location.valid && location.age.is_some());
+    let predicted = entity.locate(time, Frame::Parent).filter(|location| {
+        // A motion is renewed in good time, since readers stop at the horizon.
+        let running_out = |age| location.predicted && age > HORIZON * 3 / 4;
+        location.valid && location.age.is_some_and(|age| !running_out(age))
+    });
     if predicted.is_some_and(|predicted| reckoner.tolerance.allows(predicted.transform, sample)) {
         return Ok(());
     }
@@ -39,6 +44,12 @@ pub(super) fn observe(
     let urgent = editor.groups.outbox(group).urgent;
     send(editor, slot, sample, motion)?;
     editor.groups.outbox(group).urgent = urgent;
+    let entity = Entity::new(editor.world, slot);
+    editor
+        .author
+        .reckoners
+        .entry(entity.id())
+        .and_modify(|reckoner| reckoner.written = entity.pose_stamp());
     Ok(())
 }
 
@@ -53,6 +64,12 @@ pub(super) fn rest_all(editor: &mut Editor<'_>, time: WorldTime) {
     editor.author.rest_at = times.fold(WorldTime::NEVER, WorldTime::min);
 }
 
+/// Rests the entities that have gone out of view, before their group is handed over.
+pub(super) fn rest_unseen(editor: &mut Editor<'_>) {
+    let unseen = editor.author.reckoners.keys().filter(|&&id| editor.world.entity(id).is_none());
+    unseen.copied().collect::<alloc::vec::Vec<_>>().into_iter().for_each(|id| rest(editor, id));
+}
+
 /// Sends an entity's last sample as the one that it stays at, unless readers hold it already.
 pub(super) fn rest(editor: &mut Editor<'_>, id: EntityId) {
     let Some(reckoner) = editor.author.reckoners.get_mut(&id) else {
@@ -60,12 +77,14 @@ pub(super) fn rest(editor: &mut Editor<'_>, id: EntityId) {
     };
     let moving = core::mem::replace(&mut reckoner.rest_at, WorldTime::NEVER) != WorldTime::NEVER;
     let (Some((_, sample)), Some(slot)) =
-        (reckoner.estimator.latest().filter(|_| moving), editor.world.slot(id))
+        (reckoner.estimator.latest().filter(|_| moving), editor.world.row_of(id))
     else {
         return;
     };
     let entity = Entity::new(editor.world, slot);
-    if entity.transform() != sample || entity.motion().is_some_and(|motion| !motion.is_still()) {
+    let astray =
+        entity.transform() != sample || entity.motion().is_some_and(|motion| !motion.is_still());
+    if astray && entity.pose_stamp() == reckoner.written {
         // The pose itself needs no memory, so it goes even if the rest is refused.
         let _ = send(editor, slot, sample, Motion::default());
     }
@@ -79,9 +98,10 @@ fn send(
 ) -> Result<(), Error> {
     let position = Position::new(sample.pose.position, editor.author.precision)?;
     let rotation = Rotation::new(sample.pose.rotation, editor.author.precision)?;
-    let mut moving = heapless::Vec::<u8, 80>::new();
-    Moving { epoch_tag: editor.world.epoch_tag, motion }.write(&mut moving);
     editor.transaction(|editor| {
+        let lead = (editor.stamp(Stamp::UNWRITTEN).time() - editor.time).min(HORIZON);
+        let mut moving = heapless::Vec::<u8, 96>::new();
+        Moving { epoch_tag: editor.world.epoch_tag, lead, motion }.write(&mut moving);
         editor.write(slot, Change::Pose(Some(position), Some(rotation)))?;
         if Entity::new(editor.world, slot).scale() != sample.scale {
             editor.write_scale(slot, sample.scale)?;

@@ -13,6 +13,8 @@ use crate::{Duration, GroupId, Instant, Stamp, WorldTime};
 const SETTLING: Duration = Duration::from_secs(1);
 /// A digest that leaves out writes as old as this does not speak for a peer that has them.
 const LONG_SETTLED: Duration = Duration::from_millis(2_500);
+const DIGEST_SPACING: Duration = Duration::from_millis(2);
+const DIGEST_BURST: Duration = Duration::from_millis(100);
 const SAMPLE_EVERY: Duration = Duration::from_millis(450);
 
 /// The latest stamp that the replica had seen at each of the last few moments.
@@ -50,17 +52,29 @@ impl Backstop {
     }
 
     /// Announces a digest if it is due, unless this peer knows that it differs past `horizon`.
-    pub(super) fn tick(&mut self, replica: &mut Replica, net: &mut Transport, horizon: WorldTime) {
+    pub(super) fn tick(
+        &mut self,
+        replica: &mut Replica,
+        net: &mut Transport,
+        (horizon, alone): (WorldTime, bool),
+    ) {
         let crowd = self.trickle.crowd;
         let Some(doublings) = self.trickle.fire(net.now, &mut net.dice) else {
             return;
         };
         let cutoff = replica.settled.cutoff(net.now);
+        // A peer may be in thousands of groups. They share a budget, and those where nobody has
+        // been heard speak only now and then, in case somebody is there after all.
+        let light = self.group != GroupId::WORLD;
+        let spared = light
+            && (net.next_digest > net.now + DIGEST_BURST || alone && net.dice.fraction() > 0.25);
         // An empty group costs nothing. If another member holds more, that one will speak.
-        if horizon < cutoff || !replica.world.shards.open(self.group).has_lasting_state() {
+        if spared || horizon < cutoff || !replica.world.shards.open(self.group).has_lasting_state()
+        {
             self.trickle.crowd = crowd;
             return;
         }
+        net.next_digest = net.next_digest.max(net.now) + DIGEST_SPACING * u64::from(light);
         let fingerprint = Survey::new(&mut replica.world, self.group, cutoff).digest();
         let digest = Digest { cutoff, fingerprint, doublings, crowd: self.trickle.crowd };
         net.post.send(Envelope::to_group(Class::Digest, self.group), &digest);

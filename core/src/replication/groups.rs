@@ -13,8 +13,8 @@ use crate::transport::Transport;
 use crate::world::{Reaper, Router, Transfer, World};
 use crate::{Duration, EntityId, GroupId, Instant, WorldTime};
 
-/// Joining many groups at once is spread out, so that their members are not flooded with seeks.
-const JOIN_SPACING: Duration = Duration::from_micros(200);
+/// How many groups are caught up on at once, so that their members are not flooded.
+const JOIN_WINDOW: usize = 128;
 /// Deaths in a light-weight group reach the world's in batches this far apart.
 const BURIAL_DELAY: Duration = Duration::from_millis(250);
 
@@ -36,7 +36,8 @@ pub(crate) struct Groups {
     burials: (RangeMap<u128, WorldTime>, Instant),
     flush: Flushing,
     patience: Duration,
-    last_join: Instant,
+    /// Groups that wait their turn to catch up, and whether that is not for the first time.
+    queued: BTreeMap<GroupId, bool>,
     now: Instant,
 }
 
@@ -46,6 +47,8 @@ struct Flushing {
     pending: BTreeSet<GroupId>,
     failed: bool,
     timeout: Duration,
+    /// It takes on no more groups after this.
+    closes: Instant,
 }
 
 impl Groups {
@@ -62,7 +65,7 @@ impl Groups {
             burials: (RangeMap::new(), Instant::NEVER),
             flush: Flushing::default(),
             patience,
-            last_join: Instant::ZERO,
+            queued: BTreeMap::new(),
             now: Instant::ZERO,
         }
     }
@@ -170,38 +173,55 @@ impl Groups {
                 continue;
             };
             let (wanted, again, founded) = (shard.in_view, shard.fetched, shard.founded);
-            let start = self.last_join.max(net.now);
-            if wanted && !self.open(group).is_joined() {
-                self.open(group).join(start, again);
-                self.last_join = start + JOIN_SPACING;
-                if founded {
-                    self.open(group).skip_search();
+            let is_new = self.get(group).is_none();
+            let member = self.open(group);
+            match (wanted, member.is_joined()) {
+                (true, false) if founded => {
+                    member.join(net.now, again);
+                    member.skip_search();
                     let shard = replica.world.shards.open(group);
                     (shard.fetched, shard.founded) = (true, false);
                 }
-            } else if !wanted && self.open(group).is_joined() {
-                self.open(group).part(net.now);
+                (true, false) => {
+                    member.join(Instant::NEVER, again);
+                    self.queued.insert(group, again);
+                }
+                (false, true) => {
+                    member.part(net.now);
+                    self.queued.remove(&group);
+                }
+                _ => {}
             }
-            self.extend_flush(replica, net, group);
+            if is_new && !wanted {
+                self.extend_flush(replica, net, group);
+            }
+            self.with((replica, net), group, |_, _, _| ());
+        }
+        while self.unsettled.len() < self.queued.len() + JOIN_WINDOW
+            && let Some(entry) = self.queued.first_entry()
+            && (net.timekeeper.has_epoch() || *entry.key() == GroupId::WORLD)
+        {
+            let (group, again) = entry.remove_entry();
+            self.with((replica, net), group, |member, _, net| member.join(net.now, again));
         }
     }
 
-    /// Catches up again in every group, on a clock that is new to this peer.
+    /// Puts every group on the agenda now that there is a clock. If it is another part of the
+    /// world's, each catches up again.
     pub(crate) fn on_new_clock(
         &mut self,
         replica: &mut Replica,
         net: &mut Transport,
         merged: bool,
     ) {
-        for group in
-            self.ids().filter(|&group| merged || group != GroupId::WORLD).collect::<Vec<_>>()
-        {
-            self.last_join =
-                self.last_join.max(net.now) + JOIN_SPACING * u64::from(group != GroupId::WORLD);
-            let start = if group == GroupId::WORLD { net.now } else { self.last_join };
-            self.with((replica, net), group, |member, _, _| {
-                member.is_joined().then(|| member.join(start, merged))
+        for group in self.ids().collect::<Vec<_>>() {
+            let start = if group == GroupId::WORLD { net.now } else { Instant::NEVER };
+            let rejoined = self.with((replica, net), group, |member, _, _| {
+                (merged && member.is_joined()).then(|| member.join(start, true))
             });
+            if rejoined.flatten().is_some() && group != GroupId::WORLD {
+                self.queued.insert(group, true);
+            }
         }
     }
 
@@ -227,8 +247,12 @@ impl Groups {
         let concerned = |&group: &GroupId| {
             !replica.staying || self.get(group).is_some_and(Membership::needs_flush)
         };
-        self.flush =
-            Flushing { pending: self.ids().filter(concerned).collect(), failed: false, timeout };
+        self.flush = Flushing {
+            pending: self.ids().filter(concerned).collect(),
+            failed: false,
+            timeout,
+            closes: net.now + timeout,
+        };
         for group in self.flush.pending.clone() {
             self.with((replica, net), group, |member, replica, net| {
                 member.flush(replica, net, timeout)
@@ -238,7 +262,8 @@ impl Groups {
 
     /// A flush that is under way has to cover a group that writes have since moved to.
     fn extend_flush(&mut self, replica: &mut Replica, net: &mut Transport, group: GroupId) {
-        let timeout = (!self.flush.pending.is_empty()).then_some(self.flush.timeout);
+        let timeout = (!self.flush.pending.is_empty() && net.now < self.flush.closes)
+            .then_some(self.flush.timeout);
         self.flush.pending.extend(timeout.map(|_| group));
         self.with((replica, net), group, |member, replica, net| {
             timeout.map(|timeout| member.flush(replica, net, timeout))

@@ -215,7 +215,7 @@ impl Membership {
         match header.class {
             Class::Update => {
                 self.stream.on_update(replica, net, heard, (header.sequence, body))?;
-                self.tenants.on_heard(net.now, source.peer);
+                self.tenants.on_heard(net.now, source.peer, false);
             }
             Class::Beacon => self.stream.on_count(net, heard, reader.take::<Beacon>()?.next)?,
             Class::Request => {
@@ -327,14 +327,13 @@ impl Membership {
     ) -> Handled {
         let peer = heard.0.peer;
         self.stream.on_count(net, heard, lease.next)?;
-        self.tenants.on_heard(net.now, peer);
+        self.tenants.on_heard(net.now, peer, true);
         // A lease that an update has overtaken counts what is no longer so.
         if self.is_joined() && self.stream.inbound.next_of(peer) == Some(lease.next) {
-            let holding = self.holding(
-                net,
-                peer,
-                &Flush { number: 0, first: Some(lease.since), next: lease.next },
-            );
+            let holding = match net.incoming.awaits((self.group, peer), lease.next) {
+                true => Holding::Soon,
+                false => self.stream.inbound.covers(peer, lease.since..lease.next),
+            };
             self.tenants.on_lease((world, self.group), net, heard, (lease, holding));
         }
         Ok(())
@@ -385,13 +384,6 @@ impl Membership {
         self.catch_up.suspect(net, source, errand, self.crowd());
     }
 
-    fn holding(&self, net: &Transport, origin: Incarnation, flush: &Flush) -> Holding {
-        match net.incoming.awaits((self.group, origin), flush.next) {
-            true => Holding::Soon,
-            false => self.stream.inbound.holding(origin, flush),
-        }
-    }
-
     /// Confirms a flush, or sets about getting what it names. The flusher will ask again.
     fn answer_flush(&mut self, net: &mut Transport, source: &Source, flush: Flush) {
         let (origin, number) = (source.peer, flush.number);
@@ -403,7 +395,8 @@ impl Membership {
         {
             return;
         }
-        match self.holding(net, origin, &flush) {
+        match self.stream.inbound.holding(origin, &flush) {
+            _ if net.incoming.awaits((self.group, origin), flush.next) => {}
             Holding::Soon => {}
             Holding::All => {
                 self.vouched = true;
@@ -439,7 +432,8 @@ impl Membership {
         }
         let horizon =
             if self.is_serving(replica) { self.stream.horizon(net) } else { WorldTime::ZERO };
-        self.backstop.tick(replica, net, horizon);
+        let alone = self.roster.len() + self.stream.inbound.senders() == 0;
+        self.backstop.tick(replica, net, (horizon, alone));
         self.stream.inbound.tick(net, group);
         self.stream.outbound.tick(net, group);
         self.flusher.tick(net, group, self.stream.all_sent());

@@ -92,8 +92,8 @@ impl Tenancy {
 /// The other owners in a group.
 #[derive(Default)]
 pub(super) struct Tenants {
-    /// When each creator was last heard.
-    heard: BTreeMap<u64, Instant>,
+    /// When each creator was last heard, and when that was a lease.
+    heard: BTreeMap<u64, (Instant, Instant)>,
     /// Whom to ask for a refresh, and when.
     asks: BTreeMap<Option<Incarnation>, Instant>,
     /// While joining, how many owners the donor sees, and how long to wait for as many.
@@ -126,9 +126,9 @@ impl Tenants {
     }
 
     #[inline]
-    pub(super) fn on_heard(&mut self, now: Instant, peer: Incarnation) {
+    pub(super) fn on_heard(&mut self, now: Instant, peer: Incarnation, is_lease: bool) {
         if let Some(heard) = self.heard.get_mut(&EntityId::first_ephemeral(peer).creator()) {
-            *heard = now;
+            *heard = (now, if is_lease { now } else { heard.1 });
         }
     }
 
@@ -144,7 +144,7 @@ impl Tenants {
         let count = held.iter().filter(|&&slot| world.has_home(slot)).count();
         let complete = count == lease.count as usize;
         // There is no telling which of too many is the one that has gone.
-        if holding == Holding::All && count > lease.count as usize {
+        if (holding == Holding::All || lease.count == 0) && count > lease.count as usize {
             Reaper(world).purge(&held);
         }
         let lacking = holding == Holding::Unknown || holding == Holding::All && !complete;
@@ -181,7 +181,9 @@ impl Tenants {
         owners.retain(|&owner| owner != world.my_ephemerals);
         self.heard.retain(|owner, _| owners.binary_search(owner).is_ok());
         for owner in owners {
-            if now - *self.heard.entry(owner).or_insert(now) > SILENCE {
+            // Updates show that an owner lives, but only a lease that it still has entities here.
+            let (heard, leased) = *self.heard.entry(owner).or_insert((now, now));
+            if now - heard > SILENCE || now - leased > SILENCE * 4 {
                 let gone: Vec<_> = entities_of(world, group, owner).collect();
                 Reaper(world).purge(&gone);
             }

@@ -75,7 +75,7 @@ impl Stream {
             return Err(DropReason::Unwanted);
         }
         if thinned {
-            self.inbound.spoil(sender, covers.range().end);
+            self.inbound.on_thinned(sender, covers.range().end);
         }
         let entry = Entry {
             group: self.group,

@@ -8,6 +8,7 @@ use alloc::collections::BTreeMap;
 
 use libm::sqrtf;
 
+use super::noise::Noise;
 use super::post::Post;
 use super::{Envelope, Source};
 use crate::wire::{Class, Ping, Pong};
@@ -45,8 +46,10 @@ pub(crate) struct Governor {
     silence: Option<Silence>,
     /// The rate to go back to once a deep queue has drained.
     resume: Option<f32>,
-    /// How many pongs in a row have found a short queue.
+    /// How many pongs in a row have found a short queue, and a long one.
     short_run: u8,
+    long_run: u8,
+    noise: Noise,
     ping_loss: f32,
     pings_out: u32,
     quickest: Option<Incarnation>,
@@ -90,6 +93,8 @@ impl Governor {
             silence: None,
             resume: None,
             short_run: 0,
+            long_run: 0,
+            noise: Noise::default(),
             ping_loss: 0.0,
             pings_out: 0,
             quickest: None,
@@ -115,7 +120,8 @@ impl Governor {
         self.bytes += len as u64;
         let doubling = self.cut_at.is_none() && self.limited && self.rate < self.max_rate;
         let interval = if doubling { Duration::from_millis(1) } else { PING_EVERY };
-        if self.bytes - self.mark.1 < PING_BYTES || now - self.mark.0 < interval {
+        let enough = PING_BYTES.min(self.rate() / 16);
+        if self.bytes - self.mark.1 < enough || now - self.mark.0 < interval {
             return None;
         }
         (self.mark, self.pings_out) = ((now, self.bytes), self.pings_out.saturating_add(1));
@@ -149,7 +155,8 @@ impl Governor {
             return;
         }
         let round_trip = now - pong.sent - Duration::from_micros(pong.held.into());
-        let queue = round_trip - self.base(now, from, round_trip);
+        let delay = round_trip - self.base(now, from, round_trip);
+        let queue = self.noise.filter(now, delay, |queue| queue <= LONG_QUEUE);
         let sample = Sample { pong, arrived: now, round_trip, queue };
         let lost = 1.0 - 1.0 / core::mem::take(&mut self.pings_out).max(1) as f32;
         self.ping_loss += (lost - self.ping_loss) / 8.0;
@@ -162,7 +169,8 @@ impl Governor {
         let steady = queue > SHORT_QUEUE.0
             && queue.max(last.queue) - queue.min(last.queue) < SHORT_QUEUE.0 * 2;
         self.short_run = if steady { self.short_run.saturating_add(1) } else { 0 };
-        let congested = queue.min(last.queue) > LONG_QUEUE && standing;
+        self.long_run = if queue > LONG_QUEUE { self.long_run.saturating_add(1) } else { 0 };
+        let congested = self.long_run >= 3 && standing;
         let overflowing = self.short_run >= SHORT_QUEUE.1 && self.ping_loss > 0.3;
         if (congested || overflowing) && last.pong.sent >= self.changed_at {
             self.cut(now, &last, &sample, overflowing);
@@ -177,6 +185,10 @@ impl Governor {
 
     /// Behind a queue, pongs come at the rate that the path delivers.
     fn cut(&mut self, now: Instant, last: &Sample, sample: &Sample, overflowing: bool) {
+        if let Some(rate) = self.noise.acquit(now, self.rate, LEAST_RATE) {
+            self.resume = None;
+            return self.set_rate(now, rate);
+        }
         let bytes = sample.pong.bytes.saturating_sub(last.pong.bytes) as f32;
         let delivered = bytes / seconds(sample.arrived - last.arrived);
         let share = if overflowing { (1.0 - self.ping_loss).clamp(0.3, 0.85) } else { 0.85 };

@@ -29,6 +29,8 @@ struct Stream {
     gaps: Vec<Gap>,
     /// Every update from this number on has been applied, or is in a gap.
     whole_from: u64,
+    /// And from this number on, no repair has left anything out.
+    unthinned_from: u64,
     /// The sender's flush that a pull from it has answered.
     pulled: Option<u64>,
     reach: Reach,
@@ -75,7 +77,7 @@ impl Inbound {
         let stream = self.streams.entry(source.peer).or_insert_with(|| {
             let next = first_unheard.saturating_sub(look_back);
             let (gaps, pulled, heard) = (Vec::new(), None, net.now);
-            Stream { next, gaps, whole_from: next, pulled, reach, heard }
+            Stream { next, gaps, whole_from: next, unthinned_from: 0, pulled, reach, heard }
         });
         (stream.reach, stream.heard) = (reach, net.now);
         if next <= stream.next {
@@ -132,6 +134,12 @@ impl Inbound {
     pub(crate) fn spoil(&mut self, origin: Incarnation, number: u64) {
         if let Some(stream) = self.streams.get_mut(&origin) {
             stream.whole_from = stream.whole_from.max(number.min(stream.next));
+        }
+    }
+
+    pub(crate) fn on_thinned(&mut self, origin: Incarnation, end: u64) {
+        if let Some(stream) = self.streams.get_mut(&origin) {
+            stream.unthinned_from = stream.unthinned_from.max(end.min(stream.next));
         }
     }
 
@@ -193,11 +201,20 @@ impl Inbound {
     pub(crate) fn holding(&self, origin: Incarnation, flush: &Flush) -> Holding {
         match (self.streams.get(&origin), flush.first) {
             (Some(stream), _) if stream.pulled == Some(flush.number) => Holding::All,
-            (Some(stream), Some(first)) if stream.whole_from <= first => {
-                let lacks = |gap: &Gap| gap.numbers.start < flush.next && gap.numbers.end > first;
-                if stream.gaps.iter().any(lacks) { Holding::Soon } else { Holding::All }
+            (Some(stream), Some(first)) if stream.unthinned_from <= first => {
+                self.covers(origin, first..flush.next)
             }
             _ => Holding::Unknown,
+        }
+    }
+
+    /// Whether these updates have been applied, or what has beaten them is to come from others.
+    pub(crate) fn covers(&self, origin: Incarnation, numbers: Range<u64>) -> Holding {
+        let lacks = |gap: &Gap| gap.numbers.start < numbers.end && gap.numbers.end > numbers.start;
+        match self.streams.get(&origin).filter(|stream| stream.whole_from <= numbers.start) {
+            Some(stream) if stream.gaps.iter().any(lacks) => Holding::Soon,
+            Some(_) => Holding::All,
+            None => Holding::Unknown,
         }
     }
 

@@ -7,6 +7,7 @@ mod incoming;
 mod journal;
 mod link;
 mod monotonic;
+mod noise;
 mod outbound;
 mod outgoing;
 mod pacer;
@@ -56,6 +57,8 @@ pub(crate) struct Transport {
     pub(crate) now: Instant,
     /// When a seek in a light-weight group was last answered.
     pub(crate) last_offer: Instant,
+    /// When the next digest of a light-weight group may go.
+    pub(crate) next_digest: Instant,
     pub(crate) dice: Dice,
     pub(crate) link: Link,
     pub(crate) timekeeper: Timekeeper,
@@ -80,6 +83,7 @@ impl Transport {
             me,
             now: Instant::ZERO,
             last_offer: Instant::ZERO,
+            next_digest: Instant::ZERO,
             dice: Dice::new(u128::from(link.secret("dice")) << 64 | u128::from(me.0)),
             link,
             timekeeper: Timekeeper::new(me, visitor),
@@ -129,25 +133,22 @@ impl Transport {
         out: &mut [u8],
     ) -> usize {
         let len = self.seal(what, body, out);
+        self.pacer.charge(self.now, len, self.governor.rate());
         if let Some(ping) = self.governor.on_sent(self.now, len) {
             self.post.send(Envelope::to_group(Class::Ping, what.0.group), &ping);
         }
         len
     }
 
-    /// Seals the next datagram in the post.
+    /// Seals the next datagram in the post. It is not charged, or a flood of them could starve the
+    /// updates.
     pub(crate) fn seal_posted(&mut self, out: &mut [u8]) -> Option<(Envelope, usize)> {
         let (envelope, body) = self.post.take()?;
         Some((envelope, self.seal((envelope, None), &body, out)))
     }
 
     fn seal(&mut self, what: (Envelope, Option<u64>), body: &[u8], out: &mut [u8]) -> usize {
-        let len = self.link.seal(what, (self.timekeeper.epoch(), self.world_time()), body, out);
-        // Anyone can replay a handshake, and must not be able to use up the rate that way.
-        if !what.0.class.is_handshake() {
-            self.pacer.charge(self.now, len, self.governor.rate());
-        }
-        len
+        self.link.seal(what, (self.timekeeper.epoch(), self.world_time()), body, out)
     }
 
     /// Notes whether the pacer is all that kept a datagram from being sent.

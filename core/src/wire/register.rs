@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{Buffer, MAX_VALUE, Malformed, Reader, check_value};
 use crate::motion::Motion;
 use crate::name::{check_label, check_property};
-use crate::{Bounds, GroupId, MAX_NAME, Stamp};
+use crate::{Bounds, Duration, GroupId, MAX_NAME, Stamp};
 
 /// What a keyed register holds. Kinds that a peer does not know are stored, hashed and passed on
 /// like any other, so that peers of different ages still converge.
@@ -127,6 +127,8 @@ impl<'a> Carries<'a> {
 pub(crate) struct Moving {
     /// Stamps from another epoch say nothing of how long ago the motion began.
     pub(crate) epoch_tag: u16,
+    /// How long before its stamp the pose was sampled.
+    pub(crate) lead: Duration,
     pub(crate) motion: Motion,
 }
 
@@ -135,12 +137,14 @@ impl Moving {
         let mut reader = Reader(value);
         Ok(Self {
             epoch_tag: u16::from_le_bytes(reader.array()?),
+            lead: Duration::from_micros(reader.take::<u32>()?.into()),
             motion: Motion::read(&mut reader)?,
         })
     }
 
     pub(crate) fn write(self, out: &mut impl Buffer) {
         out.append(&self.epoch_tag.to_le_bytes());
+        out.put(&self.lead.as_micros());
         self.motion.write(out);
     }
 }

@@ -13,7 +13,7 @@ use super::{Frame, Location, World, location, tree};
 use crate::motion::Motion;
 use crate::name::split_namesake;
 use crate::wire::{Carries, Key, Moving, Reader, RegisterKind};
-use crate::{Bounds, EntityId, GroupId, Pose, Stamp, Transform, Value, WorldTime};
+use crate::{Bounds, Duration, EntityId, GroupId, Pose, Stamp, Transform, Value, WorldTime};
 
 /// A view of one entity in a [`World`].
 #[derive(Clone, Copy)]
@@ -76,7 +76,9 @@ impl<'a> Entity<'a> {
     /// When its pose was last written, if it ever was.
     pub fn pose_time(self) -> Option<WorldTime> {
         let stamp = self.pose_stamp();
-        stamp.is_written().then(|| stamp.time())
+        stamp
+            .is_written()
+            .then(|| stamp.time() - self.moving().map_or(Duration::ZERO, |moving| moving.lead))
     }
 
     /// Whether its writer has [said](crate::Editor::occlude) that the pose cannot be trusted.
@@ -206,14 +208,18 @@ impl<'a> Entity<'a> {
 
     /// How it is moving, if its writer said so along with its latest pose.
     pub(crate) fn motion(self) -> Option<Motion> {
+        self.moving().map(|moving| moving.motion)
+    }
+
+    fn moving(self) -> Option<Moving> {
         let register = self
             .sole(RegisterKind::MOTION)
             .filter(|register| register.stamp == self.pose_stamp())?;
         let moving = Moving::read(&register.value).ok()?;
-        (moving.epoch_tag == self.world.epoch_tag).then_some(moving.motion)
+        (moving.epoch_tag == self.world.epoch_tag).then_some(moving)
     }
 
-    fn pose_stamp(self) -> Stamp {
+    pub(crate) fn pose_stamp(self) -> Stamp {
         self.row().position_stamp.max(self.row().rotation_stamp)
     }
 

@@ -28,8 +28,7 @@ impl Hindsight {
         if cutoffs.is_empty() {
             return;
         }
-        let outdated = |oldest: &Amendment| cutoffs.end - oldest.cutoffs.end > KEEP_FOR;
-        while self.0.len() == CAPACITY || self.0.front().is_some_and(outdated) {
+        if self.0.len() == CAPACITY {
             self.0.pop_front();
         }
         match self.0.back_mut() {
@@ -37,6 +36,13 @@ impl Hindsight {
                 last.amount = last.amount.wrapping_add(amount)
             }
             _ => self.0.push_back(Amendment { group, cutoffs, amount }),
+        }
+    }
+
+    pub(super) fn forget_old(&mut self, now: WorldTime) {
+        self.0.retain(|entry| now - entry.cutoffs.end <= KEEP_FOR);
+        if self.0.is_empty() {
+            self.0 = VecDeque::new();
         }
     }
 

@@ -215,7 +215,7 @@ impl Merger<'_> {
     fn note_posed(&mut self, slot: Slot) {
         self.0.events.note(&mut self.0.table, slot, Flags::POSED);
         let shards = &mut self.0.shards;
-        if shards.watched && (self.0.tree.is_parent(slot) || shards.carriers.contains_key(&slot)) {
+        if !shards.watched.is_empty() && shards.watched.contains(&slot) {
             shards.carrier_revision += 1;
         }
         if !self.0.histories.is_empty() {

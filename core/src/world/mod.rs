@@ -352,6 +352,10 @@ impl World {
         self.revision += u64::from(self.len() != before);
     }
 
+    pub(crate) fn forget_old(&mut self, now: WorldTime) {
+        self.hindsight.forget_old(now);
+    }
+
     /// At least the bytes that the replica takes.
     pub(crate) fn memory(&self) -> usize {
         let dead = self.graveyard.memory() + self.hindsight.memory();

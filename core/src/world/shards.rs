@@ -85,8 +85,8 @@ pub(crate) struct Shards {
     pub(crate) carriers: BTreeMap<Slot, Carrier>,
     /// Grows whenever `carriers` changes.
     pub(crate) carrier_revision: u64,
-    /// Whether an aura is watching, so that it also grows when a carrier may have moved.
-    pub(crate) watched: bool,
+    /// The carriers that an aura is watching, and their ancestors. It also grows when one moves.
+    pub(crate) watched: BTreeSet<Slot>,
     pub(crate) interest: Interest,
     /// Groups that have appeared, or gone into or out of view, since the peer last looked.
     pub(crate) changed: BTreeSet<GroupId>,

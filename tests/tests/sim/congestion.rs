@@ -142,3 +142,33 @@ fn a_slow_lossy_or_deaf_peer_slows_nobody_else() {
         assert!(troubled * 100 >= healthy * 98, "{troubled} against {healthy}");
     }
 }
+
+#[test]
+fn jitter_is_not_taken_for_a_queue_for_long() {
+    for (jitter, loss) in [(ms(60), 0.0), (ms(30), 0.0), (ms(20), 0.2)] {
+        let mut sim = Sim::with_peers(3, 2);
+        let senders = [(0, grow(&mut sim, 0, 100))];
+        (sim.network.jitter, sim.network.loss) = (jitter, loss);
+        offer(&mut sim, &senders, 15);
+        let before = sim.sent(Class::Update).bytes;
+        offer(&mut sim, &senders, 30);
+        let share = (sim.sent(Class::Update).bytes - before) as f64 / (30.0 * 100.0 * 100.0 * 28.0);
+        assert!(share > 0.75, "{jitter:?} {loss}: {share}");
+    }
+}
+
+#[test]
+fn the_upkeep_of_many_groups_does_not_starve_updates() {
+    let mut sim = Sim::new(4);
+    sim.config.max_rate = 10_000;
+    sim.populate(2);
+    for n in 0..1_000 {
+        let id = sim.edit(0).ensure_path(&format!("/{n}/thing")).unwrap();
+        let room = sim.world(0).entity(id).unwrap().parent().unwrap().id();
+        sim.edit(0).set_group(room, &n.to_string(), None).unwrap();
+    }
+    sim.run_for(secs(60));
+    set(&mut sim, 0, "n", 1);
+    sim.run_for(secs(1));
+    assert_eq!(get(&sim, 1, "n"), Some(1.into()));
+}

@@ -91,3 +91,43 @@ fn history_interpolates_and_frames_compose() {
         );
     }
 }
+
+#[test]
+fn the_rest_pose_survives_leaving_its_group_and_yields_to_a_later_write() {
+    for overwritten in [false, true] {
+        let (mut sim, ball) = reckoned(4);
+        let room = sim.edit(0).ensure_path("/room").unwrap();
+        sim.edit(0).set_group(room, "room", None).unwrap();
+        sim.edit(0).move_to(ball, room, "ball").unwrap();
+        for step in 0..=10 {
+            sim.run_for(ms(100));
+            sim.edit(0).set_position(ball, DVec3::X * f64::from(step) / 10.0).unwrap();
+        }
+        sim.run_for(ms(10));
+        match overwritten {
+            true => sim.edit(1).set_position(ball, DVec3::X * 50.0).unwrap(),
+            false => sim.call(0).0.leave_group(GroupId::named("room")),
+        }
+        sim.run_for(secs(5));
+        let x = seen(&mut sim, ball, ms(0), Frame::Parent).transform.pose.position.x;
+        assert_eq!(x, if overwritten { 50.0 } else { 1.0 });
+    }
+}
+
+#[test]
+fn backdated_samples_keep_their_time_while_others_write() {
+    let (mut sim, ball) = reckoned(5);
+    let before = sim.peer(0).counters().sent.datagrams;
+    for step in 0..300 {
+        set(&mut sim, 1, "n", step);
+        sim.run_for(ms(10));
+        let (peer, now) = sim.call(0);
+        let sampled = peer.world_time_at(now).unwrap() - ms(30);
+        let mut editor = peer.edit(now);
+        editor.backdate(sampled);
+        editor.set_position(ball, DVec3::X * f64::from(step) / 100.0).unwrap();
+    }
+    assert!(sim.peer(0).counters().sent.datagrams - before < 40);
+    let x = seen(&mut sim, ball, ms(30), Frame::Parent).transform.pose.position.x;
+    assert!((x - 2.99).abs() < 0.01, "{x}");
+}

@@ -103,3 +103,16 @@ fn a_pose_has_an_age_and_is_invalid_from_an_occlusion_to_the_next_pose() {
     sim.edit(1).set_position(avatar, DVec3::ONE).unwrap();
     assert_eq!(look(&mut sim), (true, Some(200)));
 }
+
+#[test]
+fn ordinary_loss_does_not_make_an_owner_send_everything_again() {
+    let (mut sim, avatar) = with_avatar(7);
+    sim.run_for(secs(2));
+    let before = sim.sent(Class::Refresh);
+    sim.network.loss = 0.05;
+    for step in 0..600 {
+        sim.edit(1).set_position(avatar, DVec3::splat(step.into())).unwrap();
+        sim.run_for(ms(100));
+    }
+    assert_eq!(sim.sent(Class::Refresh), before);
+}
