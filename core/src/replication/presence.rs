@@ -26,6 +26,7 @@ fn entities_of(world: &World, group: GroupId, creator: u64) -> impl Iterator<Ite
 /// This peer's own ephemeral entities in a group.
 pub(super) struct Tenancy {
     since: u64,
+    leased: Instant,
     lease_at: Instant,
     refresh_at: Instant,
     refreshed: Option<Instant>,
@@ -33,7 +34,13 @@ pub(super) struct Tenancy {
 
 impl Tenancy {
     pub(super) fn new() -> Self {
-        Self { since: 0, lease_at: Instant::NEVER, refresh_at: Instant::NEVER, refreshed: None }
+        Self {
+            since: 0,
+            leased: Instant::ZERO,
+            lease_at: Instant::NEVER,
+            refresh_at: Instant::NEVER,
+            refreshed: None,
+        }
     }
 
     /// To be called as each update is sent.
@@ -46,7 +53,7 @@ impl Tenancy {
         if self.lease_at == Instant::NEVER
             && entities_of(world, group, world.my_ephemerals).next().is_some()
         {
-            (self.since, self.lease_at) = (number, now + LEASE_EVERY);
+            (self.since, self.leased, self.lease_at) = (number, now, now + LEASE_EVERY);
         }
     }
 
@@ -74,11 +81,12 @@ impl Tenancy {
         if net.now < self.lease_at {
             return;
         }
-        if outbox.has_unsent_structure() {
-            // The count would be ahead of the stream, whose updates are signs of life anyway.
+        // The count would be ahead of the stream, whose updates are signs of life for a while.
+        if outbox.has_unsent_structure() && net.now - self.leased < SILENCE {
             self.lease_at = net.now + LEASE_EVERY / 10;
             return;
         }
+        self.leased = net.now;
         let lease = Lease { since: self.since, next, count: mine.len() as u32 };
         net.post.send(Envelope::to_group(Class::Lease, group), &lease);
         self.lease_at = if mine.is_empty() { Instant::NEVER } else { net.now + LEASE_EVERY };

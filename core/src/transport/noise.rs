@@ -7,6 +7,7 @@ use crate::{Duration, Instant};
 const LOUDEST: Duration = Duration::from_millis(300);
 /// How long a third of the rate is given to drain a queue.
 const TRIAL: Duration = Duration::from_millis(1_200);
+const SMOOTH: Duration = Duration::from_millis(5);
 const HALF_LIFE: Duration = Duration::from_secs(60);
 /// This many pongs in a row with no delay show that cutting has worked.
 const CLEAR_RUN: u8 = 8;
@@ -20,6 +21,9 @@ pub(super) struct Noise {
     /// Since when the rate has been under a third of that, and the longest delay since.
     trial: Option<(Instant, Duration)>,
     clear: u8,
+    /// The last delay, whether it had risen, and how far delays usually swing back.
+    last: (Duration, bool),
+    swing: Duration,
 }
 
 impl Noise {
@@ -33,13 +37,20 @@ impl Noise {
         if now - self.learnt > HALF_LIFE {
             (self.level, self.learnt) = (self.level / 2, now);
         }
-        self.clear = if is_clear(delay - self.level) { self.clear.saturating_add(1) } else { 0 };
+        // A queue grows and shrinks smoothly, but for the size of a datagram. Noise zigzags.
+        let (last, had_risen) = self.last;
+        let risen = delay > last;
+        let swing =
+            if risen == had_risen { Duration::ZERO } else { delay.max(last) - delay.min(last) };
+        (self.last, self.swing) = ((delay, risen), (self.swing * 15 + swing.min(LOUDEST / 4)) / 16);
+        let level = self.level.max((self.swing - SMOOTH) * 5);
+        self.clear = if is_clear(delay - level) { self.clear.saturating_add(1) } else { 0 };
         if self.clear >= CLEAR_RUN {
             self.before = None;
         }
         self.trial = self.trial.filter(|_| self.before.is_some() && delay <= LOUDEST);
         self.trial.iter_mut().for_each(|(_, longest)| *longest = delay.max(*longest));
-        delay - self.level
+        delay - level
     }
 
     /// To be called before each cut. Returns the rate to go back to if cutting has not helped.

@@ -169,6 +169,8 @@ impl Events {
     pub(super) fn removed(&mut self, ids: Vec<EntityId>) {
         let turn = Turn { slot: REMOVAL, tag: 0 };
         self.queue.extend(ids.iter().map(|_| turn));
+        // A late update can bring an ephemeral entity back, as if it had only been hidden.
+        self.hidden.extend(ids.iter().filter(|id| id.is_ephemeral()).map(|&id| (id, true)));
         self.departures.extend(ids.into_iter().map(Event::Removed));
     }
 
@@ -221,8 +223,8 @@ impl Events {
         }
         self.queue.pop_front();
         self.departures.pop_front().filter(|event| match event {
-            Event::Hidden(id) => self.hidden.remove(id) == Some(true),
-            _ => true,
+            Event::Removed(id) if !id.is_ephemeral() => true,
+            event => self.hidden.remove(&event.id()) == Some(true),
         })
     }
 

@@ -162,7 +162,10 @@ impl Router<'_> {
         }
         let wrong = |this: &Self, slot| {
             let parent = &this.0.table[this.0.table[slot].parent];
-            parent.is(Flags::VISIBLE | Flags::DEAD) && this.is_misrouted(slot)
+            // Only its owner corrects an ephemeral entity, so no two views can fight over it.
+            let sure =
+                parent.is(Flags::VISIBLE | Flags::DEAD) || this.0.table[slot].id.is_ephemeral();
+            sure && this.is_misrouted(slot)
         };
         for slot in core::mem::take(&mut self.0.routing.misrouted) {
             if wrong(self, slot) {
@@ -217,6 +220,14 @@ impl Router<'_> {
                 .for_each(|group| self.hold(group, now));
             let row = &self.0.table[slot];
             next = (row.has_home() && !row.is(Flags::CUT)).then_some(row.parent);
+            // A parent that has been handed over can still be followed by its marker.
+            let missing =
+                next.map(|parent| &self.0.table[parent]).filter(|parent| !parent.has_home());
+            if let Some(claim) =
+                missing.and_then(|parent| self.marker(parent.id, self.0.table.group_of(slot)))
+            {
+                self.hold(claim.group, now);
+            }
         }
     }
 
@@ -229,8 +240,7 @@ impl Router<'_> {
             .flat_map(|shard| shard.ephemerals_of(me))
             .collect();
         for slot in mine {
-            self.hold(self.0.table.group_of(slot), now);
-            self.hold_lineage(self.0.table[slot].parent, now);
+            self.hold_lineage(slot, now);
         }
         let held = &mut self.0.shards.interest.held;
         let lapsed: Vec<_> =
