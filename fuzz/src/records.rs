@@ -165,7 +165,7 @@ impl Said<'_> {
             Self::Motion { epoch, derivatives, amount } => {
                 let (tag, flags) = (epoch.near(epoch_tag.into()) as u16, derivatives % 64);
                 let mut value = Vec::new();
-                value.put(&(tag.to_le_bytes(), u32::from(*derivatives) << 12, flags));
+                value.put(&(tag.to_le_bytes(), u32::from(derivatives) << 12, flags));
                 (0..flags.count_ones()).for_each(|_| value.put(&[amount.get() as f32; 3]));
                 sole(value)
             }
