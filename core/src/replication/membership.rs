@@ -71,7 +71,6 @@ impl Membership {
     pub(super) fn join(&mut self, start: Instant, again: bool) {
         self.custody = None;
         self.catch_up.begin(start, again);
-        self.tenants.ask_all(start);
     }
 
     pub(super) fn skip_search(&mut self) {
@@ -417,7 +416,11 @@ impl Membership {
     pub(super) fn tick(&mut self, replica: &mut Replica, net: &mut Transport) -> bool {
         let group = self.group;
         self.tenants.check_expected(&replica.world, group, net.now);
-        if let Some(Outcome::Pulled(pull)) = self.catch_up.tick(&mut replica.world, net) {
+        let outcome = self.catch_up.tick(&mut replica.world, net);
+        if let Some(Outcome::Alone) = outcome {
+            self.tenants.ask_all(net.now);
+        }
+        if let Some(Outcome::Pulled(pull)) = outcome {
             if let Some(flush) = pull.errand.flush {
                 self.stream.inbound.on_pulled(pull.donor.peer, flush);
             }

@@ -119,7 +119,11 @@ impl Tenants {
         self.asks.insert(None, at);
     }
 
+    /// Asks only if the donor sees any owner, since the whole group hears the question.
     pub(super) fn expect(&mut self, owners: usize, now: Instant, round_trip: Duration) {
+        if owners > 0 {
+            self.ask_all(now);
+        }
         self.expected = (owners > 0).then_some((owners, now + REFRESH_EVERY * 2 + round_trip * 2));
     }
 

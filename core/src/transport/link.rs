@@ -21,6 +21,8 @@ const WINDOW: Duration = Duration::from_secs(30);
 /// Records of a silent sender are kept until nothing that it sent can still be in the window.
 pub(super) const FORGET_AFTER: Duration = Duration::from_secs(65);
 
+const KEEP_CIPHER: Duration = Duration::from_secs(1);
+
 /// What a datagram is and where it goes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Envelope {
@@ -56,7 +58,8 @@ pub(crate) struct Source {
 }
 
 struct Sender {
-    cipher: Cipher,
+    /// Far larger than the rest, and quick to derive again, so it is kept only while in use.
+    cipher: Option<Box<Cipher>>,
     seen: ReplayWindow,
     distance: Duration,
     least_distance: Duration,
@@ -81,7 +84,7 @@ pub(crate) struct Link {
 
 impl Link {
     /// What a sender costs here, with its stream of updates and the gaps in that.
-    const SENDER_COST: usize = size_of::<Sender>() + 512;
+    const SENDER_COST: usize = size_of::<Sender>() + size_of::<Cipher>() + 512;
     /// Clocks agree no better than this, so a smaller distance means nothing.
     const NEAREST: Duration = Duration::from_micros(100);
     const FARTHEST: Duration = Duration::from_secs(2);
@@ -190,7 +193,16 @@ impl Link {
         let delay = (time - sent).clamp(Self::NEAREST, Self::FARTHEST);
         let (sender, body) = match self.senders.get_mut(&header.sender) {
             Some(sender) => {
-                let body = sender.cipher.open(header, epoch, datagram)?;
+                let body = match &sender.cipher {
+                    Some(cipher) => cipher.open(header, epoch, datagram)?,
+                    None => {
+                        let cipher = self.keyring.cipher_of(header.sender);
+                        let body = cipher.open(header, epoch, datagram)?;
+                        let lately = now - sender.heard < KEEP_CIPHER;
+                        sender.cipher = (recorded && lately).then(|| Box::new(cipher));
+                        body
+                    }
+                };
                 (recorded.then_some(sender), body)
             }
             None => {
@@ -202,7 +214,7 @@ impl Link {
                 let sender = recorded.then(|| {
                     let (seen, distance, heard) = (ReplayWindow::default(), delay, now);
                     let sender = Box::new(Sender {
-                        cipher,
+                        cipher: None,
                         seen,
                         distance,
                         least_distance: delay,
@@ -233,6 +245,8 @@ impl Link {
 
     pub(crate) fn forget_silent(&mut self, now: Instant) {
         self.senders.retain(|_, sender| now - sender.heard < FORGET_AFTER);
+        let idle = self.senders.values_mut().filter(|sender| now - sender.heard > KEEP_CIPHER);
+        idle.for_each(|sender| sender.cipher = None);
     }
 
     pub(crate) fn memory(&self) -> usize {

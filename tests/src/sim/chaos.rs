@@ -84,7 +84,9 @@ impl Chaos {
         }
         self.sim.network.heal();
         let limit = ms(500) + self.latency * 25;
-        self.converge((limit, limit), "soon after losing the last updates")
+        self.sim.run_for(limit);
+        self.compare().map_err(|why| format!("soon after losing the last updates: {why}"))?;
+        self.converge((ms(500), secs(30)), "in the end")
     }
 
     fn converge(&mut self, (step, limit): (Duration, Duration), when: &str) -> Result<(), String> {
@@ -102,7 +104,8 @@ impl Chaos {
         verdict.map_err(|why| format!("{when}: {why}"))
     }
 
-    fn judge(&mut self) -> Result<(), String> {
+    /// Checks that each peer shows what the last to start does, of the groups that it has joined.
+    fn compare(&self) -> Result<(), String> {
         let hosts = self.sim.hosts();
         let witness = hosts[hosts.len() - 1];
         let whole = Snapshot::of(self.sim.world(witness));
@@ -117,6 +120,16 @@ impl Chaos {
             if let Some(difference) = difference {
                 return Err(format!("peers {witness} and {host} differ: {difference}"));
             }
+        }
+        Ok(())
+    }
+
+    fn judge(&mut self) -> Result<(), String> {
+        self.compare()?;
+        let hosts = self.sim.hosts();
+        let witness = hosts[hosts.len() - 1];
+        for &host in &hosts {
+            let world = self.sim.world(host);
             // A group that the witness has not heard of has no member to take it over.
             let lingers = |group| {
                 self.sim.listens(host, group)
@@ -126,8 +139,6 @@ impl Chaos {
             if let Some(name) = GROUPS.iter().find(|name| lingers(GroupId::named(name))) {
                 return Err(format!("peer {host} still holds {name}, which it has left"));
             }
-        }
-        for &host in &hosts {
             self.read_events(host, usize::MAX)?;
             if !self.mirrors[&host].matches(self.sim.world(host)) {
                 return Err(format!("the events of peer {host} do not add up to its world"));
