@@ -101,6 +101,7 @@ impl<'a> Entity<'a> {
 
     /// The name of the group that it carries for everything under it.
     pub fn carried_group(self) -> Option<&'a str> {
+        self.world.shards.carriers.get(&self.slot)?;
         Some(Carries::read(self.register(RegisterKind::CARRIES, "")?).ok()?.name)
     }
 
