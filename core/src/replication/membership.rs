@@ -25,6 +25,9 @@ const RELUCTANCE: Duration = Duration::from_millis(300);
 /// One hello answers every seek before it, so a rush of joiners needs no more than this.
 const HELLO_SPACING: Duration = Duration::from_millis(10);
 
+/// Long enough for a joiner to probe the peer that has said hello.
+const PROMISE: Duration = Duration::from_secs(1);
+
 pub(crate) struct Membership {
     group: GroupId,
     stream: Stream,
@@ -39,6 +42,8 @@ pub(crate) struct Membership {
     custody: Option<Custody>,
     /// When to answer a seek, unless another peer does first, and the earliest for the next.
     hello: (Instant, Instant),
+    /// Having answered a seek, this peer serves until then whatever becomes of it.
+    promised: Instant,
     /// Whether another peer has left on this one's word, so that this may be the only copy.
     vouched: bool,
     /// When the agenda has it down for.
@@ -62,6 +67,7 @@ impl Membership {
             tenants: Tenants::default(),
             custody: Some(Custody::new(now)),
             hello: (Instant::NEVER, now),
+            promised: Instant::ZERO,
             vouched: false,
             scheduled: Instant::NEVER,
         }
@@ -116,13 +122,20 @@ impl Membership {
     }
 
     pub(crate) fn standing(&self, replica: &Replica, net: &Transport) -> Standing {
-        net.timekeeper.standing(self.is_serving(replica))
+        net.timekeeper.standing(self.is_serving(replica) || net.now < self.promised)
     }
 
     /// Whether others can catch up from this peer.
     fn is_serving(&self, replica: &Replica) -> bool {
         let whole = self.status().is_settled() && self.status() != Status::OverBudget;
         replica.staying && whole && self.custody.as_ref().is_none_or(|custody| custody.alone)
+    }
+
+    /// Whether this peer, though still looking for a donor, may hold all that there is of a group.
+    fn is_last_resort(&self, replica: &Replica) -> bool {
+        let holds =
+            replica.world.shards.get(self.group).is_some_and(|shard| shard.has_lasting_state());
+        self.group != GroupId::WORLD && replica.staying && self.status() == Status::Joining && holds
     }
 
     pub(super) fn flush(&mut self, replica: &Replica, net: &mut Transport, timeout: Duration) {
@@ -266,11 +279,11 @@ impl Membership {
                     self.tenancy.on_refresh(net.now);
                 }
             }
-            Class::Seek if self.is_serving(replica) => {
+            Class::Seek if self.is_serving(replica) || self.is_last_resort(replica) => {
                 // The floor covers the time that peers take to wake.
                 let distance = net.link.typical_distance().max(Duration::from_micros(500));
                 let wait = net.dice.backoff(Reach { distance, crowd: heard.1 });
-                let reluctant = self.status() == Status::Incomplete;
+                let reluctant = matches!(self.status(), Status::Incomplete | Status::Joining);
                 self.offer(net.now.max(self.hello.1) + wait + RELUCTANCE * u64::from(reluctant));
             }
             Class::Hello | Class::Tick => {
@@ -452,6 +465,9 @@ impl Membership {
         }
         if self.hello.0 <= net.now {
             self.hello = (Instant::NEVER, net.now + HELLO_SPACING);
+            if self.is_serving(replica) || self.is_last_resort(replica) {
+                self.promised = net.now + PROMISE;
+            }
             net.post.send(Envelope::to_group(Class::Hello, group), &self.standing(replica, net));
         }
         self.keep_custody(replica, net)

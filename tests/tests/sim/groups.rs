@@ -236,3 +236,19 @@ fn a_walker_costs_the_same_in_a_crowd_five_times_the_size() {
     });
     assert!(large.steady < small.steady * 1.5, "{small:?} {large:?}");
 }
+
+#[test]
+fn a_group_whose_maker_leaves_at_once_is_confirmed_and_can_be_joined() {
+    for pause in [0, 1, 2, 5, 50] {
+        let mut sim = Sim::with_peers(10, 2);
+        let mut editor = sim.edit(1);
+        let hall = editor.ensure_path("/hall").unwrap();
+        editor.set_group(hall, "inside", None).unwrap();
+        editor.create(hall, "door").unwrap();
+        sim.run_for(dive_core::Duration::from_micros(pause * 200));
+        assert_eq!(sim.flush(1, secs(2), true), FlushStatus::Confirmed, "{pause}");
+        sim.crash(1);
+        let joiner = start_in(&mut sim, &["inside"]);
+        assert_eq!(paths(&sim, joiner), ["/hall", "/hall/door"], "{pause}");
+    }
+}
