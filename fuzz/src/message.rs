@@ -305,7 +305,17 @@ impl Strangers {
             Message::Answer { age, time: whole, stance, crowd } => {
                 let (nonce, time) = (talk.probes.pick(age)?.1.nonce, whole.near_time(time));
                 let (standing, cookie, crowd) = (stance.standing(heard), Cookie(0), Crowd(crowd));
-                body(Class::Answer, &Answer { nonce, time, standing, cookie, crowd, owners: u32::from(crowd.0 % 3) })
+                body(
+                    Class::Answer,
+                    &Answer {
+                        nonce,
+                        time,
+                        standing,
+                        cookie,
+                        crowd,
+                        owners: u32::from(crowd.0 % 3),
+                    },
+                )
             }
             Message::Echo { age, damage } => {
                 let (class, mut bytes) = talk.bodies.pick(age)?.clone();
