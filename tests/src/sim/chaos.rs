@@ -79,7 +79,7 @@ impl Chaos {
         self.sim.network.loss = 1.0;
         while self.sim.sent(Class::Update).datagrams < lose_until {
             let host = self.writer();
-            self.scribe.create(&mut self.sim, host);
+            self.scribe.create(&mut self.sim, host, true);
             self.sim.run_for(Duration::ZERO);
         }
         self.sim.network.heal();

@@ -42,8 +42,11 @@ fn allowed<T>(result: Result<T, Error>) -> Option<T> {
 }
 
 impl Scribe {
-    pub(super) fn create(&mut self, sim: &mut Sim, host: Host) {
-        let (parent, name, how) = (entity(sim, host), sim.random.pick(&NAMES), sim.random.below(5));
+    /// With `fresh` it never ensures. An ensured id may live on in a group that the writer has not
+    /// joined, which only a digest can reveal.
+    pub(super) fn create(&mut self, sim: &mut Sim, host: Host, fresh: bool) {
+        let (parent, name) = (entity(sim, host), sim.random.pick(&NAMES));
+        let how = sim.random.below(if fresh { 3 } else { 5 });
         let mut editor = sim.edit(host);
         let existed = editor.world().entity(parent).and_then(|parent| parent.child(name)).is_some();
         let id = match how {
@@ -79,7 +82,7 @@ impl Scribe {
                 self.write(&mut sim.edit(host), (host, id), registers, edit);
             };
         match choice {
-            0..4 => self.create(sim, host),
+            0..4 => self.create(sim, host, false),
             4..9 => self.move_to(&mut sim.edit(host), (host, id), other, new_name),
             9 => self.destroy(&mut sim.edit(host), host, id),
             10..12 => write(&pose, &|editor| editor.set_pose(id, Pose::new(position, rotation))),
