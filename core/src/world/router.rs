@@ -223,9 +223,7 @@ impl Router<'_> {
             // A parent that has been handed over can still be followed by its marker.
             let missing =
                 next.map(|parent| &self.0.table[parent]).filter(|parent| !parent.has_home());
-            if let Some(claim) =
-                missing.and_then(|parent| self.marker(parent.id, self.0.table.group_of(slot)))
-            {
+            if let Some(claim) = missing.and_then(|parent| self.latest_marker(parent.id)) {
                 self.hold(claim.group, now);
             }
         }
@@ -304,6 +302,11 @@ impl Router<'_> {
         let stamps = [row.home_stamp, row.position_stamp, row.rotation_stamp];
         stamps.iter().any(|stamp| stamp.is_written())
             || self.0.places(slot).any(|place| place.key() != GROUP)
+    }
+
+    fn latest_marker(&self, id: EntityId) -> Option<Claim> {
+        let markers = self.0.shards.markers.range((id, GroupId::WORLD)..);
+        markers.take_while(|((other, _), _)| *other == id).map(|(_, &slot)| self.claim(slot)).max()
     }
 
     fn marker(&self, id: EntityId, group: GroupId) -> Option<Claim> {
