@@ -55,6 +55,7 @@ pub(crate) struct Governor {
     quickest: Option<Incarnation>,
     bases: heapless::Vec<Base, 4, u8>,
     last: Option<Sample>,
+    round_trip: Duration,
 }
 
 /// A round of unanswered pings.
@@ -76,7 +77,6 @@ struct Base {
 struct Sample {
     pong: Pong,
     arrived: Instant,
-    round_trip: Duration,
     queue: Duration,
 }
 
@@ -100,6 +100,7 @@ impl Governor {
             quickest: None,
             bases: heapless::Vec::new(),
             last: None,
+            round_trip: Duration::ZERO,
         }
     }
 
@@ -134,8 +135,7 @@ impl Governor {
     fn bear_silence(&mut self, now: Instant) {
         let round = if self.quickest.is_some() { 0 } else { SILENT_ROUNDS };
         let silence = *self.silence.get_or_insert(Silence { since: now, bytes: self.bytes, round });
-        let round_trip = self.last.map_or(Duration::ZERO, |last| last.round_trip);
-        if now - silence.since < Duration::from_millis(500) + round_trip * 4 {
+        if now - silence.since < Duration::from_millis(500) + self.round_trip * 4 {
             return;
         }
         if silence.round < SILENT_ROUNDS {
@@ -157,7 +157,8 @@ impl Governor {
         let round_trip = now - pong.sent - Duration::from_micros(pong.held.into());
         let delay = round_trip - self.base(now, from, round_trip);
         let queue = self.noise.filter(now, delay, |queue| queue <= LONG_QUEUE);
-        let sample = Sample { pong, arrived: now, round_trip, queue };
+        let sample = Sample { pong, arrived: now, queue };
+        self.round_trip = round_trip;
         let lost = 1.0 - 1.0 / core::mem::take(&mut self.pings_out).max(1) as f32;
         self.ping_loss += (lost - self.ping_loss) / 8.0;
         (self.quickest, self.silence) = (Some(from), None);
