@@ -413,19 +413,9 @@ void dive_waker_free(dive_waker *waker);
 #endif /* DIVE_NO_HOST */
 
 /* ================================================================================================
- * The sans-IO level
+ * Datagrams
  *
- * You own the sockets, the clock and the entropy, and the same calls always give the same bytes.
- * `now` is a reading of any monotonic clock. The loop is:
- *
- *   1. call `dive_transmit` and send what it gives, until it gives nothing, and after each call
- *      act on all that `dive_next_subscription` gives, before you send;
- *   2. wait for a datagram, or until `dive_get_deadline`;
- *   3. hand each datagram to `dive_receive`;
- *   4. read events, and write.
- *
- * Listen on the world's `dive_channel`, and send from a second socket with a port of its own, at
- * which replies arrive. That lets several peers share a machine.
+ * What passes between the library and a network that you drive yourself.
  * ================================================================================================
  */
 
@@ -434,15 +424,6 @@ void dive_waker_free(dive_waker *waker);
 
 /* How many random bytes a peer needs. */
 #define DIVE_ENTROPY_SIZE 32
-
-/* Subscription: there is no change. */
-#define DIVE_SUBSCRIPTION_NONE 0
-
-/* Subscription: start listening to the group. */
-#define DIVE_SUBSCRIPTION_JOIN 1
-
-/* Subscription: stop listening to it. */
-#define DIVE_SUBSCRIPTION_LEAVE 2
 
 /* Where a datagram came from, in any form that suits your network. The library only compares
  * addresses and hands them back, so clear the bytes that you do not use. */
@@ -462,6 +443,32 @@ typedef struct {
   /* An address that you gave to `dive_receive`. */
   dive_address address;
 } dive_datagram;
+
+/* ================================================================================================
+ * The sans-IO level
+ *
+ * You own the sockets, the clock and the entropy, and the same calls always give the same bytes.
+ * `now` is a reading of any monotonic clock. The loop is:
+ *
+ *   1. call `dive_transmit` and send what it gives, until it gives nothing, and after each call
+ *      act on all that `dive_next_subscription` gives, before you send;
+ *   2. wait for a datagram, or until `dive_get_deadline`;
+ *   3. hand each datagram to `dive_receive`;
+ *   4. read events, and write.
+ *
+ * Listen on the world's `dive_channel`, and send from a second socket with a port of its own, at
+ * which replies arrive. That lets several peers share a machine.
+ * ================================================================================================
+ */
+
+/* Subscription: there is no change. */
+#define DIVE_SUBSCRIPTION_NONE 0
+
+/* Subscription: start listening to the group. */
+#define DIVE_SUBSCRIPTION_JOIN 1
+
+/* Subscription: stop listening to it. */
+#define DIVE_SUBSCRIPTION_LEAVE 2
 
 /* A change in the groups whose datagrams a peer needs. */
 typedef struct {
@@ -690,11 +697,10 @@ dive_result dive_get_subtree(const dive_peer *peer,
                              size_t *len);
 
 /* ================================================================================================
- * Poses
+ * Space
  *
  * Space is glTF's: metres, right-handed, Y up, and relative to the entity's parent. NaN, infinity
- * and a zero quaternion are refused. No function here takes a lock, or allocates or reads a clock
- * for each pose.
+ * and a zero quaternion are refused.
  * ================================================================================================
  */
 
@@ -705,6 +711,13 @@ typedef struct {
   /* A quaternion: x, y, z, w. It is kept as written. Not turned is 0, 0, 0, 1. */
   float rotation[4];
 } dive_pose;
+
+/* ================================================================================================
+ * Poses
+ *
+ * No function here takes a lock, or allocates or reads a clock for each pose.
+ * ================================================================================================
+ */
 
 /* Sets the position and the rotation. */
 dive_result dive_set_pose(dive_peer *peer, dive_id id, const dive_pose *pose);
@@ -1247,6 +1260,29 @@ dive_result dive_drop_name(uint32_t reason, char *name, size_t capacity, size_t 
 
 /* A reason as a sentence that a person can act on. */
 dive_result dive_drop_text(uint32_t reason, char *text, size_t capacity, size_t *len);
+
+/* ================================================================================================
+ * Bare metal
+ *
+ * Where there is no operating system, you define these functions and the linker finds them. The
+ * library calls them only from within your calls to it. One that was built without the `peer`
+ * feature has no heap, and needs only `dive_port_abort`. With a C library they are one line each:
+ *
+ *   void dive_port_abort(void) { abort(); }
+ *   void *dive_port_malloc(size_t size) { return malloc(size); }
+ *   void dive_port_free(void *block) { free(block); }
+ * ================================================================================================
+ */
+
+/* Stops or resets the device, since the library has a bug or the heap is used up. If it
+ * returns, the library spins for ever. */
+extern void dive_port_abort(void);
+
+/* Gives `size` bytes, which is never zero, at any alignment. NULL leads to `dive_port_abort`. */
+extern void *dive_port_malloc(size_t size);
+
+/* Takes back what `dive_port_malloc` gave. It is never given NULL. */
+extern void dive_port_free(void *block);
 
 #ifdef __cplusplus
 }

@@ -12,8 +12,8 @@ use crate::boundary::{give, required};
 use crate::failure::{Failure, Outcome};
 use crate::id::dive_id;
 use crate::peer::{at_either_level, change, dive_peer, edit};
-use crate::pose::dive_pose;
 use crate::result::*;
+use crate::space::dive_pose;
 
 /// Names a grid. It holds no state, so fill one in wherever you need it.
 #[repr(C)]

@@ -1,7 +1,6 @@
 //! The caller's pointers, checked as far as they can be. This is where the header's conventions
 //! for strings, buffers and growable structs are kept.
 
-use alloc::vec::Vec;
 use core::ffi::{CStr, c_char};
 use core::mem::MaybeUninit;
 use core::{ptr, slice};
@@ -107,8 +106,9 @@ impl Buffer<'_, c_char> {
     }
 
     /// Each name with its NUL, and then an empty string, which no name is.
+    #[cfg(feature = "peer")]
     pub(crate) fn put_names<'n>(self, names: impl Iterator<Item = &'n str>) -> Outcome {
-        self.put_string(&names.flat_map(|name| [name, "\0"]).collect::<Vec<_>>().concat())
+        self.put_string(&names.flat_map(|name| [name, "\0"]).collect::<alloc::string::String>())
     }
 }
 

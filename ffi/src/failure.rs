@@ -1,9 +1,10 @@
 //! How Rust's errors and panics become results.
 
-use alloc::boxed::Box;
-use alloc::string::ToString;
+#[cfg(feature = "std")]
+use alloc::{boxed::Box, string::ToString};
 use core::fmt::Display;
 
+#[cfg(feature = "peer")]
 use dive_core::{ConfigError, EmptySeed, Error, NameError, TicketError};
 
 use crate::result::*;
@@ -13,14 +14,19 @@ pub(crate) type Outcome<T = ()> = Result<T, Failure>;
 /// A result, and its cause if that says more than the result's own text.
 pub(crate) struct Failure {
     result: dive_result,
-    #[cfg_attr(not(feature = "std"), expect(dead_code, reason = "only a host can ask for it"))]
+    #[cfg(feature = "std")]
     cause: Option<Box<str>>,
 }
 
 impl Failure {
     #[cold]
+    #[cfg_attr(not(feature = "std"), expect(unused_variables, reason = "only a host can ask"))]
     pub(crate) fn because(result: dive_result, cause: impl Display) -> Self {
-        Self { result, cause: cfg!(feature = "std").then(|| cause.to_string().into()) }
+        Self {
+            result,
+            #[cfg(feature = "std")]
+            cause: Some(cause.to_string().into()),
+        }
     }
 
     #[cold]
@@ -87,10 +93,15 @@ pub(crate) mod last {
 impl From<dive_result> for Failure {
     #[inline]
     fn from(result: dive_result) -> Self {
-        Self { result, cause: None }
+        Self {
+            result,
+            #[cfg(feature = "std")]
+            cause: None,
+        }
     }
 }
 
+#[cfg(feature = "peer")]
 impl From<Error> for Failure {
     #[cold]
     fn from(error: Error) -> Self {
@@ -113,6 +124,7 @@ impl From<Error> for Failure {
     }
 }
 
+#[cfg(feature = "peer")]
 macro_rules! failure_from {
     ($($error:ty => $result:ident,)*) => {$(
         impl From<$error> for Failure {
@@ -123,6 +135,7 @@ macro_rules! failure_from {
     )*};
 }
 
+#[cfg(feature = "peer")]
 failure_from! {
     ConfigError => DIVE_ERROR_CONFIG,
     EmptySeed => DIVE_ERROR_SEED,

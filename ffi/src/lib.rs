@@ -10,7 +10,9 @@
     clippy::missing_safety_doc,
     reason = "every function has the same contract, which the header states once"
 )]
+#![cfg_attr(not(feature = "peer"), allow(dead_code, reason = "only peers need some conventions"))]
 
+#[cfg(feature = "peer")]
 extern crate alloc;
 // Wherever there is an operating system, it supplies the allocator and catches panics.
 #[cfg(not(target_os = "none"))]
@@ -21,39 +23,63 @@ mod failure;
 
 pub mod result;
 
+#[cfg(feature = "peer")]
 pub mod config;
 
+#[cfg(feature = "peer")]
 pub mod peer;
 
 #[cfg(feature = "std")]
 pub mod host;
 
+pub mod datagram;
+
+#[cfg(feature = "peer")]
 pub mod machine;
 
+#[cfg(feature = "peer")]
 pub mod ticket;
 
+#[cfg(feature = "peer")]
 pub mod id;
 
+#[cfg(feature = "peer")]
 pub mod tree;
 
+pub mod space;
+
+#[cfg(feature = "peer")]
 pub mod pose;
 
+#[cfg(feature = "peer")]
 pub mod motion;
 
+#[cfg(feature = "peer")]
 pub mod types;
 
+#[cfg(feature = "peer")]
 pub mod value;
 
+#[cfg(feature = "peer")]
 pub mod property;
 
+#[cfg(feature = "peer")]
 pub mod transaction;
 
+#[cfg(feature = "peer")]
 pub mod group;
 
+#[cfg(feature = "peer")]
 pub mod aura;
 
+#[cfg(feature = "peer")]
 pub mod presence;
 
+#[cfg(feature = "peer")]
 pub mod event;
 
+#[cfg(feature = "peer")]
 pub mod counters;
+
+#[cfg(target_os = "none")]
+pub mod port;

@@ -15,21 +15,14 @@
 use core::ffi::c_char;
 use core::mem::MaybeUninit;
 
-use dive_core::{
-    Address, Destination, Duration, GroupId, Instant, MAX_DATAGRAM, Peer, Seed, Subscription,
-    Transmit,
-};
+use dive_core::{Address, Duration, GroupId, Instant, Peer, Seed, Subscription};
 
 use crate::boundary::{Growable, array, array_mut, give, required, string};
 use crate::config::dive_config;
+use crate::datagram::{dive_address, dive_datagram};
 use crate::failure::{Outcome, guard};
 use crate::peer::{Level, Machine, change, dive_peer, inspect};
 use crate::result::*;
-
-/// No datagram is larger.
-pub const DIVE_MAX_DATAGRAM: usize = 1200;
-/// How many random bytes a peer needs.
-pub const DIVE_ENTROPY_SIZE: usize = 32;
 
 /// Subscription: there is no change.
 pub const DIVE_SUBSCRIPTION_NONE: u32 = 0;
@@ -37,42 +30,6 @@ pub const DIVE_SUBSCRIPTION_NONE: u32 = 0;
 pub const DIVE_SUBSCRIPTION_JOIN: u32 = 1;
 /// Subscription: stop listening to it.
 pub const DIVE_SUBSCRIPTION_LEAVE: u32 = 2;
-
-const _: () = assert!(DIVE_MAX_DATAGRAM == MAX_DATAGRAM);
-
-/// Where a datagram came from, in any form that suits your network. The library only compares
-/// addresses and hands them back, so clear the bytes that you do not use.
-#[repr(C)]
-#[derive(Clone, Copy, Default)]
-pub struct dive_address {
-    /// There is room for an IPv6 address with its port and scope.
-    pub bytes: [u8; 24],
-}
-
-/// A datagram to send.
-#[repr(C)]
-#[derive(Default)]
-pub struct dive_datagram {
-    /// How many bytes of the buffer it takes. Zero means that there is nothing to send.
-    pub len: u32,
-    /// Whether it goes to the channel of `group`, and not to `address`.
-    pub multicast: dive_bool,
-    /// See `dive_ticket_channel`.
-    pub group: u64,
-    /// An address that you gave to `dive_receive`.
-    pub address: dive_address,
-}
-
-impl From<Transmit> for dive_datagram {
-    #[inline]
-    fn from(Transmit { to, len }: Transmit) -> Self {
-        let blank = Self { len: len as u32, ..Self::default() };
-        match to {
-            Destination::Group(group) => Self { multicast: 1, group: group.to_number(), ..blank },
-            Destination::Peer(Address(bytes)) => Self { address: dive_address { bytes }, ..blank },
-        }
-    }
-}
 
 /// A change in the groups whose datagrams a peer needs.
 #[repr(C)]

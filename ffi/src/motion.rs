@@ -11,8 +11,8 @@ use crate::boundary::{Growable, give};
 use crate::failure::Failure;
 use crate::id::dive_id;
 use crate::peer::{at_either_level, change, dive_peer, edit, read_entity};
-use crate::pose::dive_pose;
 use crate::result::*;
+use crate::space::dive_pose;
 
 /// Where an entity is at some time. Growable.
 #[repr(C)]

@@ -15,8 +15,8 @@ use crate::boundary::{Buffer, give, required};
 use crate::event::Keys;
 use crate::failure::{Outcome, contain, guard};
 use crate::id::dive_id;
-use crate::pose::dive_pose;
 use crate::result::*;
+use crate::space::dive_pose;
 
 /// Status: looking for other peers.
 pub const DIVE_STATUS_JOINING: u32 = 1;

@@ -1,6 +1,6 @@
 //! Builds the programs in `c/` against the library, as C89 and as C++, and runs them.
 //! With `VALGRIND=1` they run under Valgrind.
-#![cfg(unix)]
+#![cfg(all(unix, feature = "peer"))]
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -16,7 +16,10 @@ static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
     let target = Path::new(SCRATCH).parent().expect("scratch is inside the target directory");
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--package", "libdive", "--target-dir"]).arg(target);
-    succeed(cargo.args((!cfg!(feature = "std")).then_some("--no-default-features")));
+    if !cfg!(feature = "std") {
+        cargo.args(["--no-default-features", "--features", "peer"]);
+    }
+    succeed(&mut cargo);
     target.join("debug")
 });
 
