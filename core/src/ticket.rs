@@ -91,10 +91,7 @@ impl Ticket {
     /// Where the members of `group` listen. It follows from the world's name and not from its key,
     /// so that a peer with the wrong key hears the others and can say so.
     pub fn channel(&self, group: GroupId) -> Channel {
-        let hash = xxh64(self.name.as_bytes(), group.to_number());
-        let half = (hash >> 32) as u16 % 0x4000;
-        // Worlds and groups never share an address, so a busy group cannot flood a whole world.
-        Channel(half | u16::from(group != GroupId::WORLD) << 14)
+        Channel::of(self.tag(), group)
     }
 
     pub(crate) fn tag(&self) -> WorldTag {
@@ -130,27 +127,40 @@ impl FromStr for Ticket {
 
 /// A multicast address, in both families.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Channel(u16);
+pub struct Channel(u32);
 
 impl Channel {
     /// The UDP port of every channel.
     pub const PORT: u16 = 23_398;
 
-    /// The address in 239.255.0.0/17, part of the local scope of RFC 2365.
+    /// The channel of a world's group, both of which every datagram's header shows.
+    pub fn of(world: WorldTag, group: GroupId) -> Self {
+        // Worlds and groups never share an address, so a busy group cannot flood a whole world.
+        // Groups have many, since whoever joins one also receives any other that shares it.
+        let (first, count) = match group {
+            GroupId::WORLD => (Ipv4Addr::new(239, 255, 0, 0), 1 << 14),
+            _ => (Ipv4Addr::new(239, 253, 0, 0), 1 << 17),
+        };
+        let hash = xxh64(&world.0.to_be_bytes(), group.to_number());
+        Self(first.to_bits() + hash as u32 % count)
+    }
+
+    /// The address in the local scope of RFC 2365: 239.255.0.0/18 for a world, and for a group
+    /// 239.253.0.0/16 or 239.254.0.0/16, into which that scope grows.
     pub const fn ipv4(self) -> Ipv4Addr {
-        let [high, low] = self.0.to_be_bytes();
-        Ipv4Addr::new(239, 255, high, low)
+        Ipv4Addr::from_bits(self.0)
     }
 
     /// The transient address with this scope of RFC 4291: 2 is the link, 5 the site.
     pub const fn ipv6(self, scope: u8) -> Ipv6Addr {
-        Ipv6Addr::new(0xff10 | scope as u16 & 0xf, 0, 0, 0, 0, 0, 0xd17e, self.0)
+        let (prefix, high) = (0xff10 | scope as u16 & 0xf, (self.0 >> 16) as u16);
+        Ipv6Addr::new(prefix, 0, 0, 0, 0, 0xd17e, high, self.0 as u16)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use alloc::{format, string::ToString};
+    use alloc::{collections::BTreeSet, format, string::ToString};
 
     use super::*;
 
@@ -170,6 +180,15 @@ mod tests {
         assert_eq!("dive:abcd@lobby".parse::<Ticket>(), Err(TicketError::Key));
         assert_eq!("dive:open@".parse::<Ticket>(), Err(NameError::Empty.into()));
         assert_eq!(Ticket::open("a/b"), Err(TicketError::Punctuation));
+    }
+
+    #[test]
+    fn few_of_five_thousand_groups_share_an_address() {
+        let ticket = Ticket::open("lobby").unwrap();
+        let groups = (0..5_000).map(|n| GroupId::named(&n.to_string()));
+        let channels: BTreeSet<_> = groups.map(|group| ticket.channel(group).ipv4()).collect();
+        assert!(channels.len() > 4_880);
+        assert!(channels.iter().all(|address| matches!(address.octets(), [239, 253 | 254, ..])));
     }
 
     #[test]

@@ -184,7 +184,7 @@ fn freed_places_are_used_again_and_empty_sockets_close() {
     let leave = |rooms: Vec<usize>| {
         visitor.with(|host| rooms.into_iter().for_each(|number| host.leave_group(room(number))));
     };
-    let memberships = || here.ip("-4 maddress show dev eth0").matches("239.255.").count();
+    let memberships = || here.ip("-4 maddress show dev eth0").matches("239.25").count();
     enter(&visitor, 0..100);
     let open = sockets(&here);
     leave((0..100).step_by(2).collect());

@@ -198,8 +198,8 @@ fn a_peer_follows_a_change_of_address() {
 fn multicast_stays_on_the_link_unless_asked() {
     let (defaults, hops) = (Options::default(), 4);
     for (options, expected) in [
-        (defaults.clone(), "ip daddr 239.255.0.0/17 ip ttl 1"),
-        (Options { hops, ..defaults.clone() }, "ip daddr 239.255.0.0/17 ip ttl 4"),
+        (defaults.clone(), "ip daddr 239.255.0.0/18 ip ttl 1"),
+        (Options { hops, ..defaults.clone() }, "ip daddr 239.255.0.0/18 ip ttl 4"),
         (Options { ipv6: true, ..defaults.clone() }, "ip6 daddr ff12::/16 ip6 hoplimit 1"),
         (Options { ipv6: true, hops, ..defaults }, "ip6 daddr ff15::/16 ip6 hoplimit 4"),
     ] {
