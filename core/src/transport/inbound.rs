@@ -4,7 +4,6 @@ use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use super::link::FORGET_AFTER;
 use super::{Dice, Envelope, Reach, Source, Transport};
 use crate::wire::{Class, Crowd, Extents, Flush, Request};
 use crate::{Duration, GroupId, Incarnation, Instant};
@@ -34,7 +33,8 @@ struct Stream {
     /// The sender's flush that a pull from it has answered.
     pulled: Option<u64>,
     reach: Reach,
-    heard: Instant,
+    /// When none of its updates can be replayed any more.
+    lapses: Instant,
 }
 
 /// Whether this peer holds what another has flushed.
@@ -76,10 +76,10 @@ impl Inbound {
         let look_back = if self.listening || next <= LOOK_BACK { LOOK_BACK } else { 0 };
         let stream = self.streams.entry(source.peer).or_insert_with(|| {
             let next = first_unheard.saturating_sub(look_back);
-            let (gaps, pulled, heard) = (Vec::new(), None, net.now);
-            Stream { next, gaps, whole_from: next, unthinned_from: 0, pulled, reach, heard }
+            let (gaps, pulled, lapses) = (Vec::new(), None, net.now);
+            Stream { next, gaps, whole_from: next, unthinned_from: 0, pulled, reach, lapses }
         });
-        (stream.reach, stream.heard) = (reach, net.now);
+        (stream.reach, stream.lapses) = (reach, stream.lapses.max(source.lapses));
         if next <= stream.next {
             return self.fill(source.peer, first_unheard..next);
         }
@@ -236,7 +236,7 @@ impl Inbound {
     }
 
     pub(crate) fn forget_silent(&mut self, now: Instant) {
-        let wanted = |stream: &Stream| now - stream.heard < FORGET_AFTER || !stream.gaps.is_empty();
+        let wanted = |stream: &Stream| now < stream.lapses || !stream.gaps.is_empty();
         self.streams.retain(|_, stream| wanted(stream));
     }
 }

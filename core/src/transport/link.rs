@@ -18,10 +18,11 @@ use crate::{
 /// How far a datagram's time may be from world time.
 const WINDOW: Duration = Duration::from_secs(30);
 
-/// Records of a silent sender are kept until nothing that it sent can still be in the window.
-pub(super) const FORGET_AFTER: Duration = Duration::from_secs(65);
+/// Records of a datagram are kept until it has left the window, and a little longer.
+pub(super) const FORGET_AFTER: Duration = Duration::from_secs(32);
 
-const KEEP_CIPHER: Duration = Duration::from_secs(1);
+/// A sender that has been silent for this long keeps only a small record.
+const IDLE: Duration = Duration::from_secs(1);
 
 /// What a datagram is and where it goes.
 #[derive(Clone, Copy, Debug)]
@@ -53,6 +54,8 @@ pub(crate) struct Source {
     pub(crate) distance: Duration,
     /// The least that the delay has been, which is what it is with no queue.
     pub(crate) least_distance: Duration,
+    /// When a replay of the datagram would be too old to accept.
+    pub(crate) lapses: Instant,
     /// Whether it was sent on our clock and recently. Only a handshake can be stale.
     pub(crate) fresh: bool,
 }
@@ -77,14 +80,14 @@ pub(crate) struct Link {
     max_datagram: usize,
     /// The next number for any class but updates.
     sequence: u64,
-    senders: HashMap<Incarnation, Box<Sender>, FixedState>,
+    senders: HashMap<Incarnation, Sender, FixedState>,
     max_senders: usize,
     typical_distance: Duration,
 }
 
 impl Link {
     /// What a sender costs here, with its stream of updates and the gaps in that.
-    const SENDER_COST: usize = size_of::<Sender>() + size_of::<Cipher>() + 512;
+    const SENDER_COST: usize = 2 * size_of::<Sender>() + size_of::<Cipher>() + 640;
     /// Clocks agree no better than this, so a smaller distance means nothing.
     const NEAREST: Duration = Duration::from_micros(100);
     const FARTHEST: Duration = Duration::from_secs(2);
@@ -182,6 +185,7 @@ impl Link {
             sent,
             distance: self.typical_distance,
             least_distance: self.typical_distance,
+            lapses: now + (sent - time) + FORGET_AFTER,
             fresh: on_time && header.epoch_tag == epoch.tag() && epoch != Epoch::default(),
         };
         if !source.fresh && !header.class.is_handshake() {
@@ -198,7 +202,7 @@ impl Link {
                     None => {
                         let cipher = self.keyring.cipher_of(header.sender);
                         let body = cipher.open(header, epoch, datagram)?;
-                        let lately = now - sender.heard < KEEP_CIPHER;
+                        let lately = now - sender.heard < IDLE;
                         sender.cipher = (recorded && lately).then(|| Box::new(cipher));
                         body
                     }
@@ -213,14 +217,14 @@ impl Link {
                 }
                 let sender = recorded.then(|| {
                     let (seen, distance, heard) = (ReplayWindow::default(), delay, now);
-                    let sender = Box::new(Sender {
+                    let sender = Sender {
                         cipher: None,
                         seen,
                         distance,
                         least_distance: delay,
                         heard,
                         latest: (sent, 0),
-                    });
+                    };
                     self.senders.entry(header.sender).or_insert(sender)
                 });
                 (sender, body)
@@ -243,10 +247,19 @@ impl Link {
         Ok((source, body))
     }
 
-    pub(crate) fn forget_silent(&mut self, now: Instant) {
-        self.senders.retain(|_, sender| now - sender.heard < FORGET_AFTER);
-        let idle = self.senders.values_mut().filter(|sender| now - sender.heard > KEEP_CIPHER);
-        idle.for_each(|sender| sender.cipher = None);
+    pub(crate) fn forget_silent(&mut self, now: Instant, time: WorldTime) {
+        self.senders.retain(|_, sender| {
+            let silence = now - sender.heard;
+            if silence > IDLE {
+                (sender.cipher, sender.seen.bits) = (None, None);
+            }
+            // After a change of epoch its last time may be any distance ahead.
+            let ahead = (sender.latest.0 + silence - time).min(WINDOW);
+            silence < FORGET_AFTER + ahead
+        });
+        if self.senders.len() < self.senders.capacity() / 4 {
+            self.senders.shrink_to(2 * self.senders.len());
+        }
     }
 
     pub(crate) fn memory(&self) -> usize {
@@ -267,8 +280,8 @@ fn smooth(distance: Duration, sample: Duration) -> Duration {
 #[derive(Default)]
 struct ReplayWindow {
     next: u64,
-    /// Indexed by number, modulo its size.
-    bits: [u64; 16],
+    /// Indexed by number, modulo its size. Without them, all before `next` count as seen.
+    bits: Option<Box<[u64; 16]>>,
 }
 
 impl ReplayWindow {
@@ -276,15 +289,15 @@ impl ReplayWindow {
 
     fn admit(&mut self, number: u64) -> Result<(), DropReason> {
         let place = |number: u64| ((number % Self::SIZE / 64) as usize, 1 << (number % 64));
-        let (word, bit) = place(number);
+        let ((word, bit), bits) = (place(number), self.bits.get_or_insert_with(|| [!0; 16].into()));
         if number >= self.next {
             let skipped = self.next.max(number.saturating_sub(Self::SIZE))..number;
-            skipped.map(place).for_each(|(word, bit)| self.bits[word] &= !bit);
+            skipped.map(place).for_each(|(word, bit)| bits[word] &= !bit);
             self.next = number + 1;
-        } else if self.next - number > Self::SIZE || self.bits[word] & bit != 0 {
+        } else if self.next - number > Self::SIZE || bits[word] & bit != 0 {
             return Err(DropReason::Duplicate);
         }
-        self.bits[word] |= bit;
+        bits[word] |= bit;
         Ok(())
     }
 }
@@ -300,5 +313,12 @@ mod tests {
         assert_eq!([5, 3, 5, 3, 4].map(&mut admit), [true, true, false, false, true]);
         assert_eq!([1030, 1027, 1027, 6].map(&mut admit), [true, true, false, false]);
         assert_eq!([7, 1 << 40, 1031].map(&mut admit), [true, true, false]);
+    }
+
+    #[test]
+    fn a_window_without_its_bits_admits_only_later_numbers() {
+        let mut window = ReplayWindow { next: 10, bits: None };
+        let mut admit = |number| window.admit(number).is_ok();
+        assert_eq!([9, 12, 3, 10, 10].map(&mut admit), [false, true, false, true, false]);
     }
 }

@@ -224,7 +224,7 @@ impl Transport {
     }
 
     pub(crate) fn forget_old(&mut self) {
-        self.link.forget_silent(self.now);
+        self.link.forget_silent(self.now, self.world_time());
         self.sent.forget_old(self.now);
         self.heard.forget_old(self.now);
         self.outgoing.forget_old(self.now);

@@ -3,8 +3,7 @@
 use std::process::ExitCode;
 use std::time::Instant;
 
-use allocation_counter::measure;
-use dive_tests::sim::crowd::Crowd;
+use dive_tests::sim::crowd::{Crowd, memory_of, memory_of_a_stub};
 use dive_tests::sim::secs;
 
 fn main() -> ExitCode {
@@ -19,12 +18,12 @@ fn main() -> ExitCode {
     let mut crowd = Crowd::gather(peers, words.len() == 1);
     let cost = crowd.measure(secs(30));
     let converged = crowd.converge();
-    // What ending a peer frees is what it held.
-    let freed = measure(|| crowd.sim.hosts().into_iter().for_each(|host| crowd.sim.crash(host)));
+    let (hosts, in_stubs) = (crowd.sim.hosts(), cost.stubs * memory_of_a_stub());
+    let memory = memory_of(&mut crowd.sim, &hosts) / peers as f64;
     println!("peers            {peers}");
     println!("joining          {:.0} B received", cost.joining);
     println!("steady           {:.0} B/s received", cost.steady);
-    println!("memory           {} B, stubs included", -freed.bytes_current / peers as i64);
+    println!("memory           {:.0} B, and {in_stubs:.0} B in stubs", memory - in_stubs);
     println!("avatars in view  {:.1}", cost.in_view);
     println!("stubs in view    {:.1}", cost.stubs);
     println!("run time         {:.1} s", start.elapsed().as_secs_f64());

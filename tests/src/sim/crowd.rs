@@ -2,6 +2,7 @@
 
 use std::f64::consts::TAU;
 
+use allocation_counter::measure;
 use dive_core::{Aura, DVec3, Duration, EntityId, Grid, Pose, Precision, Quat};
 
 use super::{Host, Sim, ms, secs};
@@ -31,6 +32,30 @@ struct Walker {
     avatar: EntityId,
     position: DVec3,
     heading: f64,
+}
+
+/// Ends some peers, and returns the bytes that they held.
+pub fn memory_of(sim: &mut Sim, hosts: &[Host]) -> f64 {
+    -measure(|| hosts.iter().for_each(|&host| sim.crash(host))).bytes_current as f64
+}
+
+/// The bytes that one more stub costs a peer with an aura.
+pub fn memory_of_a_stub() -> f64 {
+    let memory_with = |stubs: u32| {
+        let mut sim = Sim::with_peers(0, 1);
+        let grid = Grid::new(EntityId::ROOT, CELL).expect("a positive size");
+        for block in 0..stubs {
+            let far_away = DVec3::X * f64::from(block + 1) * 1e3;
+            grid.cell(&mut sim.edit(0), far_away).expect("a caught-up peer");
+        }
+        sim.run_for(secs(60));
+        let watcher = sim.start();
+        sim.call(watcher).0.set_aura(Aura::new(DVec3::ZERO, SIGHT).ok());
+        sim.run_for(secs(5));
+        assert_eq!(sim.world(watcher).len(), stubs as usize);
+        memory_of(&mut sim, &[watcher])
+    };
+    (memory_with(200) - memory_with(50)) / 150.0
 }
 
 /// A world of walking avatars.
