@@ -1,7 +1,10 @@
 //! The protocol core of libdive: shared 3D worlds with no server.
 //!
-//! It has no sockets, no clock and no randomness of its own, and needs only `alloc`. The same
-//! calls always give the same bytes. On a host, the `dive-std` crate supplies the rest.
+//! It has no sockets, no clock and no randomness of its own, and the same calls always give the
+//! same bytes. On a host, the `dive-std` crate supplies the rest.
+//!
+//! A [`Peer`] needs the `alloc` feature. A [`Tracker`] needs no heap, and for sealed worlds the
+//! `sealing` feature. Both are on by default.
 //!
 //! # The loop
 //!
@@ -39,18 +42,27 @@
 
 #![no_std]
 #![forbid(unsafe_code)]
+// The lower layers are written once, for peers and trackers alike, and a tracker uses a part.
+#![cfg_attr(not(feature = "alloc"), allow(dead_code, unused_imports))]
 
+#[cfg(feature = "alloc")]
 extern crate alloc;
 
 // Each layer uses only those above it in this list.
 pub mod wire;
 
+mod endpoint;
+#[cfg(feature = "alloc")]
 mod transport;
+#[cfg(feature = "alloc")]
 mod world;
 
+#[cfg(feature = "alloc")]
 mod replication;
 
+#[cfg(feature = "alloc")]
 mod peer;
+mod tracker;
 
 // The words that every layer uses.
 mod bounds;
@@ -64,22 +76,29 @@ mod seed;
 mod stamp;
 mod ticket;
 mod time;
+#[cfg(feature = "alloc")]
 mod value;
 
 pub use bounds::Bounds;
 pub use counters::{Counters, DropReason, Traffic};
+pub use endpoint::Transmit;
 pub use error::Error;
 pub use glam::{DVec3, Quat, Vec3};
 pub use id::{Address, Destination, EntityId, GroupId, Incarnation, ParseIdError};
 pub use motion::{Tolerance, Transform};
 pub use name::{MAX_NAME, NameError, check_name, check_type};
-pub use peer::{Aura, Config, ConfigError, Editor, Grid, Peer, Subscription, Transmit};
 pub use pose::{Pose, Precision};
-pub use replication::{FlushStatus, Status};
 pub use seed::{EmptySeed, Seed};
 pub use stamp::Stamp;
 pub use ticket::{Channel, Ticket, TicketError, WorldKey};
 pub use time::{Duration, Instant, WorldTime};
-pub use value::Value;
-pub use wire::MAX_DATAGRAM;
-pub use world::{Entity, Event, Frame, Location, PropertyKey, World};
+pub use tracker::{EntityHandle, PropertyHandle, Scalar, Tracker, TrackerError, TrackerStatus};
+pub use wire::{MAX_DATAGRAM, TRACKER_DATAGRAM};
+
+#[cfg(feature = "alloc")]
+pub use self::{
+    peer::{Aura, Config, ConfigError, Editor, Grid, Peer, Subscription},
+    replication::{FlushStatus, Status},
+    value::Value,
+    world::{Entity, Event, Frame, Location, PropertyKey, World},
+};

@@ -5,11 +5,13 @@
 
 mod estimator;
 mod forecast;
+#[cfg(feature = "alloc")]
 mod history;
 mod quadratic;
 mod transform;
 
 pub(crate) use estimator::Estimator;
+#[cfg(feature = "alloc")]
 pub(crate) use history::History;
 pub(crate) use quadratic::{HORIZON, Motion};
 pub use transform::{Tolerance, Transform};

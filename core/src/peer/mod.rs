@@ -6,6 +6,7 @@ mod config;
 mod editor;
 mod grid;
 mod reckoning;
+mod sponsor;
 
 use alloc::vec::Vec;
 
@@ -16,14 +17,15 @@ pub use grid::Grid;
 
 use self::aura::Sight;
 use self::author::Author;
+use self::sponsor::{Hails, Sponsor};
 use crate::motion::History;
 use crate::replication::{Groups, Replica, repair};
 use crate::transport::{Envelope, Monotonic, Source, Synced, Transport};
-use crate::wire::{Answer, Class, Header, MAX_DATAGRAM, Reader};
+use crate::wire::{Answer, Class, Header, MAX_DATAGRAM, Probe, Reader};
 use crate::world::{Merger, Router};
 use crate::{
-    Address, Counters, Destination, DropReason, Duration, EntityId, Error, Event, FlushStatus,
-    GroupId, Incarnation, Instant, Seed, Status, Ticket, World, WorldTime,
+    Address, Counters, DropReason, Duration, EntityId, Error, Event, FlushStatus, GroupId,
+    Incarnation, Instant, Seed, Status, Ticket, Transmit, World, WorldTime,
 };
 
 /// How often records that have outlived their use are dropped. It is also the longest deadline.
@@ -34,15 +36,6 @@ const AUDIT_EVERY: Duration = Duration::from_secs(5);
 
 /// Paced datagrams get at least one turn in this many.
 const POST_RUN: u8 = 4;
-
-/// A datagram that the caller should send.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Transmit {
-    /// Where to.
-    pub to: Destination,
-    /// How many bytes of the buffer it takes.
-    pub len: usize,
-}
 
 /// A change in the groups whose datagrams a peer needs. Several groups can share a
 /// [channel](Ticket::channel), so count them before leaving one.
@@ -66,6 +59,8 @@ pub struct Peer {
     groups: Groups,
     author: Author,
     sight: Sight,
+    hails: Hails,
+    sponsor: Sponsor,
     /// Whether every group has been caught up on, at some time.
     joined: bool,
     tidy_at: Instant,
@@ -93,6 +88,8 @@ impl Peer {
             replica: Replica::new(world, !config.visitor),
             groups: Groups::new(config.patience),
             sight: Sight::default(),
+            hails: Hails::new(),
+            sponsor: Sponsor::new(config.memory_budget / 16),
             joined: false,
             tidy_at: Instant::ZERO,
             audit_at: Instant::ZERO,
@@ -313,7 +310,7 @@ impl Peer {
 
     /// About how many bytes count against the [memory budget](Config::memory_budget).
     pub fn memory(&self) -> usize {
-        self.replica.world.memory() + self.net.memory()
+        self.replica.world.memory() + self.net.memory() + self.sponsor.memory()
     }
 
     #[inline]
@@ -349,7 +346,8 @@ impl Peer {
         // The replica may have what the transport does not, less a reserve for passing needs. It
         // keeps room itself for the copy that sending its largest value takes.
         let copy = self.net.outgoing.memory().min(self.replica.world.largest_value());
-        let others = self.net.memory() - copy + (self.memory_budget / 2).min(1 << 20);
+        let reserve = (self.memory_budget / 2).min(1 << 20);
+        let others = self.net.memory() + self.sponsor.memory() - copy + reserve;
         self.replica.world.set_memory_limit(self.memory_budget.saturating_sub(others));
     }
 
@@ -361,11 +359,16 @@ impl Peer {
     }
 
     fn accept(&mut self, from: Address, datagram: &mut [u8]) -> Result<(), DropReason> {
-        let header = self.net.link.screen(datagram)?;
+        let header = self.net.link.endpoint.screen(datagram)?;
         self.groups.get(header.group).ok_or(DropReason::NotJoined)?;
         let (source, body) = self.net.open((&header, from), datagram)?;
-        if header.class == Class::Answer {
-            return self.on_answer(&header, &source, &Reader(body).take()?);
+        match (header.class, header.group) {
+            (Class::Answer, _) => return self.on_answer(&header, &source, &Reader(body).take()?),
+            (Class::Hail | Class::Enlist, GroupId::WORLD) => {
+                return self.on_tracker(header.class, &source, body);
+            }
+            (Class::Hello, GroupId::WORLD) if source.fresh => drop(self.hails.take(self.net.now)),
+            _ => {}
         }
         let handled = self.groups.with(
             (&mut self.replica, &mut self.net),
@@ -398,6 +401,35 @@ impl Peer {
         Ok(())
     }
 
+    fn on_tracker(&mut self, class: Class, source: &Source, body: &[u8]) -> Result<(), DropReason> {
+        let member = self.groups.world();
+        // Silence sends the tracker to another peer.
+        if !member.is_serving(&self.replica) || !self.net.timekeeper.has_epoch() {
+            return Ok(());
+        }
+        if class == Class::Enlist {
+            let Self { replica, groups, author, net, .. } = self;
+            let (world, time) = (&mut replica.world, net.world_time());
+            let mut editor = Editor { world, groups, author, time };
+            return self.sponsor.on_enlist(&mut editor, net, source, body);
+        }
+        let Probe { nonce } = Reader(body).take()?;
+        let reluctant = self.replica.world.shards.interest.is_partial();
+        if self.sponsor.has_room() {
+            self.hails.on_hail(&mut self.net, (source, member.crowd()), nonce, reluctant);
+        }
+        Ok(())
+    }
+
+    /// The hello tells other peers that they need not answer.
+    fn answer_hails(&mut self) {
+        let (member, replica, net) = (self.groups.world(), &self.replica, &mut self.net);
+        let hello = member.standing(replica, net);
+        net.post.send(Envelope::to_group(Class::Hello, GroupId::WORLD), &hello);
+        let hails = self.hails.take(net.now);
+        hails.for_each(|(tracker, nonce)| member.answer(replica, net, &tracker, nonce));
+    }
+
     fn on_new_clock(&mut self, merged: bool) {
         self.replica.world.epoch_tag = self.net.timekeeper.epoch().tag();
         self.groups.on_new_clock(&mut self.replica, &mut self.net, merged);
@@ -406,7 +438,8 @@ impl Peer {
     fn next_timer(&self) -> Instant {
         let rest_at = self.net.now + (self.author.rest_at - self.net.world_time());
         let own = self.tidy_at.min(rest_at).min(self.sight.deadline(&self.replica.world));
-        own.min(self.groups.deadline()).min(self.net.deadline())
+        let trackers = self.hails.deadline().min(self.sponsor.deadline(&self.replica.world));
+        own.min(trackers).min(self.groups.deadline()).min(self.net.deadline())
     }
 
     fn run_due_timers(&mut self) {
@@ -441,6 +474,10 @@ impl Peer {
         if self.sight.deadline(&self.replica.world) <= now {
             self.sight.look(&mut self.replica.world, now, time);
         }
+        if self.hails.deadline() <= now {
+            self.answer_hails();
+        }
+        self.sponsor.tick(&self.replica.world, &mut self.net);
         if self.tidy_at <= now {
             self.tidy(now, time);
         }
@@ -457,6 +494,7 @@ impl Peer {
         let world = &mut self.replica.world;
         self.tidy_at = now + TIDY_EVERY;
         self.net.forget_old();
+        self.sponsor.forget_silent(now);
         world.forget_old(time);
         self.groups.forget_silent(world, now);
         self.author.reckoners.retain(|&id, _| world.row_of(id).is_some());

@@ -126,7 +126,7 @@ impl Membership {
     }
 
     /// Whether others can catch up from this peer.
-    fn is_serving(&self, replica: &Replica) -> bool {
+    pub(crate) fn is_serving(&self, replica: &Replica) -> bool {
         let whole = self.status().is_settled() && self.status() != Status::OverBudget;
         replica.staying && whole && self.custody.as_ref().is_none_or(|custody| custody.alone)
     }
@@ -200,7 +200,7 @@ impl Membership {
         (header, source): (&Header, &Source),
         body: &[u8],
     ) -> Handled {
-        if header.class != Class::Update && source.fresh {
+        if !matches!(header.class, Class::Update | Class::Report) && source.fresh {
             self.roster.note(net.now, source.peer);
         }
         if let (Some(custody), Class::Seek | Class::Hello | Class::Digest | Class::Flush) =
@@ -280,25 +280,29 @@ impl Membership {
                 }
             }
             Class::Seek if self.is_serving(replica) || self.is_last_resort(replica) => {
-                // The floor covers the time that peers take to wake.
-                let distance = net.link.typical_distance().max(Duration::from_micros(500));
-                let wait = net.dice.backoff(Reach { distance, crowd: heard.1 });
+                let wait = net.dice.backoff(Reach::of_waking(net.link.typical_distance(), heard.1));
                 let reluctant = matches!(self.status(), Status::Incomplete | Status::Joining);
                 self.offer(net.now.max(self.hello.1) + wait + RELUCTANCE * u64::from(reluctant));
             }
             Class::Hello | Class::Tick => {
                 self.on_hello(replica, net, (header.class, source), reader.take()?)
             }
-            Class::Probe => {
-                let Probe { nonce } = reader.take()?;
-                let (standing, cookie) = (self.standing(replica, net), net.link.cookie(source));
-                let (time, owners) = (net.world_time(), count_owners(&replica.world, group) as u32);
-                let answer = Answer { nonce, time, standing, cookie, crowd: heard.1, owners };
-                net.post.send(Envelope::to_peer(Class::Answer, group, source.address), &answer);
+            Class::Probe => self.answer(replica, net, source, reader.take::<Probe>()?.nonce),
+            Class::Report => {
+                let origin = Origin { sender: source.peer, time: source.sent };
+                apply(replica, group, body, origin).fault.map_or(Ok(()), Err)?;
             }
-            Class::Seek | Class::Answer => {}
+            Class::Seek | Class::Answer | Class::Hail | Class::Enlist | Class::Grant => {}
         }
         Ok(())
+    }
+
+    /// Answers a probe or a hail.
+    pub(crate) fn answer(&self, replica: &Replica, net: &mut Transport, to: &Source, nonce: u64) {
+        let (standing, cookie) = (self.standing(replica, net), net.link.cookie(to));
+        let (time, owners) = (net.world_time(), count_owners(&replica.world, self.group) as u32);
+        let answer = Answer { nonce, time, standing, cookie, crowd: self.crowd(), owners };
+        net.post.send(Envelope::to_peer(Class::Answer, self.group, to.address), &answer);
     }
 
     fn offer(&mut self, at: Instant) {

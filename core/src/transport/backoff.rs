@@ -37,6 +37,14 @@ pub(crate) struct Reach {
     pub(crate) crowd: Crowd,
 }
 
+impl Reach {
+    /// For answers to a newcomer, whose distance is not known. The floor covers the time that
+    /// peers take to wake.
+    pub(crate) fn of_waking(typical: Duration, crowd: Crowd) -> Self {
+        Self { distance: typical.max(Duration::from_micros(500)), crowd }
+    }
+}
+
 /// The machine's source of chance.
 pub(crate) struct Dice(oorandom::Rand64);
 

@@ -1,4 +1,4 @@
-//! The door: datagrams are sealed on the way out, and checked and opened on the way in.
+//! The door: datagrams are opened on the way in, and their senders remembered.
 //!
 //! Nothing is allocated for a datagram until it has proved to be authentic and recent.
 
@@ -9,10 +9,10 @@ use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 use siphasher::sip::SipHasher24;
 
-use crate::wire::{Cipher, Class, Cookie, ENVELOPE_ROOM, Epoch, Header, Keyring, WorldTag};
+use crate::endpoint::Endpoint;
+use crate::wire::{Cipher, Class, Cookie, Epoch, Header};
 use crate::{
-    Address, Destination, DropReason, Duration, GroupId, Incarnation, Instant, Seed, Ticket,
-    WorldTime,
+    Address, DropReason, Duration, GroupId, Incarnation, Instant, Seed, Ticket, WorldTime,
 };
 
 /// How far a datagram's time may be from world time.
@@ -23,26 +23,6 @@ pub(super) const FORGET_AFTER: Duration = Duration::from_secs(32);
 
 /// A sender that has been silent for this long keeps only a small record.
 const IDLE: Duration = Duration::from_secs(1);
-
-/// What a datagram is and where it goes.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Envelope {
-    pub(crate) class: Class,
-    pub(crate) group: GroupId,
-    pub(crate) to: Destination,
-}
-
-impl Envelope {
-    pub(crate) fn to_group(class: Class, group: GroupId) -> Self {
-        let to = Destination::Group(group);
-        Self { class, group, to }
-    }
-
-    pub(crate) fn to_peer(class: Class, group: GroupId, address: Address) -> Self {
-        let to = Destination::Peer(address);
-        Self { class, group, to }
-    }
-}
 
 /// Who sent an opened datagram, and when.
 #[derive(Clone, Copy, Debug)]
@@ -72,14 +52,9 @@ struct Sender {
 }
 
 pub(crate) struct Link {
-    me: Incarnation,
-    world: WorldTag,
-    keyring: Keyring,
-    cipher: Cipher,
+    pub(crate) endpoint: Endpoint,
     secret: SipHasher24,
     max_datagram: usize,
-    /// The next number for any class but updates.
-    sequence: u64,
     senders: HashMap<Incarnation, Sender, FixedState>,
     max_senders: usize,
     typical_distance: Duration,
@@ -93,16 +68,12 @@ impl Link {
     const FARTHEST: Duration = Duration::from_secs(2);
 
     pub(crate) fn new(ticket: &Ticket, seed: &Seed, max_datagram: usize, memory: usize) -> Self {
-        let keyring = Keyring::new(ticket.key());
-        let secret = SipHasher24::new_with_key(&keyring.harden(seed.secret));
+        let endpoint = Endpoint::new(ticket, seed.incarnation);
+        let secret = SipHasher24::new_with_key(&endpoint.keyring.harden(seed.secret));
         Self {
-            me: seed.incarnation,
-            world: ticket.tag(),
-            cipher: keyring.cipher_of(seed.incarnation),
-            keyring,
+            endpoint,
             secret,
             max_datagram,
-            sequence: 0,
             senders: HashMap::with_hasher(FixedState::with_seed(secret.hash(b"senders"))),
             max_senders: memory / Self::SENDER_COST,
             typical_distance: Self::NEAREST,
@@ -124,50 +95,12 @@ impl Link {
 
     /// The most that a body can hold.
     pub(crate) fn room(&self, group: GroupId) -> usize {
-        self.max_datagram - ENVELOPE_ROOM - Header::len_in(group) - self.keyring.tag_len()
+        self.endpoint.room(group, self.max_datagram)
     }
 
     /// About how far away other peers are.
     pub(crate) fn typical_distance(&self) -> Duration {
         self.typical_distance
-    }
-
-    /// Writes a datagram to `out` and returns its length. Only updates bring their own number.
-    pub(crate) fn seal(
-        &mut self,
-        (envelope, number): (Envelope, Option<u64>),
-        (epoch, time): (Epoch, WorldTime),
-        body: &[u8],
-        out: &mut [u8],
-    ) -> usize {
-        debug_assert_eq!(number.is_some(), envelope.class == Class::Update);
-        let header = Header {
-            class: envelope.class,
-            world: self.world,
-            key_id: self.keyring.id(),
-            group: envelope.group,
-            sender: self.me,
-            sequence: number.unwrap_or(self.sequence),
-            epoch_tag: epoch.tag(),
-            time,
-        };
-        self.sequence += u64::from(number.is_none());
-        self.cipher.seal(&header, epoch, body, out)
-    }
-
-    /// Reads the header, and refuses whatever it alone shows to be of no use.
-    pub(crate) fn screen(&self, datagram: &[u8]) -> Result<Header, DropReason> {
-        let ours = Header::world_of(datagram) == Some(self.world);
-        let header = match Header::read(datagram) {
-            Ok(header) if ours => header,
-            Ok(_) => return Err(DropReason::OtherWorld),
-            Err(reason) if ours => return Err(reason),
-            Err(_) => return Err(DropReason::Foreign),
-        };
-        if header.sender == self.me {
-            return Err(DropReason::Own);
-        }
-        self.keyring.check_id(header.key_id).map(|()| header)
     }
 
     /// Authenticates and decrypts a screened datagram.
@@ -200,7 +133,7 @@ impl Link {
                 let body = match &sender.cipher {
                     Some(cipher) => cipher.open(header, epoch, datagram)?,
                     None => {
-                        let cipher = self.keyring.cipher_of(header.sender);
+                        let cipher = self.endpoint.keyring.cipher_of(header.sender);
                         let body = cipher.open(header, epoch, datagram)?;
                         let lately = now - sender.heard < IDLE;
                         sender.cipher = (recorded && lately).then(|| Box::new(cipher));
@@ -210,7 +143,7 @@ impl Link {
                 (recorded.then_some(sender), body)
             }
             None => {
-                let cipher = self.keyring.cipher_of(header.sender);
+                let cipher = self.endpoint.keyring.cipher_of(header.sender);
                 let body = cipher.open(header, epoch, datagram)?;
                 if recorded && self.senders.len() >= self.max_senders {
                     return Err(DropReason::Busy);

@@ -23,7 +23,7 @@ pub(crate) use backoff::{Dice, Reach};
 pub(crate) use inbound::{Holding, Inbound};
 pub(crate) use incoming::{Announcement, Incoming};
 pub(crate) use journal::{Entry, Journal};
-pub(crate) use link::{Envelope, Source};
+pub(crate) use link::Source;
 pub(crate) use monotonic::Monotonic;
 pub(crate) use outbound::Outbound;
 pub(crate) use probes::probe;
@@ -38,6 +38,7 @@ use self::pacer::Pacer;
 use self::post::Post;
 use self::probes::Probes;
 use self::timekeeper::{Cue, Timekeeper};
+pub(crate) use crate::endpoint::Envelope;
 use crate::wire::{Answer, Class, Crowd, Header, Ping, Pong, Standing};
 use crate::{
     Address, DropReason, Duration, GroupId, Incarnation, Instant, Seed, Ticket, WorldTime,
@@ -148,7 +149,8 @@ impl Transport {
     }
 
     fn seal(&mut self, what: (Envelope, Option<u64>), body: &[u8], out: &mut [u8]) -> usize {
-        self.link.seal(what, (self.timekeeper.epoch(), self.world_time()), body, out)
+        let clock = (self.timekeeper.epoch(), self.world_time());
+        self.link.endpoint.seal(what, clock, body, out)
     }
 
     /// Notes whether the pacer is all that kept a datagram from being sent.

@@ -93,6 +93,7 @@ pub trait Buffer: core::ops::DerefMut<Target = [u8]> + Sized {
     }
 }
 
+#[cfg(feature = "alloc")]
 impl Buffer for alloc::vec::Vec<u8> {
     #[inline]
     fn append(&mut self, bytes: &[u8]) {
@@ -104,7 +105,7 @@ impl Buffer for alloc::vec::Vec<u8> {
     }
 }
 
-impl<const N: usize> Buffer for heapless::Vec<u8, N> {
+impl<const N: usize, L: heapless::LenType> Buffer for heapless::Vec<u8, N, L> {
     #[inline]
     fn append(&mut self, bytes: &[u8]) {
         let appended = self.extend_from_slice(bytes);

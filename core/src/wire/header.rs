@@ -60,6 +60,8 @@ classes! {
     Lease = 12,
     /// A call for ephemeral entities to be sent again.
     Refresh = 13,
+    /// A tracker's records. It repeats them itself, so nobody asks for one that was lost.
+    Report = 14,
     /// A call for someone to say hello.
     Seek = 16,
     /// A sign of life.
@@ -70,12 +72,18 @@ classes! {
     Answer = 19,
     /// The timekeeper's hello, twice a second.
     Tick = 20,
+    /// A tracker's call for a sponsor, which answers as if to a probe.
+    Hail = 21,
+    /// A tracker's path and keys for one entity.
+    Enlist = 22,
+    /// That entity's id and group, and how its registers stand.
+    Grant = 23,
 }
 
 impl Class {
     /// Whether the class may be used between peers that do not yet share a clock.
     pub fn is_handshake(self) -> bool {
-        matches!(self, Self::Seek | Self::Hello | Self::Probe | Self::Answer | Self::Tick)
+        (Self::Seek..=Self::Hail).contains(&self)
     }
 }
 

@@ -12,6 +12,7 @@ mod record_reader;
 mod record_writer;
 mod register;
 mod seal;
+mod tracking;
 mod value;
 
 pub use bytes::{Buffer, Malformed, Reader};
@@ -23,7 +24,8 @@ pub use record_reader::read_records;
 pub use record_writer::{Full, RecordWriter};
 pub(crate) use register::{Carries, Claim, Moving};
 pub use register::{Key, RegisterKind};
-pub(crate) use seal::{Cipher, Keyring};
+pub(crate) use seal::{Cipher, Keyring, SEALING};
+pub use tracking::*;
 pub(crate) use value::{Item, check_value};
 
 /// The size that no datagram exceeds by default, so that none is fragmented on any IPv6 path.

@@ -12,6 +12,8 @@ use super::{Buffer, Class, Epoch, Header};
 use crate::{DropReason, Incarnation, WorldKey};
 
 const TAG_LEN: usize = 12;
+/// Every use of the cipher is behind this, so that without the feature none of it is linked.
+pub(crate) const SEALING: bool = cfg!(feature = "sealing");
 
 /// The keys that derive from a world's key, if it has one.
 pub(crate) struct Keyring {
@@ -21,6 +23,7 @@ pub(crate) struct Keyring {
 
 impl Keyring {
     pub(crate) fn new(key: Option<WorldKey>) -> Self {
+        let key = key.filter(|_| SEALING);
         let id = key.map_or(0, |key| derive(key, b"dive1 id", 0)[0].max(1));
         Self { key, id }
     }
@@ -45,7 +48,7 @@ impl Keyring {
     }
 
     pub(crate) fn cipher_of(&self, sender: Incarnation) -> Cipher {
-        let key = self.key.map(|key| derive(key, b"dive1key", sender.0));
+        let key = self.key.filter(|_| SEALING).map(|key| derive(key, b"dive1key", sender.0));
         Cipher(key.map(|key| AesGcm::new(&key.into())))
     }
 
@@ -75,7 +78,7 @@ impl Cipher {
         let (text, rest) = rest.split_at_mut(body.len());
         head.copy_from_slice(&clear);
         text.copy_from_slice(body);
-        let Some(cipher) = &self.0 else {
+        let (Some(cipher), true) = (&self.0, SEALING) else {
             return clear.len() + body.len();
         };
         let context = associated_data(header, &clear, epoch);
@@ -94,7 +97,7 @@ impl Cipher {
         datagram: &'a mut [u8],
     ) -> Result<&'a [u8], DropReason> {
         let (clear, rest) = datagram.split_at_mut(Header::len_in(header.group));
-        let Some(cipher) = &self.0 else {
+        let (Some(cipher), true) = (&self.0, SEALING) else {
             return Ok(rest);
         };
         let (text, tag) = rest.split_last_chunk_mut::<TAG_LEN>().ok_or(DropReason::Unauthentic)?;

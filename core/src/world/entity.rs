@@ -224,6 +224,12 @@ impl<'a> Entity<'a> {
         self.row().position_stamp.max(self.row().rotation_stamp)
     }
 
+    /// The stamp and the bytes of a keyed register, which are empty if it is unwritten or removed.
+    pub(crate) fn stamped(self, key: Key<'_>) -> (Stamp, &'a [u8]) {
+        let register = self.world.keyed.get(&Place::new(self.slot, key));
+        register.map_or((Stamp::UNWRITTEN, &[]), |register| (register.stamp, &register.value))
+    }
+
     fn sole(self, kind: RegisterKind) -> Option<&'a Register> {
         let place = self.row().is(Flags::KEYED).then(|| Place::new(self.slot, Key::sole(kind)))?;
         self.world.keyed.get(&place).filter(|register| !register.value.is_empty())

@@ -176,9 +176,11 @@ impl Merger<'_> {
             }
             _ => cost(&Change::Keyed(key, value)),
         })?;
-        let (kind, World { table, events, keyed, .. }) = (key.kind, &mut *self.0);
+        let (kind, World { table, events, keyed, property_revision, .. }) =
+            (key.kind, &mut *self.0);
         if kind == RegisterKind::PROPERTY {
             events.note_property(table, &place);
+            *property_revision += 1;
         }
         table[slot].flags.insert(Flags::KEYED);
         keyed.set(place, stamp, value);

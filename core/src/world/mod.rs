@@ -60,6 +60,8 @@ pub struct World {
     pub(crate) epoch_tag: u16,
     latest: WorldTime,
     revision: u64,
+    /// Grows whenever a property changes.
+    pub(crate) property_revision: u64,
     memory_limit: usize,
 }
 
@@ -167,6 +169,7 @@ impl World {
             epoch_tag: 0,
             latest: Stamp::INITIAL.time(),
             revision: 0,
+            property_revision: 0,
             memory_limit: 0,
         };
         world.shards.interest.all = all_groups;
@@ -237,6 +240,12 @@ impl World {
     /// The group that a row's children belong to.
     pub(crate) fn group_under(&self, slot: Slot) -> GroupId {
         self.shards.carriers.get(&slot).map_or(self.table.group_of(slot), |carrier| carrier.group)
+    }
+
+    /// Whether a group is in view, and has been caught up on.
+    pub(crate) fn has_fetched(&self, group: GroupId) -> bool {
+        let fetched = self.shards.get(group).is_some_and(|shard| shard.in_view && shard.fetched);
+        fetched && !self.shards.changed.contains(&group)
     }
 
     pub(crate) fn has_home(&self, slot: Slot) -> bool {

@@ -27,7 +27,7 @@ impl Interest {
     }
 
     /// Whether an entity that is missing may simply be out of view.
-    pub(super) fn is_partial(&self) -> bool {
+    pub(crate) fn is_partial(&self) -> bool {
         !self.all || self.named.values().any(|joined| !joined)
     }
 }

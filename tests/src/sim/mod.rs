@@ -3,6 +3,7 @@
 pub mod chaos;
 mod clock;
 pub mod crowd;
+mod device;
 mod mirror;
 mod model;
 mod network;
@@ -21,6 +22,8 @@ use dive_core::{
 };
 
 pub use self::clock::Clock;
+use self::device::Device;
+pub use self::device::{SimTracker, TICKS_PER_SECOND};
 pub use self::mirror::Mirror;
 pub use self::network::{Bottleneck, Network, Packet};
 pub use self::random::Random;
@@ -68,6 +71,8 @@ pub struct Sim {
     pub config: Config,
     now: Instant,
     nodes: Vec<Option<Box<Node>>>,
+    /// Trackers are numbered with the peers, and their nodes are empty.
+    devices: BTreeMap<Host, Box<Device>>,
     /// By time, then in the order of scheduling.
     agenda: BinaryHeap<Reverse<(Instant, u64, Happening)>>,
     scheduled: u64,
@@ -86,6 +91,7 @@ impl Sim {
             config: Config::new(ticket),
             now: Instant::ZERO,
             nodes: Vec::new(),
+            devices: BTreeMap::new(),
             agenda: BinaryHeap::new(),
             scheduled: 0,
             listeners: BTreeMap::new(),
@@ -115,16 +121,44 @@ impl Sim {
 
     /// Starts a peer.
     pub fn start_with(&mut self, config: Config, clock: Clock) -> Host {
-        let seed = Seed::from_entropy(self.random.bytes()).expect("random bytes are not blank");
-        let peer = Peer::new(config, seed, clock.reading(self.now)).expect("a valid config");
+        let peer = Peer::new(config, self.seed(), clock.reading(self.now)).expect("a valid config");
         self.nodes.push(Some(Box::new(Node { peer, clock, wake_at: Instant::NEVER })));
         self.wake(self.nodes.len() - 1, self.now);
         self.nodes.len() - 1
     }
 
-    /// Stops a peer without a word.
+    /// Starts a tracker, which has no entities yet.
+    pub fn start_tracker(&mut self, clock: Clock) -> Host {
+        let (mut tracker, seed) = (SimTracker::new(), self.seed());
+        tracker.join(&self.config.ticket, seed, TICKS_PER_SECOND).expect("a valid rate");
+        let device = Device { tracker, clock, wake_at: Instant::NEVER };
+        self.devices.insert(self.nodes.len(), Box::new(device));
+        self.nodes.push(None);
+        self.nodes.len() - 1
+    }
+
+    /// A running tracker and its counter's reading, for a call after which it will transmit.
+    pub fn tracker(&mut self, host: Host) -> (&mut SimTracker, u32) {
+        self.wake(host, self.now);
+        let device = self.devices.get_mut(&host).expect("a running tracker");
+        let ticks = device.ticks(self.now);
+        (&mut device.tracker, ticks)
+    }
+
+    /// Gives each of two trackers the other's number, and so its address.
+    pub fn swap_addresses(&mut self, a: Host, b: Host) {
+        let devices = [b, a].map(|host| self.devices.remove(&host).expect("a running tracker"));
+        for (host, mut device) in [a, b].into_iter().zip(devices) {
+            device.wake_at = Instant::NEVER;
+            self.devices.insert(host, device);
+            self.wake(host, self.now);
+        }
+    }
+
+    /// Stops a peer or a tracker without a word.
     pub fn crash(&mut self, host: Host) {
         self.nodes[host] = None;
+        self.devices.remove(&host);
     }
 
     /// The peers that are running.
@@ -250,20 +284,31 @@ impl Sim {
     }
 
     fn deliver(&mut self, from: Host, host: Host, bytes: &[u8]) {
-        let Some(node) = &mut self.nodes[host] else {
-            return;
-        };
-        let (reading, mut buffer) = (node.clock.reading(self.now), [0; MAX_DATAGRAM]);
+        let mut buffer = [0; MAX_DATAGRAM];
         let datagram = &mut buffer[..bytes.len()];
         datagram.copy_from_slice(bytes);
-        node.peer.receive(reading, address(from), datagram);
-        self.serve(host);
+        if let Some(node) = &mut self.nodes[host] {
+            node.peer.receive(node.clock.reading(self.now), address(from), datagram);
+            self.serve(host);
+        } else if let Some(device) = self.devices.get_mut(&host) {
+            device.tracker.receive(device.ticks(self.now), address(from), datagram);
+            self.wake(host, self.now);
+        }
+    }
+
+    fn seed(&mut self) -> Seed {
+        Seed::from_entropy(self.random.bytes()).expect("random bytes are not blank")
     }
 
     fn on_wake(&mut self, host: Host) {
         if let Some(node) = self.nodes[host].as_mut().filter(|node| node.wake_at == self.now) {
             node.wake_at = Instant::NEVER;
             self.serve(host);
+        } else if let Some(device) = self.devices.get_mut(&host).filter(|d| d.wake_at == self.now) {
+            device.wake_at = Instant::NEVER;
+            let (outgoing, wake_at) = device.serve(self.now);
+            self.wake(host, wake_at);
+            outgoing.into_iter().for_each(|(to, bytes)| self.send(host, to, bytes.into()));
         }
     }
 
@@ -328,8 +373,12 @@ impl Sim {
     }
 
     fn wake(&mut self, host: Host, at: Instant) {
-        if let Some(node) = self.nodes[host].as_mut().filter(|node| at < node.wake_at) {
-            node.wake_at = at;
+        let wake_at = match &mut self.nodes[host] {
+            Some(node) => Some(&mut node.wake_at),
+            None => self.devices.get_mut(&host).map(|device| &mut device.wake_at),
+        };
+        if let Some(wake_at) = wake_at.filter(|wake_at| at < **wake_at) {
+            *wake_at = at;
             self.schedule(at, Happening::Wake(host));
         }
     }

@@ -13,6 +13,7 @@ mod repair;
 mod security;
 mod time;
 mod topologies;
+mod tracking;
 
 use std::cell::RefCell;
 use std::rc::Rc;

@@ -1,0 +1,61 @@
+//! When to speak again after the last of a stream, in case that was lost.
+
+use crate::{Duration, Instant};
+
+// In microseconds, of which 32 bits are plenty and spare a microcontroller.
+/// Datagrams closer than this belong to one burst.
+const SHORTEST_PAUSE: u32 = 500;
+/// A stream slower than this is not relied on to make up for its own losses.
+const LONGEST_BEAT: u32 = 250_000;
+const LONGEST_WAIT: u32 = 1_000_000;
+
+const REMINDERS: u8 = 6;
+
+/// The first reminder is due as soon as the stream's next datagram is overdue, so a steady stream
+/// never pays for one. The others follow ever more rarely.
+pub(crate) struct Tail {
+    last_sent: Instant,
+    due: Instant,
+    /// The last two pauses between bursts.
+    pauses: [u32; 2],
+    wait: u32,
+    left: u8,
+}
+
+impl Tail {
+    pub(crate) const PROMPT: Duration = Duration::from_millis(1);
+
+    pub(crate) const fn new() -> Self {
+        Self { last_sent: Instant::ZERO, due: Instant::ZERO, pauses: [0; 2], wait: 0, left: 0 }
+    }
+
+    /// Starts over. `wait` is how far apart the first reminders are.
+    pub(crate) fn on_sent(&mut self, now: Instant, wait: Duration) {
+        let pause = short(now - core::mem::replace(&mut self.last_sent, now));
+        if pause >= SHORTEST_PAUSE {
+            self.pauses = [self.pauses[1], pause];
+        }
+        let [a, b] = self.pauses;
+        let beat = if a.max(b) <= LONGEST_BEAT.min(a.min(b) * 2) { a.max(b) } else { 0 };
+        (self.wait, self.left) = (short(wait), REMINDERS);
+        self.due = now + Duration::from_micros((beat + beat / 2 + self.wait).into());
+    }
+
+    pub(crate) fn on_reminded(&mut self, now: Instant) {
+        self.left = self.left.saturating_sub(1);
+        self.due = now + Duration::from_micros(self.wait.into());
+        self.wait = (self.wait * 3).min(LONGEST_WAIT);
+    }
+
+    pub(crate) fn stop(&mut self) {
+        self.left = 0;
+    }
+
+    pub(crate) fn deadline(&self) -> Instant {
+        if self.left > 0 { self.due } else { Instant::NEVER }
+    }
+}
+
+fn short(duration: Duration) -> u32 {
+    duration.as_micros().min(LONGEST_WAIT.into()) as u32
+}
