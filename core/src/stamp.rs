@@ -1,12 +1,14 @@
 //! The order of writes.
 
+use core::cmp::Ordering;
+
 use crate::{Incarnation, WorldTime};
 
 /// When a register was written, and by whom. The greater stamp wins; between equal stamps, the
 /// greater value does.
 ///
 /// The time is hybrid: world time, raised above every stamp that the writer had seen.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C, packed(4))]
 pub struct Stamp {
     time: WorldTime,
@@ -41,5 +43,25 @@ impl Stamp {
 
     pub(crate) fn is_written(self) -> bool {
         self.time() != WorldTime::ZERO
+    }
+
+    /// As one number, stamps compare without a branch.
+    #[inline]
+    fn rank(self) -> u128 {
+        u128::from(self.time().as_micros()) << 64 | u128::from(self.writer)
+    }
+}
+
+impl Ord for Stamp {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.rank().cmp(&other.rank())
+    }
+}
+
+impl PartialOrd for Stamp {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }

@@ -349,7 +349,7 @@ impl Editor<'_> {
         !self.author.reckoners.is_empty() && self.author.reckoners.contains_key(&id)
     }
 
-    #[inline]
+    #[inline(always)]
     fn writable(&mut self, id: EntityId) -> Result<Slot, Error> {
         if id == EntityId::LOST_AND_FOUND {
             return Err(Error::BuiltIn);

@@ -115,11 +115,12 @@ impl Groups {
     }
 
     /// The outbox of a group, which is joined as a custodian if need be.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn outbox(&mut self, group: GroupId) -> &mut Outbox {
-        if group == GroupId::WORLD {
-            return self.world.outbox();
-        }
+        if group == GroupId::WORLD { self.world.outbox() } else { self.light_outbox(group) }
+    }
+
+    fn light_outbox(&mut self, group: GroupId) -> &mut Outbox {
         self.sending.0.insert(group);
         self.open(group).outbox()
     }

@@ -466,7 +466,7 @@ impl Sweep {
     fn peek(&mut self) -> Option<Slot> {
         if self.current.is_empty() {
             core::mem::swap(&mut self.current, &mut self.next);
-            self.current.sort_unstable_by(|a, b| b.cmp(a));
+            Slot::sort_descending(&mut self.current);
         }
         self.current.last().copied()
     }

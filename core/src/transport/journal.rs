@@ -63,7 +63,6 @@ impl Journal {
             }
         }
         let start = self.forgotten.1 + self.bytes.len() as u64;
-        self.bytes.extend(records);
         self.kept.push_back(Kept {
             entry,
             bytes: start..start + records.len() as u64,
@@ -71,6 +70,7 @@ impl Journal {
             repair_at: None,
             repaired: None,
         });
+        self.bytes.extend(records);
     }
 
     /// Plans to repair at `due` whatever is kept of `missing`, unless the request, from `distance`

@@ -43,7 +43,7 @@ impl PositionFormat {
 }
 
 /// A position: the bits of three `f64`, or three counts of grid steps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Position {
     pub(crate) format: PositionFormat,
     pub(crate) words: [u64; 3],
@@ -53,7 +53,7 @@ impl Position {
     pub(crate) const ORIGIN: Self = Self { format: PositionFormat::F32, words: [0; 3] };
 
     /// Codes `metres` in the smallest form that `precision` allows.
-    #[inline]
+    #[cfg_attr(feature = "alloc", inline(always))]
     pub fn new(metres: DVec3, precision: Precision) -> Result<Self, Error> {
         if !metres.is_finite() {
             return Err(Error::NotFinite);
@@ -73,6 +73,13 @@ impl Position {
         })
     }
 
+    /// What decides between equal stamps. Comparing arrays would keep them out of registers.
+    #[inline(always)]
+    pub(crate) fn rank(self) -> impl Ord {
+        let [x, y, z] = self.words;
+        (self.format, x, y, z)
+    }
+
     /// The position in metres.
     #[inline]
     pub fn metres(&self) -> DVec3 {
@@ -82,7 +89,7 @@ impl Position {
         })
     }
 
-    #[inline]
+    #[cfg_attr(feature = "alloc", inline(always))]
     pub(super) fn write(&self, out: &mut impl Buffer) {
         match self.format {
             PositionFormat::F32 => {
@@ -94,7 +101,7 @@ impl Position {
         }
     }
 
-    #[inline]
+    #[cfg_attr(feature = "alloc", inline(always))]
     pub(super) fn read(reader: &mut Reader<'_>, format: PositionFormat) -> Result<Self, Malformed> {
         let floats =
             |numbers: [f64; 3]| (DVec3::from(numbers).is_finite(), numbers.map(f64::to_bits));
@@ -153,32 +160,27 @@ impl RotationFormat {
     }
 }
 
-/// A rotation: the bits of four `f32`, or a packed number in the first two words.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// A rotation: the bits of four `f32`, first lowest, or a packed number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rotation {
     pub(crate) format: RotationFormat,
-    pub(crate) words: [u32; 4],
+    pub(crate) bits: u128,
 }
 
 impl Rotation {
     pub(crate) const IDENTITY: Self =
-        Self { format: RotationFormat::F32, words: [0, 0, 0, 1f32.to_bits()] };
+        Self { format: RotationFormat::F32, bits: (1f32.to_bits() as u128) << 96 };
 
     /// Codes `quaternion` in the smallest form that `precision` allows.
-    #[inline]
+    #[cfg_attr(feature = "alloc", inline(always))]
     pub fn new(quaternion: Quat, precision: Precision) -> Result<Self, Error> {
-        let components = Vec4::from(quaternion);
-        if !components.is_finite() {
-            return Err(Error::NotFinite);
-        }
-        if components == Vec4::ZERO {
-            return Err(Error::ZeroQuaternion);
-        }
+        let [x, y, z, w] = quaternion.to_array().map(|n| u128::from(n.to_bits()));
+        let exact = Self::exact(x | y << 32 | z << 64 | w << 96)?;
         Ok(match precision.packing {
-            Some(format) => Self::from_packed(format, pack(components, format.component_bits())),
-            None => {
-                Self { format: RotationFormat::F32, words: components.to_array().map(f32::to_bits) }
+            Some(format) => {
+                Self { format, bits: pack(quaternion.into(), format.component_bits()).into() }
             }
+            None => exact,
         })
     }
 
@@ -186,37 +188,54 @@ impl Rotation {
     #[inline]
     pub fn quaternion(&self) -> Quat {
         Quat::from_array(match self.format {
-            RotationFormat::F32 => self.words.map(f32::from_bits),
-            format => unpack(self.packed(), format.component_bits()),
+            RotationFormat::F32 => self.words().map(f32::from_bits),
+            format => unpack(self.bits as u64, format.component_bits()),
         })
     }
 
-    fn from_packed(format: RotationFormat, packed: u64) -> Self {
-        let words = [packed as u32, (packed >> 32) as u32, 0, 0];
-        Self { format, words }
+    /// What decides between equal stamps.
+    #[inline(always)]
+    pub(crate) fn rank(self) -> impl Ord {
+        let [x, y, z, w] = self.words();
+        (self.format, x, y, z, w)
     }
 
-    fn packed(&self) -> u64 {
-        u64::from(self.words[1]) << 32 | u64::from(self.words[0])
-    }
-
-    #[inline]
-    pub(super) fn write(&self, out: &mut impl Buffer) {
-        match self.format {
-            RotationFormat::F32 => out.append(self.words.map(u32::to_le_bytes).as_flattened()),
-            format => out.put_big_endian(self.packed(), format.packed_len()),
+    /// Checks the four floats all at once.
+    #[inline(always)]
+    fn exact(bits: u128) -> Result<Self, Error> {
+        const EACH: u128 = 1 | 1 << 32 | 1 << 64 | 1 << 96;
+        const SIGNS: u128 = EACH << 31;
+        // Only the exponent of an infinity or a NaN carries into the sign's place.
+        if ((bits & !SIGNS) + (EACH << 23)) & SIGNS != 0 {
+            Err(Error::NotFinite)
+        } else if bits & !SIGNS == 0 {
+            Err(Error::ZeroQuaternion)
+        } else {
+            Ok(Self { format: RotationFormat::F32, bits })
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn words(self) -> [u32; 4] {
+        let bits = self.bits;
+        [bits as u32, (bits >> 32) as u32, (bits >> 64) as u32, (bits >> 96) as u32]
+    }
+
+    #[cfg_attr(feature = "alloc", inline(always))]
+    pub(super) fn write(&self, out: &mut impl Buffer) {
+        match self.format {
+            RotationFormat::F32 => out.append(&self.bits.to_le_bytes()),
+            format => out.put_big_endian(self.bits as u64, format.packed_len()),
+        }
+    }
+
+    #[cfg_attr(feature = "alloc", inline(always))]
     pub(super) fn read(reader: &mut Reader<'_>, format: RotationFormat) -> Result<Self, Malformed> {
         if format != RotationFormat::F32 {
             // Any bits unpack to a finite quaternion that is not zero.
-            let packed = reader.big_endian(format.packed_len())?;
-            return Ok(Self::from_packed(format, packed));
+            return Ok(Self { format, bits: reader.big_endian(format.packed_len())?.into() });
         }
-        let quaternion = Quat::from_array(words(reader)?.map(f32::from_le_bytes));
-        Self::new(quaternion, Precision::EXACT).map_err(|_| Malformed::Number)
+        Self::exact(u128::from_le_bytes(reader.array()?)).map_err(|_| Malformed::Number)
     }
 }
 
@@ -289,6 +308,20 @@ mod tests {
             assert_eq!(rotation.quaternion(), Quat::IDENTITY);
         }
         assert_eq!(Precision::new(0.0001, 0.01), Some(Precision::TRACKER));
+    }
+
+    #[test]
+    fn each_component_of_a_rotation_is_checked() {
+        for index in 0..4 {
+            let with = |number| {
+                let mut components = [-0.0; 4];
+                components[index] = number;
+                Rotation::new(Quat::from_array(components), Precision::EXACT).err()
+            };
+            assert_eq!([f32::MAX, f32::MIN, 1e-45].map(with), [None; 3]);
+            assert_eq!([f32::NAN, f32::NEG_INFINITY].map(with), [Some(Error::NotFinite); 2]);
+            assert_eq!(with(0.0), Some(Error::ZeroQuaternion));
+        }
     }
 
     #[test]

@@ -12,6 +12,8 @@ use crate::{EntityId, Incarnation, Stamp, WorldTime};
 
 /// The kinds of run. 6 is kept for signatures.
 pub(super) mod run {
+    use crate::wire::{PositionFormat, RotationFormat};
+
     pub(crate) const HOMES: u8 = 1;
     pub(crate) const KEYED: u8 = 2;
     pub(crate) const DEATHS: u8 = 3;
@@ -19,6 +21,11 @@ pub(super) mod run {
     pub(crate) const DEFLATED: u8 = 5;
     /// With the position's format in bits 3 to 6 and the rotation's in bits 0 to 2.
     pub(crate) const POSES: u8 = 0x80;
+
+    #[inline(always)]
+    pub(crate) const fn of_poses(p: Option<PositionFormat>, r: Option<RotationFormat>) -> u8 {
+        POSES | if let Some(p) = p { p.0 << 3 } else { 0 } | if let Some(r) = r { r.0 } else { 0 }
+    }
 }
 
 /// The bits of a span's head. Each flag says that a field follows, in this order.

@@ -6,7 +6,10 @@ use super::{
     Rotation, RotationFormat, Write,
 };
 use crate::name::check_child;
-use crate::{EntityId, Stamp, WorldTime};
+use crate::{EntityId, Precision, Stamp, WorldTime};
+
+const EXACT_POSES: u8 = run::of_poses(Some(PositionFormat::F32), Some(RotationFormat::F32));
+const TRACKER_POSES: u8 = run::of_poses(Precision::TRACKER.grid, Precision::TRACKER.packing);
 
 /// Hands each record in `bytes` to `visit`, and stops at the first that is malformed. Runs of
 /// unknown kinds are skipped.
@@ -47,23 +50,47 @@ pub fn read_records<'a>(
                 (number, len) => visit(Record::Parcel { number, len }),
             },
             run::DEFLATED => visit(Record::Deflated(body)),
-            run::POSES.. => {
-                let Some((position, rotation)) = pose_formats(kind) else {
-                    continue;
-                };
-                read_spans(body, context, |reader, context| {
-                    let position = position.map(|f| Position::read(reader, f)).transpose()?;
-                    let rotation = rotation.map(|f| Rotation::read(reader, f)).transpose()?;
-                    write(context, Change::Pose(position, rotation)).map(&mut visit)
-                })?;
-            }
+            // Spelt out, so that the commonest formats each get a loop with no choices in it.
+            EXACT_POSES => read_poses(body, context, EXACT_POSES, &mut visit)?,
+            TRACKER_POSES => read_poses(body, context, TRACKER_POSES, &mut visit)?,
+            run::POSES.. => read_poses(body, context, kind, &mut visit)?,
             _ => {}
         }
     }
     Ok(())
 }
 
+#[inline(always)]
+fn read_poses<'a>(
+    body: &'a [u8],
+    context: &mut Context,
+    kind: u8,
+    visit: &mut impl FnMut(Record<'a>),
+) -> Result<(), Malformed> {
+    let Some((position, rotation)) = pose_formats(kind) else {
+        return Ok(());
+    };
+    read_spans(
+        body,
+        context,
+        #[inline(always)]
+        |reader, context| {
+            let position = match position {
+                Some(format) => Some(Position::read(reader, format)?),
+                None => None,
+            };
+            let rotation = match rotation {
+                Some(format) => Some(Rotation::read(reader, format)?),
+                None => None,
+            };
+            visit(write(context, Change::Pose(position, rotation))?);
+            Ok(())
+        },
+    )
+}
+
 /// The formats in a run of poses, if they are known and there is at least one.
+#[inline(always)]
 fn pose_formats(kind: u8) -> Option<(Option<PositionFormat>, Option<RotationFormat>)> {
     let (position, rotation) = (kind >> 3 & 0xf, kind & 0x7);
     let formats = (PositionFormat::from_number(position), RotationFormat::from_number(rotation));
@@ -153,8 +180,8 @@ mod tests {
     use glam::{DVec3, Quat};
 
     use super::*;
+    use crate::Incarnation;
     use crate::wire::{RecordWriter, RegisterKind};
-    use crate::{Incarnation, Precision};
 
     const ORIGIN: Origin = Origin { sender: Incarnation(77), time: WorldTime::from_micros(1_000) };
 

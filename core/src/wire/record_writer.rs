@@ -4,6 +4,9 @@ use super::record::{CodedHome, CodedParent, Context, head, run};
 use super::{Buffer, Change, Home, Origin, Record, Write};
 use crate::{EntityId, Stamp};
 
+/// Three varints and four floats.
+const LONGEST_POSE: usize = 3 * 10 + 16;
+
 /// The record would take the bytes past their limit. Nothing of it was written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Full;
@@ -13,6 +16,8 @@ pub struct RecordWriter<'a, B: Buffer> {
     out: &'a mut B,
     limit: usize,
     state: State,
+    /// The length and state before the record in hand, and whether that continues a span.
+    undo: (usize, State, bool),
 }
 
 #[derive(Clone, Copy)]
@@ -31,7 +36,7 @@ impl<'a, B: Buffer> RecordWriter<'a, B> {
     /// when the writer is dropped.
     pub fn new(out: &'a mut B, limit: usize, origin: Origin) -> Self {
         let state = State { context: Context::new(origin), kind: 0, body: 0, span: 0 };
-        Self { out, limit, state }
+        Self { out, limit, state, undo: (0, state, false) }
     }
 
     /// About how many bytes the buffer holds.
@@ -75,13 +80,15 @@ impl<'a, B: Buffer> RecordWriter<'a, B> {
         let Write { id, stamp, change } = *write;
         match change {
             Change::Pose(position, rotation) => {
-                let kind = run::POSES
-                    | position.map_or(0, |position| position.format.0 << 3)
-                    | rotation.map_or(0, |rotation| rotation.format.0);
-                self.spanned(kind, id, stamp, |out, _| {
-                    position.inspect(|position| position.write(out));
-                    rotation.inspect(|rotation| rotation.write(out));
-                })
+                let kind = run::of_poses(position.map(|p| p.format), rotation.map(|r| r.format));
+                let with_care = self.begin(kind, id, stamp, LONGEST_POSE);
+                if let Some(position) = position {
+                    position.write(self.out);
+                }
+                if let Some(rotation) = rotation {
+                    rotation.write(self.out);
+                }
+                self.end(with_care)
             }
             Change::Home(home) => self.spanned(run::HOMES, id, stamp, |out, context| {
                 out.put(&code_home(id, home, context));
@@ -107,7 +114,6 @@ impl<'a, B: Buffer> RecordWriter<'a, B> {
         })
     }
 
-    #[inline(always)]
     fn spanned(
         &mut self,
         kind: u8,
@@ -115,24 +121,60 @@ impl<'a, B: Buffer> RecordWriter<'a, B> {
         stamp: Stamp,
         value: impl FnOnce(&mut B, &mut Context),
     ) -> Result<(), Full> {
-        let open = self.state.kind == kind && self.state.body != 0;
+        let with_care = self.begin(kind, id, stamp, self.limit);
+        value(self.out, &mut self.state.context);
+        self.end(with_care)
+    }
+
+    /// Makes ready for a record of at most `len` bytes. Returns whether it may have to be undone.
+    #[inline(always)]
+    fn begin(&mut self, kind: u8, id: EntityId, stamp: Stamp, len: usize) -> bool {
+        // Closing the run may yet lengthen its length.
+        let is_easy = self.out.len() + len + 4 <= self.limit && self.continues(kind, id, stamp);
+        if is_easy {
+            self.out[self.state.span] += 1;
+        } else {
+            self.begin_with_care(kind, id, stamp);
+        }
+        !is_easy
+    }
+
+    #[inline(always)]
+    fn continues(&self, kind: u8, id: EntityId, stamp: Stamp) -> bool {
+        let State { context, span, .. } = &self.state;
+        self.is_open(kind)
+            && (id, stamp) == (context.id, context.stamp)
+            && self.out[*span] & head::MORE != head::MORE
+    }
+
+    #[inline(always)]
+    fn is_open(&self, kind: u8) -> bool {
+        self.state.kind == kind && self.state.body != 0
+    }
+
+    #[inline(never)]
+    fn begin_with_care(&mut self, kind: u8, id: EntityId, stamp: Stamp) {
+        let (open, continues) = (self.is_open(kind), self.continues(kind, id, stamp));
         if !open {
             self.close_run();
         }
-        let (len, before) = (self.out.len(), self.state);
-        let continues = open
-            && (id, stamp) == (before.context.id, before.context.stamp)
-            && self.out[before.span] & head::MORE != head::MORE;
+        self.undo = (self.out.len(), self.state, continues);
         if !open {
             self.open_run(kind);
         }
         if !continues {
             self.open_span(id, stamp);
         }
-        value(self.out, &mut self.state.context);
+    }
+
+    #[inline(always)]
+    fn end(&mut self, with_care: bool) -> Result<(), Full> {
         self.state.context.step();
-        self.keep_if_fits(len, before)?;
-        self.out[self.state.span] += u8::from(continues);
+        if with_care {
+            let (len, before, continues) = self.undo;
+            self.keep_if_fits(len, before)?;
+            self.out[self.state.span] += u8::from(continues);
+        }
         Ok(())
     }
 

@@ -221,7 +221,7 @@ impl<'a> Entity<'a> {
     }
 
     pub(crate) fn pose_stamp(self) -> Stamp {
-        self.row().position_stamp.max(self.row().rotation_stamp)
+        self.row().pose_stamp()
     }
 
     /// The stamp and the bytes of a keyed register, which are empty if it is unwritten or removed.

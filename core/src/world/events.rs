@@ -128,7 +128,7 @@ impl Events {
         table[slot].flags.remove(Flags::VISIBLE | Flags::ANNOUNCED | CHANGES);
     }
 
-    #[inline]
+    #[inline(always)]
     fn enqueue(&mut self, table: &mut Table, slot: Slot) {
         let row = &mut table[slot];
         if !row.is(Flags::QUEUED) {
@@ -139,7 +139,7 @@ impl Events {
     }
 
     /// Notes a change, unless the entity's own announcement will cover it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn note(&mut self, table: &mut Table, slot: Slot, change: Flags) {
         if table[slot].is(Flags::ANNOUNCED) {
             table[slot].flags.insert(change);
@@ -174,7 +174,22 @@ impl Events {
         self.departures.extend(ids.into_iter().map(Event::Removed));
     }
 
-    #[inline]
+    /// The next event, if it is the usual one: a known entity that has only been posed.
+    #[inline(always)]
+    pub(super) fn next_pose(&mut self, table: &mut Table) -> Option<Event> {
+        const POSED: Flags = Flags::QUEUED.union(Flags::POSED);
+        let turn = *self.queue.front().filter(|turn| turn.slot != REMOVAL)?;
+        let row = &mut table[turn.slot];
+        let only_posed =
+            row.flags & (CHANGES | POSED | Flags::ANNOUNCED) == POSED | Flags::ANNOUNCED;
+        (only_posed && Turn::tag(row.id) == turn.tag).then(|| {
+            row.flags.remove(POSED);
+            self.queue.pop_front();
+            Event::Posed(row.id)
+        })
+    }
+
+    #[inline(never)]
     pub(super) fn next(
         &mut self,
         table: &mut Table,

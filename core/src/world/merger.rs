@@ -29,11 +29,16 @@ impl Merger<'_> {
     pub(crate) fn merge(&mut self, write: &Write<'_>, via: GroupId) -> Result<bool, OverBudget> {
         let table = &mut self.0.table;
         let here = table.find_in_batch(write.id).filter(|&slot| table.is_filed_in(slot, via));
-        let is_claim =
-            matches!(write.change, Change::Keyed(key, _) if key.kind == RegisterKind::GROUP);
+        let claim = match write.change {
+            Change::Keyed(key, value) if key.kind == RegisterKind::GROUP => {
+                Some(Claim::read(write.stamp, value))
+            }
+            _ => None,
+        };
+        let is_claim = claim.is_some();
         let slot = match here {
             Some(slot) if !is_claim => slot,
-            _ => match self.admit(write, via)? {
+            _ => match self.admit(write.id, claim, cost(&write.change), via)? {
                 (Some(slot), _) if !is_claim => slot,
                 (_, changed) => return Ok(changed),
             },
@@ -45,23 +50,19 @@ impl Merger<'_> {
     /// the row for the write, if it is of any use, and whether anything changed.
     fn admit(
         &mut self,
-        write: &Write<'_>,
+        id: EntityId,
+        claim: Option<Claim>,
+        cost: usize,
         via: GroupId,
     ) -> Result<(Option<Slot>, bool), OverBudget> {
         let World { table, shards, graveyard, .. } = &mut *self.0;
-        let (id, row) = (write.id, table.find(write.id));
+        let row = table.find(id);
         let dead = row.map_or_else(|| graveyard.contains(id), |slot| table[slot].is(Flags::DEAD));
         if dead || id == EntityId::ROOT {
             return Ok((None, false));
         }
-        let claim = match write.change {
-            Change::Keyed(key, value) if key.kind == RegisterKind::GROUP => {
-                Some(Claim::read(write.stamp, value))
-            }
-            _ => None,
-        };
         if claim.is_some() || shards.is_divided() {
-            self.0.reserve(CLAIM_COST + cost(&write.change))?;
+            self.0.reserve(CLAIM_COST + cost)?;
             return Ok(Router(self.0).merge(
                 id,
                 via,
@@ -70,7 +71,7 @@ impl Merger<'_> {
             ));
         }
         // With no group but the world's, there is no claim to weigh.
-        self.0.reserve(Table::ROW_COST + cost(&write.change))?;
+        self.0.reserve(Table::ROW_COST + cost)?;
         let World { table, shards, .. } = &mut *self.0;
         let slot = row.unwrap_or_else(|| table.insert(id));
         shards.file(table, slot, via);
@@ -112,13 +113,13 @@ impl Merger<'_> {
         let row = &mut self.0.table[slot];
         let mut won = false;
         if let Some(position) = pose.0
-            && wins(stamp, row.position_stamp, tie, || position > row.position())
+            && wins(stamp, row.position_stamp, tie, || position.rank() > row.position().rank())
         {
             row.set_position(stamp, position);
             won = true;
         }
         if let Some(rotation) = pose.1
-            && wins(stamp, row.rotation_stamp, tie, || rotation > row.rotation())
+            && wins(stamp, row.rotation_stamp, tie, || rotation.rank() > row.rotation().rank())
         {
             row.set_rotation(stamp, rotation);
             won = true;
@@ -216,11 +217,16 @@ impl Merger<'_> {
     #[inline(always)]
     fn note_posed(&mut self, slot: Slot) {
         self.0.events.note(&mut self.0.table, slot, Flags::POSED);
-        let shards = &mut self.0.shards;
-        if !shards.watched.is_empty() && shards.watched.contains(&slot) {
-            shards.carrier_revision += 1;
+        if !self.0.shards.watched.is_empty() || !self.0.histories.is_empty() {
+            self.tell_watchers(slot);
         }
-        if !self.0.histories.is_empty() {
+    }
+
+    #[inline(never)]
+    fn tell_watchers(&mut self, slot: Slot) {
+        let shards = &mut self.0.shards;
+        shards.carrier_revision += u64::from(shards.watched.contains(&slot));
+        if self.0.histories.contains_key(&slot) {
             self.remember(slot);
         }
     }
@@ -241,6 +247,7 @@ fn wins(stamp: Stamp, over: Stamp, tie: Tie, greater_value: impl FnOnce() -> boo
 }
 
 /// The most memory that a change can add to an existing row.
+#[inline(always)]
 fn cost(change: &Change<'_>) -> usize {
     match change {
         Change::Pose(..) => 0,

@@ -217,7 +217,7 @@ impl World {
     }
 
     /// The row of a visible entity.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn slot(&mut self, id: EntityId) -> Option<Slot> {
         self.table.find_in_batch(id).filter(|&slot| self.shows(slot))
     }
@@ -232,7 +232,7 @@ impl World {
         self.table[slot].id
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn group_of(&self, slot: Slot) -> GroupId {
         self.table.group_of(slot)
     }
@@ -286,7 +286,7 @@ impl World {
         match *change {
             Change::Pose(None, _) => row.rotation_stamp,
             Change::Pose(_, None) => row.position_stamp,
-            Change::Pose(..) => row.position_stamp.max(row.rotation_stamp),
+            Change::Pose(..) => row.pose_stamp(),
             Change::Home(_) => row.home_stamp,
             Change::Keyed(key, _) => {
                 let register = self.keyed.get(&Place::new(slot, key));
@@ -347,7 +347,8 @@ impl World {
 
     #[inline]
     pub(crate) fn next_event(&mut self) -> Option<Event> {
-        self.events.next(&mut self.table, &self.keyed, self.tree.has_lost())
+        let Self { events, table, keyed, tree, .. } = self;
+        events.next_pose(table).or_else(|| events.next(table, keyed, tree.has_lost()))
     }
 
     pub(crate) fn has_events(&self) -> bool {
@@ -397,21 +398,21 @@ fn home_of<'a>(table: &Table, row: &'a Row) -> Home<'a> {
 #[inline(always)]
 fn fixed_writes<'a>(table: &'a Table, slot: Slot, parts: Parts, mut visit: impl FnMut(Write<'a>)) {
     let row = &table[slot];
-    let mut offer = |stamp, change| visit(Write { id: row.id, stamp, change });
+    let id = row.id;
     let chosen = |part, stamp: Stamp| parts.contains(part) && stamp.is_written();
     if chosen(Parts::HOME, row.home_stamp) {
-        offer(row.home_stamp, Change::Home(home_of(table, row)));
+        visit(Write { id, stamp: row.home_stamp, change: Change::Home(home_of(table, row)) });
     }
-    let position = chosen(Parts::POSITION, row.position_stamp).then(|| row.position());
-    let rotation = chosen(Parts::ROTATION, row.rotation_stamp).then(|| row.rotation());
-    if position.is_some() && rotation.is_some() && row.position_stamp == row.rotation_stamp {
-        return offer(row.position_stamp, Change::Pose(position, rotation));
+    let (moved, turned) = (row.position_stamp, row.rotation_stamp);
+    if chosen(Parts::POSITION, moved) && parts.contains(Parts::ROTATION) && moved == turned {
+        let change = Change::Pose(Some(row.position()), Some(row.rotation()));
+        return visit(Write { id, stamp: moved, change });
     }
-    if position.is_some() {
-        offer(row.position_stamp, Change::Pose(position, None));
+    if chosen(Parts::POSITION, moved) {
+        visit(Write { id, stamp: moved, change: Change::Pose(Some(row.position()), None) });
     }
-    if rotation.is_some() {
-        offer(row.rotation_stamp, Change::Pose(None, rotation));
+    if chosen(Parts::ROTATION, turned) {
+        visit(Write { id, stamp: turned, change: Change::Pose(None, Some(row.rotation())) });
     }
 }
 

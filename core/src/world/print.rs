@@ -49,7 +49,7 @@ impl Print {
                 }
                 if let Some(rotation) = rotation {
                     visit(Self::new((id, stamp), 0x20 | rotation.format.0, 12, |out| {
-                        out.append(rotation.words.map(u32::to_le_bytes).as_flattened());
+                        out.append(&rotation.bits.to_le_bytes());
                     }));
                 }
             }

@@ -160,9 +160,14 @@ impl Shards {
     #[inline]
     pub(super) fn touch(&mut self, table: &mut Table, slot: Slot) {
         if table[slot].is(Flags::SURVEYED) {
-            table[slot].flags.remove(Flags::SURVEYED);
-            self.open(table.group_of(slot)).index.forget_summary(table[slot].id);
+            self.forget_summary(table, slot);
         }
+    }
+
+    #[inline(never)]
+    fn forget_summary(&mut self, table: &mut Table, slot: Slot) {
+        table[slot].flags.remove(Flags::SURVEYED);
+        self.open(table.group_of(slot)).index.forget_summary(table[slot].id);
     }
 
     pub(super) fn memory(&self) -> usize {

@@ -19,6 +19,22 @@ impl Slot {
     pub(crate) const ROOT: Self = Self(0);
     pub(crate) const LOST_AND_FOUND: Self = Self(1);
     pub(crate) const LAST: Self = Self(u32::MAX);
+
+    /// Sorts distinct slots, last first. Where they are dense, marking a bitmap beats comparing.
+    pub(crate) fn sort_descending(slots: &mut Vec<Self>) {
+        let words = slots.iter().map(|slot| slot.0 as usize / 64 + 1).max().unwrap_or(0);
+        if words > slots.len() || slots.len() < 64 || slots.is_sorted() {
+            return slots.sort_unstable_by(|a, b| b.cmp(a));
+        }
+        let mut bitmap = alloc::vec![0u64; words];
+        slots.drain(..).for_each(|slot| bitmap[slot.0 as usize / 64] |= 1 << (slot.0 % 64));
+        for (word, mut bits) in (0..words as u32).zip(bitmap).rev() {
+            while let Some(bit) = bits.checked_ilog2() {
+                slots.push(Self(word * 64 + bit));
+                bits ^= 1 << bit;
+            }
+        }
+    }
 }
 
 bitflags::bitflags! {
@@ -66,8 +82,8 @@ pub(crate) struct Row {
     formats: u8,
     /// Belongs to whoever sends the world's changes, and stays with the slot when a row is freed.
     pub(crate) marks: u8,
+    rotation: u128,
     position: [u64; 3],
-    rotation: [u32; 4],
     pub(crate) position_stamp: Stamp,
     pub(crate) rotation_stamp: Stamp,
     pub(crate) home_stamp: Stamp,
@@ -87,7 +103,7 @@ impl Row {
             formats: Position::ORIGIN.format.0 << 4 | Rotation::IDENTITY.format.0,
             marks,
             position: Position::ORIGIN.words,
-            rotation: Rotation::IDENTITY.words,
+            rotation: Rotation::IDENTITY.bits,
             position_stamp: Stamp::UNWRITTEN,
             rotation_stamp: Stamp::UNWRITTEN,
             home_stamp: Stamp::UNWRITTEN,
@@ -104,7 +120,7 @@ impl Row {
 
     #[inline]
     pub(crate) fn rotation(&self) -> Rotation {
-        Rotation { format: RotationFormat(self.formats & 0xf), words: self.rotation }
+        Rotation { format: RotationFormat(self.formats & 0xf), bits: self.rotation }
     }
 
     #[inline]
@@ -116,7 +132,13 @@ impl Row {
     #[inline]
     pub(super) fn set_rotation(&mut self, stamp: Stamp, rotation: Rotation) {
         self.formats = self.formats & 0xf0 | rotation.format.0;
-        (self.rotation_stamp, self.rotation) = (stamp, rotation.words);
+        (self.rotation_stamp, self.rotation) = (stamp, rotation.bits);
+    }
+
+    /// The later of the stamps on its position and its rotation.
+    #[inline]
+    pub(crate) fn pose_stamp(&self) -> Stamp {
+        self.position_stamp.max(self.rotation_stamp)
     }
 
     #[inline]
@@ -145,8 +167,7 @@ pub(super) struct Table {
     free: Vec<Slot>,
     by_id: HashTable<Slot>,
     hasher: FixedState,
-    /// Batches tend to come in the order in which rows were made.
-    next_guess: Slot,
+    last_found: (EntityId, Slot),
     name_bytes: usize,
 }
 
@@ -162,7 +183,7 @@ impl Table {
             free: Vec::new(),
             by_id: HashTable::new(),
             hasher: FixedState::with_seed(hash_seed),
-            next_guess: Slot::ROOT,
+            last_found: (EntityId::ROOT, Slot::ROOT),
             name_bytes: 0,
         };
         table.insert(EntityId::ROOT);
@@ -173,20 +194,24 @@ impl Table {
         table
     }
 
-    #[inline]
     pub(super) fn find(&self, id: EntityId) -> Option<Slot> {
         let hash = self.hasher.hash_one(id.to_number());
         self.by_id.find(hash, |&slot| self[slot].id == id).copied()
     }
 
-    /// Like [`Self::find`], but skips the hashing when ids come in the table's order.
-    #[inline]
+    /// Like [`Self::find`], but guesses first. One creator's rows tend to lie as their counters do,
+    /// and batches of others to come in the table's order.
+    #[inline(always)]
     pub(super) fn find_in_batch(&mut self, id: EntityId) -> Option<Slot> {
-        let slot = match self.rows.get(self.next_guess.0 as usize) {
-            Some(row) if row.id == id && !row.is(Flags::MARKER) => self.next_guess,
+        let (last_id, last) = self.last_found;
+        let kin = id.creator() == last_id.creator();
+        let step = if kin { id.counter().wrapping_sub(last_id.counter()) } else { 1 };
+        let guess = Slot(last.0.wrapping_add(step));
+        let slot = match self.rows.get(guess.0 as usize) {
+            Some(row) if row.id == id && !row.is(Flags::MARKER) => guess,
             _ => self.find(id)?,
         };
-        self.next_guess = Slot(slot.0 + 1);
+        self.last_found = (id, slot);
         Some(slot)
     }
 
@@ -235,7 +260,7 @@ impl Table {
             self.hasher.hash_one(id.to_number())
         };
         self.by_id.insert_unique(hash(&slot), slot, hash);
-        self.next_guess = Slot(slot.0 + 1);
+        self.last_found = (id, slot);
         slot
     }
 
