@@ -1,17 +1,27 @@
-# Run `cargo build --release -p libdive` first. In a copy, set DIVE_INCLUDE and DIVE_LIB.
-DIVE_INCLUDE ?= ../../include
-DIVE_LIB ?= ../../target/release
+# Builds every example into build/, against an installed libdive. For a prefix of your own, set
+# PKG_CONFIG_PATH to its lib/pkgconfig. `make STATIC=1` links the static library.
 OUT ?= build
 CFLAGS ?= -O2 -std=c89 -pedantic-errors -Wall -Wextra
+PKG_CONFIG ?= pkg-config
 
-all: $(OUT)/hello $(OUT)/follow $(OUT)/sans_io
+dive = $(shell $(PKG_CONFIG) $1 dive)
+ifeq ($(STATIC),1)
+# Given -ldive, a linker prefers the shared library.
+DIVE_LIBS = $(patsubst -ldive,$(call dive,--variable=libdir)/libdive.a,$(call dive,--static --libs))
+else
+DIVE_LIBS = $(call dive,--libs) -Wl,-rpath,$(call dive,--variable=libdir)
+endif
 
-$(OUT)/%: %.c $(DIVE_INCLUDE)/dive.h
+PROGRAMS = $(patsubst %.c,$(OUT)/%,$(wildcard *.c))
+
+all: $(PROGRAMS)
+
+$(OUT)/%: %.c
+	@$(PKG_CONFIG) --print-errors --exists dive
 	@mkdir -p $(OUT)
-	$(CC) $(CFLAGS) -I$(DIVE_INCLUDE) $< -o $@ \
-		$(LDFLAGS) -L$(DIVE_LIB) -Wl,-rpath,$(abspath $(DIVE_LIB)) -ldive
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(call dive,--cflags) $< -o $@ $(LDFLAGS) $(DIVE_LIBS) $(LDLIBS)
 
 clean:
-	rm -f $(OUT)/hello $(OUT)/follow $(OUT)/sans_io
+	rm -f $(PROGRAMS)
 
 .PHONY: all clean

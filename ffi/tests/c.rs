@@ -47,8 +47,6 @@ fn build_and_run(name: &str, arguments: &[&str]) {
         let mut run = Command::new(&program);
         if env::var_os("VALGRIND").is_some() {
             run = Command::new("valgrind");
-            // Making the user key leaves Rust's handle for the main thread "possibly lost".
-            run.arg("--errors-for-leak-kinds=definite,indirect");
             run.args(["--error-exitcode=1", "--leak-check=full", &program]);
         }
         succeed(run.args(arguments).env("XDG_CONFIG_HOME", format!("{SCRATCH}/c-config")));
@@ -75,15 +73,6 @@ fn bad_input_is_refused_and_changes_nothing() {
 fn hosts_meet_through_a_relay() {
     let relay = dive_std::Relay::start(0.1, 1).expect("loopback works");
     build_and_run("host", &[&relay.address().port().to_string()]);
-}
-
-#[test]
-#[cfg(feature = "std")]
-fn the_examples_build() {
-    let mut make = Command::new("make");
-    make.args(["-B", "-C", "../examples/c", &format!("OUT={SCRATCH}/examples-c89")]);
-    make.arg(format!("CFLAGS=-std=c89 {}", STRICT.join(" ")));
-    succeed(make.arg(format!("DIVE_LIB={}", LIBRARY.display())));
 }
 
 #[test]

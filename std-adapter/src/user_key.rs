@@ -8,7 +8,7 @@ use std::{env, fmt};
 use dive_core::WorldKey;
 use hkdf::Hkdf;
 use sha2::Sha256;
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::Error;
 
@@ -95,12 +95,22 @@ fn create(directory: &Path, path: &Path) -> io::Result<()> {
 
     let mut key = [0; 32];
     getrandom::fill(&mut key)?;
-    // A temporary file has mode 0600 from the start.
-    let mut file = NamedTempFile::new_in(directory)?;
+    let mut file = private_draft(directory)?;
     writeln!(file, "{}", hex::encode(key))?;
     file.as_file().sync_all()?;
     match file.persist_noclobber(path) {
         Err(failed) if failed.error.kind() != ErrorKind::AlreadyExists => Err(failed.error),
         _ => Ok(()),
     }
+}
+
+/// A temporary file that only this user can read. `tempfile` could name it, but asks for the
+/// thread's handle to do so, which on a C program's main thread is never freed.
+fn private_draft(directory: &Path) -> io::Result<NamedTempFile> {
+    let path = directory.join(format!(".{FILE_NAME}.{:016x}", getrandom::u64()?));
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let file = options.write(true).create_new(true).open(&path)?;
+    Ok(NamedTempFile::from_parts(file, TempPath::try_from_path(path)?))
 }

@@ -27,9 +27,14 @@ static PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| {
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
     let built = target.join("debug");
     let mut cargo = Command::new(env!("CARGO"));
-    succeed(cargo.args(["build", "-p", "dive-cli", "-p", "libdive", "--target-dir"]).arg(target));
-    let folders = ["OUT", "DIVE_LIB"].map(|name| format!("{name}={}", built.display()));
-    succeed(Command::new("make").args(["-B", "-C", "../examples/c"]).args(folders));
+    succeed(cargo.args(["build", "-p", "dive-cli", "--target-dir"]).arg(target));
+    let prefix = target.join("tmp/prefix");
+    let mut install = Command::new("make");
+    install.args(["-C", "..", "install", "PROFILE=dev"]).env("CARGO_TARGET_DIR", target);
+    succeed(install.env("PREFIX", &prefix));
+    let mut examples = Command::new("make");
+    examples.args(["-B", "-C", "../examples/c"]).env("OUT", &built);
+    succeed(examples.env("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig")));
     built
 });
 
