@@ -18,11 +18,13 @@
  *
  * Results.  A function that can fail returns a dive_result. On failure it has written no output
  *   and changed nothing, unless it says otherwise. Nothing unwinds into your code. Running out of
- *   memory aborts the process; a peer's memory budget is there to prevent that.
+ *   memory aborts the process; a peer's memory budget is there to prevent that. dive_result_text
+ *   and dive_last_error put a failure into words.
  *
  * Pointers.  NULL gives DIVE_ERROR_NULL, unless it is said to be allowed or is an array of length
  *   zero. Any other pointer must be valid, and an output must not overlap another argument. The
- *   library keeps no pointer of yours after a call, and you free nothing of its own but handles.
+ *   library keeps no pointer of yours after a call, but for a listener's callback and user data,
+ *   and you free nothing of its own but handles.
  *
  * Strings.  They are UTF-8 and end with a NUL.
  *
@@ -42,10 +44,15 @@
  *
  * THREADS
  *
- * The library starts no thread and installs no signal handler. A peer may move between threads, but
- * only one may use it at a time, even to read. Different peers are independent, and functions that
- * take no peer may be called from any thread. Call nothing from a signal handler, and do not use a
- * peer on both sides of a fork.
+ * The library installs no signal handler, and starts no thread but a relay's. A peer may move
+ * between threads, but only one may use it at a time, even to read; another can interrupt its wait
+ * with dive_wake. Callbacks run only within dive_dispatch, on its thread, with no lock held.
+ * Different peers are independent, and functions that take no peer may be called from any thread.
+ * Call nothing from a signal handler, and do not use a peer on both sides of a fork.
+ *
+ * BUILDING
+ *
+ *   cc app.c $(pkg-config --cflags --libs dive)
  *
  * Define DIVE_NO_HOST for a library that was built without the host level.
  *
@@ -57,6 +64,8 @@
 
 #include <stddef.h>
 #include <stdint.h>
+
+#define DIVE_VERSION "0.1.0"
 
 #define DIVE_MILLISECOND ((uint64_t)1000)
 #define DIVE_SECOND ((uint64_t)1000000)
@@ -159,6 +168,18 @@ typedef int32_t dive_bool;
 /* The entity carries no group, or one without bounds. */
 #define DIVE_ERROR_NO_BOUNDS 118
 
+/* The listener was removed, or never added to this peer. */
+#define DIVE_ERROR_NO_SUCH_LISTENER 119
+
+/* Events cannot be taken from a peer that has listeners. */
+#define DIVE_ERROR_LISTENING 120
+
+/* A callback called `dive_dispatch` on its own peer. */
+#define DIVE_ERROR_DISPATCHING 121
+
+/* A callback freed the peer. */
+#define DIVE_ERROR_FREED 122
+
 /* A ticket or a world's name is malformed. */
 #define DIVE_ERROR_TICKET 200
 
@@ -189,8 +210,20 @@ typedef int32_t dive_bool;
 /* No other peer is known to hold the last writes. */
 #define DIVE_ERROR_UNCONFIRMED 305
 
+/* The system refuses to listen to some light-weight groups. The peer works, and keeps asking. */
+#define DIVE_ERROR_MEMBERSHIPS 306
+
 /* A sentence for any result. It is never NULL and lasts for ever. */
 const char *dive_result_text(dive_result result);
+
+/* ================================================================================================
+ * The version
+ * ================================================================================================
+ */
+
+/* The version of the library that is running, such as "0.1.0". It lasts for ever. `DIVE_VERSION`
+ * is that of the header. */
+const char *dive_version(void);
 
 /* ================================================================================================
  * Settings
@@ -316,20 +349,6 @@ dive_result dive_get_ticket(const dive_peer *peer, char *ticket, size_t capacity
 /* Interrupts a peer's `dive_poll` from another thread. */
 typedef struct dive_waker dive_waker;
 
-/* What has happened at a host's sockets. Growable. */
-typedef struct {
-  /* Successful system calls to send, each with one or more datagrams. */
-  uint64_t sends;
-  /* Times that sending paused for a full buffer. Nothing is lost by this. */
-  uint64_t stalls;
-  /* Datagrams that the system refused to send. */
-  uint64_t refused;
-  /* Datagrams dropped for reaching the shared port by unicast or over another interface. */
-  uint64_t strays;
-  /* Times that the sockets were made again because the interface changed. */
-  uint64_t rejoins;
-} dive_socket_counters;
-
 /* The cause of this thread's latest failure in any function, in more detail than
  * `dive_result_text`: which file, which interface, a wrong key. It is never NULL, holds no key or
  * control character, and lasts until the thread's next failure. */
@@ -349,9 +368,6 @@ dive_result dive_start(const char *world,
                        const dive_config *config,
                        size_t config_size,
                        dive_peer **peer);
-
-/* The ticket of `world`, which is as for `dive_join`, without entering it: `dive invite`. */
-dive_result dive_invite(const char *world, char *ticket, size_t capacity, size_t *len);
 
 /* Waits until the peer holds the world and every group in view, or knows that it is the first. */
 dive_result dive_catch_up(dive_peer *peer, uint64_t timeout);
@@ -377,12 +393,74 @@ dive_result dive_get_timeout(const dive_peer *peer, uint64_t *timeout);
  * `DIVE_ERROR_UNCONFIRMED`. `timeout` is as for `dive_begin_flush`. */
 dive_result dive_flush(dive_peer *peer, uint64_t timeout);
 
+/* Catches up and flushes, each within `timeout`. Being alone is no error: `status`, which may be
+ * NULL, gets `DIVE_FLUSH_CONFIRMED` or `DIVE_FLUSH_UNANSWERED`. */
+dive_result dive_sync(dive_peer *peer, uint64_t timeout, uint32_t *status);
+
 /* Flushes, leaves the world and frees the peer. `DIVE_ERROR_UNCONFIRMED` means that its last
  * writes may have gone with it. The peer is freed on every result but `DIVE_ERROR_WRONG_LEVEL`. */
 dive_result dive_leave(dive_peer *peer, uint64_t timeout);
 
+/* Makes a waker for the peer. It may outlive the peer, and is freed with `dive_waker_free`. */
+dive_result dive_waker_new(const dive_peer *peer, dive_waker **waker);
+
+/* Makes the peer's current or next `dive_poll` return, and its descriptor readable. Any number of
+ * threads may call this at once. */
+dive_result dive_wake(const dive_waker *waker);
+
+/* Frees a waker. NULL does nothing. */
+void dive_waker_free(dive_waker *waker);
+
+#endif /* DIVE_NO_HOST */
+
+#ifndef DIVE_NO_HOST
+
+/* ================================================================================================
+ * A host's sockets
+ * ================================================================================================
+ */
+
+/* Silence: nothing seems wrong, so no other peer is running. */
+#define DIVE_SILENCE_EMPTY_WORLD 1
+
+/* Silence: peers were heard, but differ in key, sealing or protocol version. */
+#define DIVE_SILENCE_MISMATCH 2
+
+/* Silence: the interface has gone. */
+#define DIVE_SILENCE_INTERFACE_DOWN 3
+
+/* Silence: the system refuses to send, as it does behind a local firewall. */
+#define DIVE_SILENCE_CANNOT_SEND 4
+
+/* What has happened at a host's sockets. Growable. */
+typedef struct {
+  /* Successful system calls to send, each with one or more datagrams. */
+  uint64_t sends;
+  /* Times that sending paused for a full buffer. Nothing is lost by this. */
+  uint64_t stalls;
+  /* Datagrams that the system refused to send. */
+  uint64_t refused;
+  /* Datagrams dropped for reaching the shared port by unicast, over another interface, or just
+   * before their group was left. */
+  uint64_t strays;
+  /* Times that the sockets were made again because the interface changed. */
+  uint64_t rejoins;
+  /* Addresses of light-weight groups that are needed now and not heard, because the system
+   * refuses them or the interface is away. */
+  uint64_t unjoined;
+} dive_socket_counters;
+
 /* The name of the interface in use. `DIVE_ERROR_INTERFACE` while it is away, or through a relay. */
 dive_result dive_get_interface(const dive_peer *peer, char *name, size_t capacity, size_t *len);
+
+/* The system's number for that interface, which changes when it is made again. */
+dive_result dive_get_interface_index(const dive_peer *peer, uint32_t *index);
+
+/* One of that interface's addresses, as text. */
+dive_result dive_get_interface_address(const dive_peer *peer,
+                                       char *address,
+                                       size_t capacity,
+                                       size_t *len);
 
 /* The address and port that the peer sends from, as text. `DIVE_ERROR_INTERFACE` while its
  * interface is away. */
@@ -395,20 +473,14 @@ dive_result dive_get_local_address(const dive_peer *peer,
  * program that expected company and finds `DIVE_STATUS_FIRST`. */
 dive_result dive_diagnose(const dive_peer *peer, char *text, size_t capacity, size_t *len);
 
+/* The same as a `DIVE_SILENCE_` constant. `reason` may be NULL. It is written only with
+ * `DIVE_SILENCE_MISMATCH`, and gets a `DIVE_DROP_` constant. */
+dive_result dive_get_silence(const dive_peer *peer, uint32_t *cause, uint32_t *reason);
+
 /* Totals for the host's sockets since it started. */
 dive_result dive_get_socket_counters(const dive_peer *peer,
                                      dive_socket_counters *counters,
                                      size_t counters_size);
-
-/* Makes a waker for the peer. It may outlive the peer, and is freed with `dive_waker_free`. */
-dive_result dive_waker_new(const dive_peer *peer, dive_waker **waker);
-
-/* Makes the peer's current or next `dive_poll` return, and its descriptor readable. Any number of
- * threads may call this at once. */
-dive_result dive_wake(const dive_waker *waker);
-
-/* Frees a waker. NULL does nothing. */
-void dive_waker_free(dive_waker *waker);
 
 #endif /* DIVE_NO_HOST */
 
@@ -568,9 +640,38 @@ dive_result dive_ticket_open(const char *name, char *ticket, size_t capacity, si
 /* The name of a ticket's world. */
 dive_result dive_ticket_name(const char *ticket, char *name, size_t capacity, size_t *len);
 
+/* Whether a ticket holds a key, as opposed to being for an open world. */
+dive_result dive_ticket_is_sealed(const char *ticket, dive_bool *sealed);
+
 /* The multicast address of a group in a ticket's world. Listen on that of `DIVE_GROUP_WORLD`, and
  * on those that `dive_next_subscription` names. */
 dive_result dive_ticket_channel(const char *ticket, uint64_t group, dive_channel *channel);
+
+#ifndef DIVE_NO_HOST
+
+/* ================================================================================================
+ * The user key
+ *
+ * The keys of one user's worlds derive from a secret in a file, which is made at first use. So
+ * that user's programs meet by a world's name alone.
+ * ================================================================================================
+ */
+
+/* The ticket of `world`, which is as for `dive_join`, without entering it: `dive invite`. */
+dive_result dive_invite(const char *world, char *ticket, size_t capacity, size_t *len);
+
+/* The ticket of the sealed world called `name`, from the user key in a directory of your choice. */
+dive_result dive_invite_from(const char *directory,
+                             const char *name,
+                             char *ticket,
+                             size_t capacity,
+                             size_t *len);
+
+/* Where the user key is kept: `dive` under `$XDG_CONFIG_HOME`, or else under the system's
+ * directory for configuration. */
+dive_result dive_key_directory(char *path, size_t capacity, size_t *len);
+
+#endif /* DIVE_NO_HOST */
 
 /* ================================================================================================
  * Ids
@@ -787,6 +888,11 @@ dive_result dive_set_tolerance(dive_peer *peer, dive_id id, double metres, doubl
 /* Writes the last sample, and turns dead reckoning off again. */
 dive_result dive_clear_tolerance(dive_peer *peer, dive_id id);
 
+/* Dates the writes that follow at an earlier world time, such as when a tracker took its sample.
+ * They still win over every write that this peer has seen. `DIVE_FOREVER` ends that, and so does
+ * any call that polls, waits or flushes, or at the sans-IO level is given `now`. */
+dive_result dive_backdate(dive_peer *peer, uint64_t time);
+
 /* Says that an entity's pose cannot be trusted, as when a tracker loses sight. The next pose ends
  * that. */
 dive_result dive_occlude(dive_peer *peer, dive_id id);
@@ -810,6 +916,44 @@ dive_result dive_locate(const dive_peer *peer,
                         const dive_id *frame,
                         dive_location *location,
                         size_t location_size);
+
+/* ================================================================================================
+ * Transforms
+ *
+ * A transform is a frame within another: points are scaled, then rotated, then moved. It cannot
+ * hold shear, so where a rotated frame lies in an unevenly scaled one, their scales combine axis by
+ * axis. `dive_locate` does this arithmetic for entities.
+ * ================================================================================================
+ */
+
+/* A pose and a scale. */
+typedef struct {
+  /* Where the frame is. */
+  dive_pose pose;
+  /* A factor along each of the frame's own axes. */
+  float scale[3];
+} dive_transform;
+
+/* An entity's pose and scale, as they were last written. */
+dive_result dive_get_transform(const dive_peer *peer, dive_id id, dive_transform *transform);
+
+/* Takes `inner`, which is given in `frame`, to the frame that `frame` itself is given in. */
+dive_result dive_transform_then(const dive_transform *frame,
+                                const dive_transform *inner,
+                                dive_transform *outer);
+
+/* The reverse: `outer` as seen from `frame`. Position and scale are zero along any axis that
+ * `frame` scales by zero. */
+dive_result dive_transform_relative_to(const dive_transform *outer,
+                                       const dive_transform *frame,
+                                       dive_transform *inner);
+
+/* Takes a point into `frame`, and writes it to three doubles. */
+dive_result dive_transform_point_to_local(const dive_transform *frame,
+                                          double x,
+                                          double y,
+                                          double z,
+                                          double *local);
 
 /* ================================================================================================
  * Types
@@ -1032,6 +1176,13 @@ dive_result dive_get_carried_group(const dive_peer *peer,
 /* The bounds of the group that an entity carries, or `DIVE_ERROR_NO_BOUNDS`. */
 dive_result dive_get_bounds(const dive_peer *peer, dive_id id, dive_bounds *bounds);
 
+/* Writes the point within `bounds` that is nearest to another, to three doubles. */
+dive_result dive_bounds_nearest_to(const dive_bounds *bounds,
+                                   double x,
+                                   double y,
+                                   double z,
+                                   double *nearest);
+
 /* Whether an entity carries a group that this peer has not joined, so its children are missing. */
 dive_result dive_is_stub(const dive_peer *peer, dive_id id, dive_bool *stub);
 
@@ -1122,7 +1273,7 @@ dive_result dive_get_present(const dive_peer *peer, dive_id *present, size_t cap
  * An event says what changed, by this peer's write or another's; read the new state from the
  * peer. Reading events is optional. An entity is queued once however often it changes, so a slow
  * reader misses intermediate values and nothing else. A parent is added before its children.
- * Skip kinds that you do not know.
+ * Skip kinds that you do not know. Take events with `dive_next_events`, or give them listeners.
  * ================================================================================================
  */
 
@@ -1167,8 +1318,85 @@ dive_result dive_next_events(dive_peer *peer,
                              size_t capacity,
                              size_t *count);
 
-/* Whether `dive_next_events` may have anything to tell. */
+/* Whether `dive_next_events` or `dive_dispatch` may have anything to tell. */
 dive_result dive_has_events(const dive_peer *peer, dive_bool *has);
+
+/* ================================================================================================
+ * Listeners
+ *
+ * A listener is a function of yours that gets the events of one entity, a subtree or the whole
+ * world. It is called only from `dive_dispatch`, on that thread. A peer's events go one way or the
+ * other: while it has listeners, `dive_next_events` gives `DIVE_ERROR_LISTENING`.
+ *
+ *   dive_listen(peer, room, DIVE_SCOPE_SUBTREE, DIVE_ON_ADDED | DIVE_ON_POSED, draw, view, NULL);
+ *   while (dive_dispatch(peer, &more) == DIVE_OK) dive_poll(peer, more ? 0 : DIVE_SECOND, NULL);
+ *
+ * A callback may call any function but `dive_dispatch`: it may write, poll, add and remove
+ * listeners, and even free the peer. It must return, and not throw or longjmp. The world is never
+ * older than the event, so an id may be stale if an earlier callback destroyed its entity.
+ *
+ * An event's cost depends on the listeners whose scopes it is in, and not on the others or on its
+ * depth. While any listens to a subtree below the root, the peer keeps a copy of the tree's shape.
+ * ================================================================================================
+ */
+
+/* Scope: the entity alone. */
+#define DIVE_SCOPE_ENTITY 1
+
+/* Scope: the entity and all under it, which for the root is the world. Whatever leaves is told of
+ * one last time, as removed, hidden or moved. A branch that moves in or out is one event, for its
+ * top. */
+#define DIVE_SCOPE_SUBTREE 2
+
+/* Kinds: `DIVE_EVENT_ADDED`. Join these with `|`. */
+#define DIVE_ON_ADDED (1 << 8)
+
+/* Kinds: `DIVE_EVENT_MOVED`. */
+#define DIVE_ON_MOVED (1 << 9)
+
+/* Kinds: `DIVE_EVENT_REMOVED`. */
+#define DIVE_ON_REMOVED (1 << 10)
+
+/* Kinds: `DIVE_EVENT_POSED`. */
+#define DIVE_ON_POSED (1 << 11)
+
+/* Kinds: `DIVE_EVENT_TYPED`. */
+#define DIVE_ON_TYPED (1 << 12)
+
+/* Kinds: `DIVE_EVENT_PROPERTY`. */
+#define DIVE_ON_PROPERTY (1 << 13)
+
+/* Kinds: `DIVE_EVENT_HIDDEN`. */
+#define DIVE_ON_HIDDEN (1 << 14)
+
+/* Kinds: all, including those that later versions add. */
+#define DIVE_ON_ANY 2147483392
+
+/* Gets an event, and the `user_data` that was given to `dive_listen`. The event and its key last
+ * until it returns. */
+typedef void (*dive_callback)(dive_peer *peer, const dive_event *event, void *user_data);
+
+/* Adds a listener to `id`, with a `DIVE_SCOPE_` constant and one or more `DIVE_ON_` constants. It
+ * starts with the next `dive_dispatch`, which includes the events that are waiting now. It stays
+ * until `dive_unlisten`, even if the entity goes. `user_data` is only handed back, and may be
+ * NULL. `listener` may be NULL, or gets a number that is never zero and never used twice. */
+dive_result dive_listen(dive_peer *peer,
+                        dive_id id,
+                        uint32_t scope,
+                        uint32_t kinds,
+                        dive_callback callback,
+                        void *user_data,
+                        uint64_t *listener);
+
+/* Removes a listener. It is never called again, even for the event that is being told, so its
+ * user data can be freed at once. */
+dive_result dive_unlisten(dive_peer *peer, uint64_t listener);
+
+/* Takes every event that is waiting, and calls the listeners that want it, oldest first. What the
+ * callbacks themselves change waits for the next call, so this always ends. `more` may be NULL, or
+ * is told whether there may be such events. `DIVE_ERROR_FREED` means that a callback freed the
+ * peer or left with it: no other was called after that, and the handle must not be used. */
+dive_result dive_dispatch(dive_peer *peer, dive_bool *more);
 
 /* ================================================================================================
  * Counters
@@ -1260,6 +1488,38 @@ dive_result dive_drop_name(uint32_t reason, char *name, size_t capacity, size_t 
 
 /* A reason as a sentence that a person can act on. */
 dive_result dive_drop_text(uint32_t reason, char *text, size_t capacity, size_t *len);
+
+#ifndef DIVE_NO_HOST
+
+/* ================================================================================================
+ * The relay
+ *
+ * A stand-in for a lossy multicast link, for tests and demonstrations. It carries datagrams between
+ * hosts on 127.0.0.1 whose `relay_port` is its port. It runs on a thread of its own, and any number
+ * of threads may use it at once.
+ * ================================================================================================
+ */
+
+/* A running relay. */
+typedef struct dive_relay dive_relay;
+
+/* Starts a relay that drops each delivery with probability `loss`, as drawn from `seed`. */
+dive_result dive_relay_start(float loss, uint64_t seed, dive_relay **relay);
+
+/* Its port, for `dive_config`. */
+dive_result dive_relay_port(const dive_relay *relay, uint32_t *port);
+
+/* Changes the probability of loss: 0 heals the link and 1 cuts it. */
+dive_result dive_relay_set_loss(const dive_relay *relay, float loss);
+
+/* The deliveries made and dropped so far. A datagram for a group counts once for each receiver.
+ * Either output may be NULL. */
+dive_result dive_relay_count(const dive_relay *relay, uint64_t *forwarded, uint64_t *dropped);
+
+/* Stops a relay, waits for its thread and frees it. NULL does nothing. */
+void dive_relay_free(dive_relay *relay);
+
+#endif /* DIVE_NO_HOST */
 
 /* ================================================================================================
  * Bare metal

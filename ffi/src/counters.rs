@@ -103,6 +103,11 @@ fn numbered(reason: u32) -> Outcome<DropReason> {
     Ok(*REASONS.get(reason as usize).ok_or(DIVE_ERROR_RANGE)?)
 }
 
+#[cfg(feature = "std")]
+pub(crate) fn number_of(reason: DropReason) -> Outcome<u32> {
+    Ok(REASONS.iter().position(|&known| known == reason).ok_or(DIVE_ERROR_INTERNAL)? as u32)
+}
+
 /// What the peer has sent and received.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dive_get_counters(

@@ -3,7 +3,7 @@
 //! An event says what changed, by this peer's write or another's; read the new state from the
 //! peer. Reading events is optional. An entity is queued once however often it changes, so a slow
 //! reader misses intermediate values and nothing else. A parent is added before its children.
-//! Skip kinds that you do not know.
+//! Skip kinds that you do not know. Take events with `dive_next_events`, or give them listeners.
 
 use alloc::ffi::CString;
 use alloc::vec::Vec;
@@ -64,18 +64,25 @@ impl Keys {
 
     #[inline]
     fn translate(&mut self, event: Event) -> Option<dive_event> {
-        let (kind, key) = match &event {
-            Event::Added(_) => (DIVE_EVENT_ADDED, ptr::null()),
-            Event::Moved(_) => (DIVE_EVENT_MOVED, ptr::null()),
-            Event::Removed(_) => (DIVE_EVENT_REMOVED, ptr::null()),
-            Event::Hidden(_) => (DIVE_EVENT_HIDDEN, ptr::null()),
-            Event::Posed(_) => (DIVE_EVENT_POSED, ptr::null()),
-            Event::Typed(_) => (DIVE_EVENT_TYPED, ptr::null()),
-            Event::Property(_, key) => (DIVE_EVENT_PROPERTY, self.lend(key)),
-            _ => return None,
-        };
+        let (kind, key) = describe(&event)?;
+        let key = key.map_or(ptr::null(), |key| self.lend(key));
         Some(dive_event { kind, id: event.id().into(), key })
     }
+}
+
+/// An event's kind, and its key if it has one.
+#[inline]
+pub(crate) fn describe(event: &Event) -> Option<(u32, Option<&str>)> {
+    Some(match event {
+        Event::Added(_) => (DIVE_EVENT_ADDED, None),
+        Event::Moved(_) => (DIVE_EVENT_MOVED, None),
+        Event::Removed(_) => (DIVE_EVENT_REMOVED, None),
+        Event::Hidden(_) => (DIVE_EVENT_HIDDEN, None),
+        Event::Posed(_) => (DIVE_EVENT_POSED, None),
+        Event::Typed(_) => (DIVE_EVENT_TYPED, None),
+        Event::Property(_, key) => (DIVE_EVENT_PROPERTY, Some(key)),
+        _ => return None,
+    })
 }
 
 /// Takes up to `capacity` events, and tells how many in `count`. Fewer than `capacity` means that
@@ -88,10 +95,11 @@ pub unsafe extern "C" fn dive_next_events(
     capacity: usize,
     count: Option<&mut MaybeUninit<usize>>,
 ) -> dive_result {
-    change(peer, |dive_peer { level, keys, .. }| {
+    change(peer, |dive_peer { level, keys, listeners, .. }| {
         dive_event::check_size(event_size)?;
         let mut room = array_mut(events.cast(), event_size.saturating_mul(capacity))?;
         give(count, || {
+            listeners.stand_aside()?;
             keys.0.clear();
             let mut taken = 0;
             while taken < capacity
@@ -109,7 +117,7 @@ pub unsafe extern "C" fn dive_next_events(
     })
 }
 
-/// Whether `dive_next_events` may have anything to tell.
+/// Whether `dive_next_events` or `dive_dispatch` may have anything to tell.
 #[unsafe(no_mangle)]
 pub extern "C" fn dive_has_events(
     peer: Option<&dive_peer>,

@@ -153,6 +153,8 @@ impl From<dive_std::Error> for Failure {
             }
             Ticket(_) | TicketFile { .. } | TicketAsFile | TicketIsSealed(_) => DIVE_ERROR_TICKET,
             File { .. } | CorruptUserKey(_) | NoConfigDirectory => DIVE_ERROR_FILE,
+            Loss(_) => DIVE_ERROR_RANGE,
+            Memberships { .. } => DIVE_ERROR_MEMBERSHIPS,
             Config(_) | RelayAddress(_) => DIVE_ERROR_CONFIG,
             NobodyAnswered(_) => DIVE_ERROR_NOBODY_ANSWERED,
             CatchUpTimedOut | Incomplete => DIVE_ERROR_INCOMPLETE,

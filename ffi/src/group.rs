@@ -11,11 +11,12 @@ use core::mem::MaybeUninit;
 
 use dive_core::{Bounds, DVec3, GroupId};
 
-use crate::boundary::{Buffer, give, string};
+use crate::boundary::{Buffer, give, required, string};
 use crate::failure::{Failure, Outcome, guard};
 use crate::id::dive_id;
 use crate::peer::{at_either_level, change, dive_peer, edit, read, read_entity, status_number};
 use crate::result::*;
+use crate::transform::map_point;
 
 /// The group that every peer of a world hears. It cannot be joined or left.
 pub const DIVE_GROUP_WORLD: u64 = 0;
@@ -32,6 +33,9 @@ pub struct dive_bounds {
 impl dive_bounds {
     fn checked(&self) -> Outcome<Bounds> {
         let (min, max) = (DVec3::from_array(self.min), DVec3::from_array(self.max));
+        if !(min.is_finite() && max.is_finite()) {
+            return Err(DIVE_ERROR_NOT_FINITE.into());
+        }
         if min.cmpgt(max).any() {
             return Err(Failure::because(DIVE_ERROR_RANGE, "the bounds' min is above their max"));
         }
@@ -121,6 +125,21 @@ pub extern "C" fn dive_get_bounds(
             let Bounds { min, max } = entity.bounds().ok_or(DIVE_ERROR_NO_BOUNDS)?;
             Ok(dive_bounds { min: min.to_array(), max: max.to_array() })
         })
+    })
+}
+
+/// Writes the point within `bounds` that is nearest to another, to three doubles.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_bounds_nearest_to(
+    bounds: Option<&dive_bounds>,
+    x: f64,
+    y: f64,
+    z: f64,
+    nearest: *mut f64,
+) -> dive_result {
+    guard(|| {
+        let bounds = required(bounds)?.checked()?;
+        map_point([x, y, z], nearest, |point| bounds.nearest_to(point))
     })
 }
 

@@ -4,18 +4,17 @@
 //! during `dive_poll` and the other calls that wait, so poll at least a few times a second.
 
 use alloc::boxed::Box;
-use alloc::string::ToString;
-use core::mem::{MaybeUninit, offset_of};
+use core::mem::MaybeUninit;
 use core::time::Duration;
 use std::time::Instant;
 
 use dive_std::{Host, Options, Polled, Waker, resolve_world};
 use libc::{c_char, size_t};
 
-use crate::boundary::{Buffer, Growable, give, offer, required, string};
+use crate::boundary::{Growable, give, offer, required, string};
 use crate::config::dive_config;
 use crate::failure::{Failure, Outcome, guard, last};
-use crate::peer::{Level, change, dive_peer, inspect};
+use crate::peer::{Level, advance, dive_peer, flush_number, inspect};
 use crate::result::*;
 
 /// `dive_poll` returned because there are new events, or a status or the interface changed.
@@ -28,28 +27,7 @@ pub const DIVE_POLL_TIMED_OUT: u32 = 3;
 /// Interrupts a peer's `dive_poll` from another thread.
 pub struct dive_waker(Waker);
 
-/// What has happened at a host's sockets. Growable.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct dive_socket_counters {
-    /// Successful system calls to send, each with one or more datagrams.
-    pub sends: u64,
-    /// Times that sending paused for a full buffer. Nothing is lost by this.
-    pub stalls: u64,
-    /// Datagrams that the system refused to send.
-    pub refused: u64,
-    /// Datagrams dropped for reaching the shared port by unicast or over another interface.
-    pub strays: u64,
-    /// Times that the sockets were made again because the interface changed.
-    pub rejoins: u64,
-}
-
-// SAFETY: its members are integers.
-unsafe impl Growable for dive_socket_counters {
-    const FIRST_SIZE: usize = offset_of!(Self, rejoins) + size_of::<u64>();
-}
-
-fn look(peer: Option<&dive_peer>, body: impl FnOnce(&Host) -> Outcome) -> dive_result {
+pub(crate) fn look(peer: Option<&dive_peer>, body: impl FnOnce(&Host) -> Outcome) -> dive_result {
     inspect(peer, |peer| match &peer.level {
         Level::Host(host) => body(host),
         Level::Machine(_) => Err(DIVE_ERROR_WRONG_LEVEL.into()),
@@ -57,7 +35,7 @@ fn look(peer: Option<&dive_peer>, body: impl FnOnce(&Host) -> Outcome) -> dive_r
 }
 
 fn drive(peer: Option<&mut dive_peer>, body: impl FnOnce(&mut Host) -> Outcome) -> dive_result {
-    change(peer, |peer| match &mut peer.level {
+    advance(peer, |level| match level {
         Level::Host(host) => body(host),
         Level::Machine(_) => Err(DIVE_ERROR_WRONG_LEVEL.into()),
     })
@@ -106,20 +84,6 @@ pub unsafe extern "C" fn dive_start(
             let ticket = resolve_world(string(world)?, config.open != 0)?;
             Ok(Level::Host(Host::start(config.for_peer(ticket), options)?).into_handle())
         })
-    })
-}
-
-/// The ticket of `world`, which is as for `dive_join`, without entering it: `dive invite`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn dive_invite(
-    world: *const c_char,
-    ticket: *mut c_char,
-    capacity: size_t,
-    len: Option<&mut MaybeUninit<size_t>>,
-) -> dive_result {
-    guard(|| {
-        let ticket = Buffer::new(ticket, capacity, len)?;
-        ticket.put_string(&resolve_world(string(world)?, false)?.to_string())
     })
 }
 
@@ -191,6 +155,20 @@ pub extern "C" fn dive_flush(peer: Option<&mut dive_peer>, timeout: u64) -> dive
     drive(peer, |host| Ok(host.flush(Duration::from_micros(timeout))?))
 }
 
+/// Catches up and flushes, each within `timeout`. Being alone is no error: `status`, which may be
+/// NULL, gets `DIVE_FLUSH_CONFIRMED` or `DIVE_FLUSH_UNANSWERED`.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_sync(
+    peer: Option<&mut dive_peer>,
+    timeout: u64,
+    status: Option<&mut MaybeUninit<u32>>,
+) -> dive_result {
+    drive(peer, |host| {
+        offer(status, flush_number(host.sync(Duration::from_micros(timeout))?));
+        Ok(())
+    })
+}
+
 /// Flushes, leaves the world and frees the peer. `DIVE_ERROR_UNCONFIRMED` means that its last
 /// writes may have gone with it. The peer is freed on every result but `DIVE_ERROR_WRONG_LEVEL`.
 #[unsafe(no_mangle)]
@@ -208,62 +186,6 @@ pub unsafe extern "C" fn dive_leave(peer: *mut dive_peer, timeout: u64) -> dive_
             level => level.abandon(),
         }
         sound
-    })
-}
-
-/// The name of the interface in use. `DIVE_ERROR_INTERFACE` while it is away, or through a relay.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn dive_get_interface(
-    peer: Option<&dive_peer>,
-    name: *mut c_char,
-    capacity: size_t,
-    len: Option<&mut MaybeUninit<size_t>>,
-) -> dive_result {
-    look(peer, |host| {
-        let name = Buffer::new(name, capacity, len)?;
-        name.put_string(&host.interface().ok_or(DIVE_ERROR_INTERFACE)?.name)
-    })
-}
-
-/// The address and port that the peer sends from, as text. `DIVE_ERROR_INTERFACE` while its
-/// interface is away.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn dive_get_local_address(
-    peer: Option<&dive_peer>,
-    address: *mut c_char,
-    capacity: size_t,
-    len: Option<&mut MaybeUninit<size_t>>,
-) -> dive_result {
-    look(peer, |host| {
-        let address = Buffer::new(address, capacity, len)?;
-        address.put_string(&host.local_address().ok_or(DIVE_ERROR_INTERFACE)?.to_string())
-    })
-}
-
-/// A sentence with the likeliest reason that nobody has answered, such as a wrong key, for a
-/// program that expected company and finds `DIVE_STATUS_FIRST`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn dive_diagnose(
-    peer: Option<&dive_peer>,
-    text: *mut c_char,
-    capacity: size_t,
-    len: Option<&mut MaybeUninit<size_t>>,
-) -> dive_result {
-    look(peer, |host| Buffer::new(text, capacity, len)?.put_string(&host.diagnose().to_string()))
-}
-
-/// Totals for the host's sockets since it started.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn dive_get_socket_counters(
-    peer: Option<&dive_peer>,
-    counters: *mut dive_socket_counters,
-    counters_size: size_t,
-) -> dive_result {
-    look(peer, |host| {
-        let dive_std::SocketCounters { sends, stalls, refused, strays, rejoins, .. } =
-            host.socket_counters();
-        let ours = dive_socket_counters { sends, stalls, refused, strays, rejoins };
-        ours.store(counters, counters_size)
     })
 }
 

@@ -18,10 +18,16 @@ extern crate alloc;
 #[cfg(not(target_os = "none"))]
 extern crate std;
 
+#[cfg(feature = "peer")]
+mod ancestry;
+#[cfg(feature = "peer")]
+mod audience;
 mod boundary;
 mod failure;
 
 pub mod result;
+
+pub mod version;
 
 #[cfg(feature = "peer")]
 pub mod config;
@@ -32,6 +38,9 @@ pub mod peer;
 #[cfg(feature = "std")]
 pub mod host;
 
+#[cfg(feature = "std")]
+pub mod sockets;
+
 pub mod datagram;
 
 #[cfg(feature = "peer")]
@@ -39,6 +48,9 @@ pub mod machine;
 
 #[cfg(feature = "peer")]
 pub mod ticket;
+
+#[cfg(feature = "std")]
+pub mod user_key;
 
 #[cfg(feature = "peer")]
 pub mod id;
@@ -53,6 +65,9 @@ pub mod pose;
 
 #[cfg(feature = "peer")]
 pub mod motion;
+
+#[cfg(feature = "peer")]
+pub mod transform;
 
 #[cfg(feature = "peer")]
 pub mod types;
@@ -79,7 +94,13 @@ pub mod presence;
 pub mod event;
 
 #[cfg(feature = "peer")]
+pub mod listener;
+
+#[cfg(feature = "peer")]
 pub mod counters;
+
+#[cfg(feature = "std")]
+pub mod relay;
 
 #[cfg(target_os = "none")]
 pub mod port;

@@ -21,7 +21,7 @@ use crate::boundary::{Growable, array, array_mut, give, required, string};
 use crate::config::dive_config;
 use crate::datagram::{dive_address, dive_datagram};
 use crate::failure::{Outcome, guard};
-use crate::peer::{Level, Machine, change, dive_peer, inspect};
+use crate::peer::{Level, Machine, advance, change, dive_peer, inspect};
 use crate::result::*;
 
 /// Subscription: there is no change.
@@ -41,15 +41,12 @@ pub struct dive_subscription {
 }
 
 #[inline(always)]
-fn operate(
-    peer: Option<&mut dive_peer>,
-    body: impl FnOnce(&mut Machine) -> Outcome,
-) -> dive_result {
-    change(peer, |peer| match &mut peer.level {
-        Level::Machine(machine) => body(machine),
+fn machine_of(level: &mut Level) -> Outcome<&mut Machine> {
+    match level {
+        Level::Machine(machine) => Ok(machine),
         #[cfg(feature = "std")]
         Level::Host(_) => Err(DIVE_ERROR_WRONG_LEVEL.into()),
-    })
+    }
 }
 
 /// Runs the body of a function that gives the time, which is kept for the writes that follow.
@@ -60,7 +57,10 @@ fn drive(
     body: impl FnOnce(&mut Peer, Instant) -> Outcome,
 ) -> dive_result {
     let now = Instant::from_micros(now);
-    operate(peer, |machine| body(&mut machine.peer, now).map(|()| machine.now = now))
+    advance(peer, |level| {
+        let machine = machine_of(level)?;
+        body(&mut machine.peer, now).map(|()| machine.now = now)
+    })
 }
 
 unsafe fn start(
@@ -135,7 +135,8 @@ pub extern "C" fn dive_next_subscription(
     peer: Option<&mut dive_peer>,
     subscription: Option<&mut MaybeUninit<dive_subscription>>,
 ) -> dive_result {
-    operate(peer, |machine| {
+    change(peer, |peer| {
+        let machine = machine_of(&mut peer.level)?;
         give(subscription, || {
             let (kind, group) = match machine.peer.next_subscription() {
                 None => (DIVE_SUBSCRIPTION_NONE, GroupId::WORLD),

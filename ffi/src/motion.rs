@@ -73,6 +73,17 @@ pub extern "C" fn dive_clear_tolerance(peer: Option<&mut dive_peer>, id: dive_id
     edit(peer, |editor| Ok(editor.set_tolerance(id.into(), None)?))
 }
 
+/// Dates the writes that follow at an earlier world time, such as when a tracker took its sample.
+/// They still win over every write that this peer has seen. `DIVE_FOREVER` ends that, and so does
+/// any call that polls, waits or flushes, or at the sans-IO level is given `now`.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_backdate(peer: Option<&mut dive_peer>, time: u64) -> dive_result {
+    change(peer, |peer| {
+        peer.backdate = WorldTime::from_micros(time);
+        Ok(())
+    })
+}
+
 /// Says that an entity's pose cannot be trusted, as when a tracker loses sight. The next pose ends
 /// that.
 #[unsafe(no_mangle)]

@@ -15,6 +15,7 @@ use crate::boundary::{Buffer, give, required};
 use crate::event::Keys;
 use crate::failure::{Outcome, contain, guard};
 use crate::id::dive_id;
+use crate::listener::Listeners;
 use crate::result::*;
 use crate::space::dive_pose;
 
@@ -45,6 +46,9 @@ pub struct dive_peer {
     pub(crate) keys: Keys,
     /// Where a batch of poses waits until all of it is known to exist.
     pub(crate) poses: Cell<Vec<MaybeUninit<dive_pose>>>,
+    pub(crate) listeners: Listeners,
+    /// Writes are dated no later than this.
+    pub(crate) backdate: WorldTime,
     /// A panic may have left the replica half changed, and that must not spread.
     broken: Cell<bool>,
 }
@@ -124,8 +128,8 @@ impl Level {
     }
 
     pub(crate) fn into_handle(self) -> *mut dive_peer {
-        let (keys, poses, broken) = Default::default();
-        Box::into_raw(Box::new(dive_peer { level: self, keys, poses, broken }))
+        let ((keys, poses, listeners, broken), backdate) = (Default::default(), WorldTime::NEVER);
+        Box::into_raw(Box::new(dive_peer { level: self, keys, poses, listeners, backdate, broken }))
     }
 }
 
@@ -180,7 +184,23 @@ pub(crate) fn edit(
     peer: Option<&mut dive_peer>,
     body: impl FnOnce(&mut Editor<'_>) -> Outcome,
 ) -> dive_result {
-    change(peer, |peer| body(&mut peer.level.edit()))
+    change(peer, |peer| {
+        let mut editor = peer.level.edit();
+        editor.backdate(peer.backdate);
+        body(&mut editor)
+    })
+}
+
+/// Runs the body of a function that moves datagrams or time, after which writes are current again.
+#[inline(always)]
+pub(crate) fn advance(
+    peer: Option<&mut dive_peer>,
+    body: impl FnOnce(&mut Level) -> Outcome,
+) -> dive_result {
+    change(peer, |peer| {
+        peer.backdate = WorldTime::NEVER;
+        body(&mut peer.level)
+    })
 }
 
 #[inline]
@@ -197,6 +217,14 @@ pub(crate) fn status_number(status: Status) -> Outcome<u32> {
         Status::Incomplete => Ok(DIVE_STATUS_INCOMPLETE),
         Status::OverBudget => Ok(DIVE_STATUS_OVER_BUDGET),
         _ => Err(DIVE_ERROR_INTERNAL.into()),
+    }
+}
+
+pub(crate) fn flush_number(status: FlushStatus) -> u32 {
+    match status {
+        FlushStatus::Pending => DIVE_FLUSH_PENDING,
+        FlushStatus::Confirmed => DIVE_FLUSH_CONFIRMED,
+        FlushStatus::Unanswered => DIVE_FLUSH_UNANSWERED,
     }
 }
 
@@ -225,8 +253,8 @@ pub extern "C" fn dive_get_status(
 /// once. `timeout` counts the wait for an answer, and not the time that the writes take to send.
 #[unsafe(no_mangle)]
 pub extern "C" fn dive_begin_flush(peer: Option<&mut dive_peer>, timeout: u64) -> dive_result {
-    change(peer, |peer| {
-        peer.level.begin_flush(Duration::from_micros(timeout));
+    advance(peer, |level| {
+        level.begin_flush(Duration::from_micros(timeout));
         Ok(())
     })
 }
@@ -237,13 +265,7 @@ pub extern "C" fn dive_get_flush_status(
     peer: Option<&dive_peer>,
     status: Option<&mut MaybeUninit<u32>>,
 ) -> dive_result {
-    read(peer, |peer| {
-        give(status, || match peer.flush_status() {
-            FlushStatus::Pending => Ok(DIVE_FLUSH_PENDING),
-            FlushStatus::Confirmed => Ok(DIVE_FLUSH_CONFIRMED),
-            FlushStatus::Unanswered => Ok(DIVE_FLUSH_UNANSWERED),
-        })
-    })
+    read(peer, |peer| give(status, || Ok(flush_number(peer.flush_status()))))
 }
 
 /// What the clock that the world's peers share read when this peer last looked at its own. It

@@ -18,11 +18,13 @@
  *
  * Results.  A function that can fail returns a dive_result. On failure it has written no output
  *   and changed nothing, unless it says otherwise. Nothing unwinds into your code. Running out of
- *   memory aborts the process; a peer's memory budget is there to prevent that.
+ *   memory aborts the process; a peer's memory budget is there to prevent that. dive_result_text
+ *   and dive_last_error put a failure into words.
  *
  * Pointers.  NULL gives DIVE_ERROR_NULL, unless it is said to be allowed or is an array of length
  *   zero. Any other pointer must be valid, and an output must not overlap another argument. The
- *   library keeps no pointer of yours after a call, and you free nothing of its own but handles.
+ *   library keeps no pointer of yours after a call, but for a listener's callback and user data,
+ *   and you free nothing of its own but handles.
  *
  * Strings.  They are UTF-8 and end with a NUL.
  *
@@ -42,10 +44,15 @@
  *
  * THREADS
  *
- * The library starts no thread and installs no signal handler. A peer may move between threads, but
- * only one may use it at a time, even to read. Different peers are independent, and functions that
- * take no peer may be called from any thread. Call nothing from a signal handler, and do not use a
- * peer on both sides of a fork.
+ * The library installs no signal handler, and starts no thread but a relay's. A peer may move
+ * between threads, but only one may use it at a time, even to read; another can interrupt its wait
+ * with dive_wake. Callbacks run only within dive_dispatch, on its thread, with no lock held.
+ * Different peers are independent, and functions that take no peer may be called from any thread.
+ * Call nothing from a signal handler, and do not use a peer on both sides of a fork.
+ *
+ * BUILDING
+ *
+ *   cc app.c $(pkg-config --cflags --libs dive)
  *
  * Define DIVE_NO_HOST for a library that was built without the host level.
  *
@@ -57,6 +64,8 @@
 
 #include <stddef.h>
 #include <stdint.h>
+
+#define DIVE_VERSION "@VERSION@"
 
 #define DIVE_MILLISECOND ((uint64_t)1000)
 #define DIVE_SECOND ((uint64_t)1000000)

@@ -64,6 +64,14 @@ pub const DIVE_ERROR_NOT_OWNER: dive_result = 116;
 pub const DIVE_ERROR_EPHEMERAL_PARENT: dive_result = 117;
 /// The entity carries no group, or one without bounds.
 pub const DIVE_ERROR_NO_BOUNDS: dive_result = 118;
+/// The listener was removed, or never added to this peer.
+pub const DIVE_ERROR_NO_SUCH_LISTENER: dive_result = 119;
+/// Events cannot be taken from a peer that has listeners.
+pub const DIVE_ERROR_LISTENING: dive_result = 120;
+/// A callback called `dive_dispatch` on its own peer.
+pub const DIVE_ERROR_DISPATCHING: dive_result = 121;
+/// A callback freed the peer.
+pub const DIVE_ERROR_FREED: dive_result = 122;
 
 /// A ticket or a world's name is malformed.
 pub const DIVE_ERROR_TICKET: dive_result = 200;
@@ -86,6 +94,8 @@ pub const DIVE_ERROR_NOBODY_ANSWERED: dive_result = 303;
 pub const DIVE_ERROR_INCOMPLETE: dive_result = 304;
 /// No other peer is known to hold the last writes.
 pub const DIVE_ERROR_UNCONFIRMED: dive_result = 305;
+/// The system refuses to listen to some light-weight groups. The peer works, and keeps asking.
+pub const DIVE_ERROR_MEMBERSHIPS: dive_result = 306;
 
 /// A sentence for any result. It is never NULL and lasts for ever.
 #[unsafe(no_mangle)]
@@ -120,6 +130,10 @@ pub extern "C" fn dive_result_text(result: dive_result) -> *const c_char {
         DIVE_ERROR_NOT_OWNER => c"only the peer that made an ephemeral entity can change it",
         DIVE_ERROR_EPHEMERAL_PARENT => c"a lasting entity cannot go under an ephemeral one",
         DIVE_ERROR_NO_BOUNDS => c"the entity carries no group with bounds",
+        DIVE_ERROR_NO_SUCH_LISTENER => c"no such listener: it was removed, or never added",
+        DIVE_ERROR_LISTENING => c"the peer has listeners, so use dive_dispatch for its events",
+        DIVE_ERROR_DISPATCHING => c"dive_dispatch cannot be called from within a callback",
+        DIVE_ERROR_FREED => c"a callback freed the peer",
         DIVE_ERROR_TICKET => c"the ticket or the world's name is malformed",
         DIVE_ERROR_CONFIG => c"a setting is out of range",
         DIVE_ERROR_SEED => c"the seed is too short or blank: supply fresh entropy or a unique id",
@@ -130,6 +144,7 @@ pub extern "C" fn dive_result_text(result: dive_result) -> *const c_char {
         DIVE_ERROR_NOBODY_ANSWERED => c"no other peer answered",
         DIVE_ERROR_INCOMPLETE => c"only part of the world has arrived",
         DIVE_ERROR_UNCONFIRMED => c"no other peer confirmed the last writes in time",
+        DIVE_ERROR_MEMBERSHIPS => c"the system refuses to join some groups' addresses",
         _ => c"unknown result",
     };
     text.as_ptr()

@@ -74,6 +74,15 @@ pub unsafe extern "C" fn dive_ticket_name(
     })
 }
 
+/// Whether a ticket holds a key, as opposed to being for an open world.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_ticket_is_sealed(
+    ticket: *const c_char,
+    sealed: Option<&mut MaybeUninit<dive_bool>>,
+) -> dive_result {
+    guard(|| give(sealed, || Ok(string(ticket)?.parse::<Ticket>()?.key().is_some().into())))
+}
+
 /// The multicast address of a group in a ticket's world. Listen on that of `DIVE_GROUP_WORLD`, and
 /// on those that `dive_next_subscription` names.
 #[unsafe(no_mangle)]

@@ -2,9 +2,10 @@
 //! With `VALGRIND=1` they run under Valgrind.
 #![cfg(all(unix, feature = "peer"))]
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use std::{env, fs};
 
 const CRATE: &str = env!("CARGO_MANIFEST_DIR");
@@ -23,18 +24,28 @@ static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
     target.join("debug")
 });
 
-fn succeed(command: &mut Command) {
+fn succeed(command: &mut Command) -> String {
     let output = command.current_dir(CRATE).output();
     let output = output.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
     let complaint = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success(), "{command:?}: {}\n{complaint}", output.status);
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+/// What a program printed. Each runs once, however many tests ask.
+fn run(name: &str) -> String {
+    static PRINTED: LazyLock<Mutex<HashMap<String, Arc<OnceLock<String>>>>> =
+        LazyLock::new(Mutex::default);
+    let printed = PRINTED.lock().unwrap().entry(name.into()).or_default().clone();
+    printed.get_or_init(|| build_and_run(name)).clone()
 }
 
 /// C gets the static library and C++ the shared one, so that both are tried.
-fn build_and_run(name: &str, arguments: &[&str]) {
+fn build_and_run(name: &str) -> String {
     let folder = LIBRARY.display();
     let (archive, search) = (format!("{folder}/libdive.a"), format!("-L{folder}"));
     let rpath = format!("-Wl,-rpath,{folder}");
+    let mut printed = String::new();
     for (compiler, language, libraries) in [
         ("cc", ["-xc", "-std=c89"], &[&archive, "-pthread", "-ldl", "-lm"][..]),
         ("c++", ["-xc++", "-std=c++98"], &[&search, &rpath, "-ldive"]),
@@ -42,6 +53,7 @@ fn build_and_run(name: &str, arguments: &[&str]) {
         let program = format!("{SCRATCH}/{name}-{compiler}");
         let mut compile = Command::new(compiler);
         compile.args(STRICT).args(language).arg(format!("tests/c/{name}.c"));
+        compile.args((!cfg!(feature = "std")).then_some("-DDIVE_NO_HOST"));
         succeed(compile.args(["-g", "-I../include", "-o", &program, "-xnone"]).args(libraries));
 
         let mut run = Command::new(&program);
@@ -49,47 +61,130 @@ fn build_and_run(name: &str, arguments: &[&str]) {
             run = Command::new("valgrind");
             run.args(["--error-exitcode=1", "--leak-check=full", &program]);
         }
-        succeed(run.args(arguments).env("XDG_CONFIG_HOME", format!("{SCRATCH}/c-config")));
+        // Every run is a first use, with no user key.
+        let config = format!("{program}-config");
+        let _ = fs::remove_dir_all(&config);
+        printed = succeed(run.env("XDG_CONFIG_HOME", config));
     }
+    printed
 }
 
 #[test]
 fn two_peers_agree_through_memory() {
-    build_and_run("two_peers", &[]);
+    run("two_peers");
 }
 
 #[test]
 fn groups_presence_and_motion_work_through_memory() {
-    build_and_run("groups", &[]);
+    run("groups");
+}
+
+#[test]
+fn transforms_compose() {
+    run("geometry");
+}
+
+#[test]
+fn listeners_are_told_and_may_act() {
+    run("listeners");
 }
 
 #[test]
 fn bad_input_is_refused_and_changes_nothing() {
-    build_and_run("bad_input", &[]);
+    run("bad_input");
 }
 
 #[test]
 #[cfg(feature = "std")]
 fn hosts_meet_through_a_relay() {
-    let relay = dive_std::Relay::start(0.1, 1).expect("loopback works");
-    build_and_run("host", &[&relay.address().port().to_string()]);
+    run("host");
 }
 
-#[test]
-fn every_function_that_can_fail_is_given_bad_input() {
-    let read = |file| fs::read_to_string(Path::new(CRATE).join(file)).expect("the file exists");
-    let (header, tests) =
-        (read("../include/dive.h"), read("tests/c/bad_input.c") + &read("tests/c/host.c"));
-    let refusals: Vec<_> = tests
-        .lines()
-        .filter(|line| ["REFUSE", "EXPECT", "BECAUSE"].iter().any(|word| line.contains(word)))
-        .collect();
-    let functions: Vec<_> = header
-        .lines()
-        .filter_map(|line| line.strip_prefix("dive_result ")?.split_inclusive('(').next())
-        .collect();
-    assert!(functions.contains(&"dive_set_pose("), "the header was not understood");
-    for function in functions {
-        assert!(refusals.iter().any(|line| line.contains(function)), "{function}) is not tried");
+/// Holds the refusals that the programs really got against the header's prototypes.
+#[cfg(feature = "std")]
+mod coverage {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    /// What in a function's parameters calls for each refusal.
+    const DEMANDS: [(&str, &str); 6] = [
+        ("*", "NULL"),
+        ("const char *", "UTF8"),
+        ("capacity", "SHORT_BUFFER"),
+        ("dive_id ", "NO_SUCH_ENTITY"),
+        ("const dive_grid *", "NO_SUCH_ENTITY"),
+        ("_size", "STRUCT_SIZE"),
+    ];
+
+    /// Where such input is no error, or is tried elsewhere.
+    const ALLOWED: [(&str, &str); 7] = [
+        // These answer for any id.
+        ("dive_exists", "NO_SUCH_ENTITY"),
+        ("dive_is_destroyed", "NO_SUCH_ENTITY"),
+        ("dive_may_write", "NO_SUCH_ENTITY"),
+        ("dive_id_format", "NO_SUCH_ENTITY"),
+        // It gives as many as fit.
+        ("dive_next_events", "SHORT_BUFFER"),
+        // These need a network, so the system tests run `c/system/interface.c`.
+        ("dive_get_interface", "SHORT_BUFFER"),
+        ("dive_get_interface_address", "SHORT_BUFFER"),
+    ];
+
+    /// Each function's result type, name and parameters.
+    fn prototypes(header: &str) -> Vec<(&str, &str, &str)> {
+        let starts = header.match_indices("*/\n").map(|(at, end)| &header[at + end.len()..]);
+        let statements = starts.filter_map(|rest| rest.split([';', '{', '#', '/']).next());
+        let functions =
+            statements.filter(|s| !s.starts_with("typedef") && !s.starts_with("extern"));
+        let parts = functions.filter_map(|function| {
+            let (head, parameters) = function.split_once('(')?;
+            let (result, name) = head.rsplit_once([' ', '*'])?;
+            Some((result, name, parameters))
+        });
+        parts.collect()
+    }
+
+    #[test]
+    fn every_function_refuses_every_kind_of_bad_input_that_it_can_be_given() {
+        let read = |file: &Path| fs::read_to_string(Path::new(CRATE).join(file)).unwrap();
+        let (header, mut sources, mut printed) =
+            (read("../include/dive.h".as_ref()), String::new(), String::new());
+        for file in fs::read_dir(Path::new(CRATE).join("tests/c")).unwrap() {
+            let path = file.unwrap().path();
+            if path.extension().is_some_and(|extension| extension == "c") {
+                sources += &read(&path);
+                printed += &run(path.file_stem().unwrap().to_str().unwrap());
+            }
+        }
+        let refusals: HashSet<_> = printed.lines().collect();
+        let number = |error: &str| {
+            let (_, rest) = header.split_once(&format!("#define DIVE_ERROR_{error} ")).unwrap();
+            rest.lines().next().unwrap()
+        };
+
+        let functions = prototypes(&header);
+        let declared = header.lines().filter(|line| line.starts_with("dive_result ")).count();
+        let fallible = functions.iter().filter(|(result, ..)| *result == "dive_result");
+        assert!(declared > 100 && fallible.count() == declared, "the header was not understood");
+        let mut untried = Vec::new();
+        for (result, name, parameters) in functions {
+            if result != "dive_result" {
+                let takes_pointer = parameters.contains('*');
+                let call = format!("{name}({}", if takes_pointer { "NULL" } else { "" });
+                untried.extend((!sources.contains(&call)).then_some(call));
+                continue;
+            }
+            // An id that is only an output cannot be stale.
+            let inputs = parameters.replace("const dive_id *", "dive_id in *");
+            let inputs = inputs.replace("dive_id *", "*");
+            for (_, error) in DEMANDS.iter().filter(|(sign, _)| inputs.contains(sign)) {
+                let was_refused = refusals.contains(&*format!("{name} {}", number(error)));
+                if !was_refused && !ALLOWED.contains(&(name, error)) {
+                    untried.push(format!("{name}: DIVE_ERROR_{error}"));
+                }
+            }
+        }
+        assert!(untried.is_empty(), "no program in tests/c tries {untried:#?}");
     }
 }

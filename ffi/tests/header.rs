@@ -17,7 +17,7 @@ fn read(path: &Path) -> String {
 
 /// cbindgen sorts a header by kind of item. Running it on one module at a time keeps each
 /// concept's constants, types and functions together.
-fn chapter(module: &str) -> String {
+fn chapter(module: &str, host_only: bool) -> String {
     let path = source(&format!("{module}.rs"));
     let code = read(&path);
     let introduction = code.lines().map_while(|line| line.strip_prefix("//!"));
@@ -44,9 +44,9 @@ fn chapter(module: &str) -> String {
 
     let rule = "=".repeat(96);
     let text = format!("\n/* {rule}\n{introduction} * {rule}\n */\n\n{items}");
-    match module {
-        "host" => format!("\n#ifndef DIVE_NO_HOST\n{text}\n#endif /* DIVE_NO_HOST */\n"),
-        _ => text,
+    match host_only {
+        true => format!("\n#ifndef DIVE_NO_HOST\n{text}\n#endif /* DIVE_NO_HOST */\n"),
+        false => text,
     }
 }
 
@@ -76,8 +76,12 @@ fn declared_types(code: &str) -> Vec<String> {
 #[test]
 fn the_header_matches_the_source() {
     let lib = read(&source("lib.rs"));
-    let modules = lib.lines().filter_map(|line| line.strip_prefix("pub mod ")?.strip_suffix(';'));
-    let header = read(&source("preamble.h")) + &modules.map(chapter).collect::<String>() + END;
+    let chapters = lib.lines().zip(lib.lines().skip(1)).filter_map(|(attribute, line)| {
+        let module = line.strip_prefix("pub mod ")?.strip_suffix(';')?;
+        Some(chapter(module, attribute == r#"#[cfg(feature = "std")]"#))
+    });
+    let preamble = read(&source("preamble.h")).replace("@VERSION@", env!("CARGO_PKG_VERSION"));
+    let header = preamble + &chapters.collect::<String>() + END;
 
     let path = source("../../include/dive.h");
     if env::var_os("UPDATE_HEADER").is_some() {
@@ -87,4 +91,17 @@ fn the_header_matches_the_source() {
         read(&path) == header,
         "include/dive.h has drifted: run UPDATE_HEADER=1 cargo test -p libdive --test header"
     );
+}
+
+#[test]
+fn every_function_is_documented() {
+    let header = read(&source("../../include/dive.h"));
+    let mut functions = 0;
+    for (above, line) in header.lines().zip(header.lines().skip(1)) {
+        if line.starts_with(char::is_alphabetic) && line.contains("dive_") && line.contains('(') {
+            assert!(above.ends_with("*/"), "no comment on {line}");
+            functions += 1;
+        }
+    }
+    assert!(functions > 100, "the header was not understood");
 }

@@ -137,6 +137,7 @@ static void refuse_string(dive_result error, const char *text) {
     REFUSE(dive_ticket_sealed(text, entropy, DIVE_KEY_SIZE, out.text, 99, &len));
     REFUSE(dive_ticket_open(text, out.text, 99, &len));
     REFUSE(dive_ticket_name(text, out.text, 99, &len));
+    REFUSE(dive_ticket_is_sealed(text, &out.yes));
     REFUSE(dive_ticket_channel(text, DIVE_GROUP_WORLD, &out.channel));
     if (error == DIVE_ERROR_TICKET) return;
     REFUSE(dive_id_parse(text, out.ids));
@@ -206,6 +207,7 @@ static void test_null_peer(void) {
     REFUSED(NULL, dive_get_counters(NULL, &out.counters, sizeof out.counters));
     REFUSED(NULL, dive_get_dropped(NULL, 0, &out.u64));
     REFUSED(NULL, dive_read_world_clock(NULL, &out.u64));
+    REFUSED(NULL, dive_backdate(NULL, 0));
     REFUSED(NULL, dive_get_rate(NULL, &out.u64));
     REFUSED(NULL, dive_next_subscription(NULL, &out.subscription));
     REFUSED(NULL, dive_is_settled(NULL, &out.yes));
@@ -233,6 +235,7 @@ static void test_other_nulls(void) {
     REFUSED(NULL, dive_get_deadline(peer, NULL));
     REFUSED(NULL, dive_ticket_sealed("a", NULL, DIVE_KEY_SIZE, out.text, 99, &len));
     REFUSED(NULL, dive_ticket_channel(TICKET, DIVE_GROUP_WORLD, NULL));
+    REFUSED(NULL, dive_ticket_is_sealed(TICKET, NULL));
     REFUSED(NULL, dive_id_parse("000000000000000000000000", NULL));
     REFUSED(NULL, dive_find(peer, "/", NULL));
     REFUSED(NULL, dive_exists(peer, ball, NULL));
@@ -404,6 +407,7 @@ static void test_limits(void) {
     dive_free(small);
     config.max_datagram = 9000;
     REFUSED(CONFIG, dive_new(TICKET, &config, sizeof config, entropy, 32, 0, &out.peer));
+    REFUSED(STRUCT_SIZE, dive_new_on_device(TICKET, &config, 8, entropy, 4, 0, 0, &out.peer));
     REFUSED(STRUCT_SIZE, dive_new(TICKET, &config, 8, entropy, 32, 0, &out.peer));
 }
 

@@ -18,10 +18,22 @@ static void check_at(int line, const char *code, int holds) {
     exit(1);
 }
 
+static int is_readable(const char *text) {
+    const char *end = text;
+    while ((unsigned char)*end >= ' ') end++;
+    return *end == 0 && strchr(text, ' ') && strcmp(text, dive_result_text(-1)) != 0;
+}
+
+/* Prints each refusal as "function result", for the check that none is left untried. */
 static void expect_at(int line, const char *code, dive_result wanted, dive_result got) {
     if (got != wanted) fprintf(stderr, "got %d: %s\n", (int)got, dive_result_text(got));
     check_at(line, code, got == wanted);
-    check_at(line, "the result has a text", strcmp(dive_result_text(got), dive_result_text(-1)));
+    if (got == DIVE_OK) return;
+    check_at(line, "the result has a text", is_readable(dive_result_text(got)));
+#ifndef DIVE_NO_HOST
+    check_at(line, "the cause has a text", is_readable(dive_last_error()));
+#endif
+    printf("%.*s %d\n", (int)strcspn(code, "("), code, (int)got);
 }
 
 /* A sans-IO peer, started at time zero. */

@@ -245,6 +245,23 @@ static void test_frames_history_and_occlusion(void) {
     CHECK(!asked(dive_is_occluded, table));
 }
 
+static void test_backdating(void) {
+    const uint64_t taken = world_time() + FRAME;
+    uint64_t times[2];
+    dive_id hand, foot;
+    OK(dive_ensure_path(writer, "/hand", &hand));
+    OK(dive_ensure_path(writer, "/foot", &foot));
+    run(5 * FRAME);
+    OK(dive_backdate(writer, taken));
+    OK(dive_set_position(writer, hand, 1, 2, 3));
+    run(FRAME);
+    OK(dive_set_position(writer, foot, 1, 2, 3));
+    run(FRAME);
+    OK(dive_get_pose_time(reader, hand, &times[0]));
+    OK(dive_get_pose_time(reader, foot, &times[1]));
+    CHECK(times[0] == taken && is_near((double)(times[1] - taken), 5 * FRAME, 1000));
+}
+
 static void test_clock_and_rate(void) {
     const uint64_t before = world_time();
     uint64_t rate;
@@ -295,6 +312,7 @@ int main(void) {
     test_an_aura_follows_a_walker();
     test_dead_reckoning();
     test_frames_history_and_occlusion();
+    test_backdating();
     test_clock_and_rate();
     test_presence();
     dive_free(writer);

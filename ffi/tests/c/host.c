@@ -1,6 +1,4 @@
-/* host RELAY_PORT
- *
- * The host level, through a relay on 127.0.0.1. Every call that could multicast is given input
+/* The host level, through a relay on 127.0.0.1. Every call that could multicast is given input
  * that it must refuse first.
  */
 
@@ -67,7 +65,7 @@ static void test_a_name_and_its_ticket_meet(void) {
     OK(dive_get_local_address(peers[0], text, sizeof text, NULL));
     CHECK(strncmp(text, "127.0.0.1:", 10) == 0);
     OK(dive_get_socket_counters(peers[0], &counters, sizeof counters));
-    CHECK(counters.sends > 0);
+    CHECK(counters.sends > 0 && counters.unjoined == 0);
     dive_free(peers[0]);
     dive_free(peers[1]);
 }
@@ -81,6 +79,8 @@ static void test_alone(void) {
     OK(dive_catch_up(peer, DIVE_FOREVER));
     OK(dive_diagnose(peer, text, sizeof text, NULL));
     CHECK(strstr(text, "nobody answered"));
+    OK(dive_get_silence(peer, &why, NULL));
+    CHECK(why == DIVE_SILENCE_EMPTY_WORLD);
 
     OK(dive_waker_new(peer, &waker));
     OK(dive_wake(waker));
@@ -91,6 +91,8 @@ static void test_alone(void) {
     CHECK(why == DIVE_POLL_TIMED_OUT);
 
     OK(dive_ensure_path(peer, "/note", NULL));
+    OK(dive_sync(peer, DIVE_MILLISECOND, &why));
+    CHECK(why == DIVE_FLUSH_UNANSWERED);
     BECAUSE(UNCONFIRMED, "nobody answered", dive_flush(peer, DIVE_MILLISECOND));
     BECAUSE(UNCONFIRMED, "nobody answered", dive_leave(peer, DIVE_MILLISECOND));
     OK(dive_wake(waker));
@@ -155,7 +157,12 @@ static void refuse_peer(dive_result error, dive_peer *peer) {
     dive_waker *waker;
     uint64_t timeout;
     int32_t descriptor;
+    uint32_t number;
     char text[99];
+    EXPECT(error, dive_sync(peer, 0, NULL));
+    EXPECT(error, dive_get_silence(peer, &number, NULL));
+    EXPECT(error, dive_get_interface_index(peer, &number));
+    EXPECT(error, dive_get_interface_address(peer, text, sizeof text, NULL));
     EXPECT(error, dive_catch_up(peer, 0));
     EXPECT(error, dive_poll(peer, 0, NULL));
     EXPECT(error, dive_run(peer, 0));
@@ -191,6 +198,8 @@ static void test_bad_calls_on_a_host(void) {
     EXPECT(DIVE_ERROR_NULL, dive_get_interface(host, NULL, 9, NULL));
     EXPECT(DIVE_ERROR_NULL, dive_get_socket_counters(host, NULL, sizeof counters));
     EXPECT(DIVE_ERROR_NULL, dive_waker_new(host, NULL));
+    EXPECT(DIVE_ERROR_NULL, dive_get_silence(host, NULL, NULL));
+    EXPECT(DIVE_ERROR_NULL, dive_get_interface_index(host, NULL));
     EXPECT(DIVE_ERROR_NULL, dive_wake(NULL));
     EXPECT(DIVE_ERROR_STRUCT_SIZE, dive_get_socket_counters(host, &counters, 1));
     EXPECT(DIVE_ERROR_INTERFACE, dive_get_interface(host, text, sizeof text, NULL));
@@ -203,10 +212,82 @@ static void test_bad_calls_on_a_host(void) {
     dive_free(host);
 }
 
-int main(int argc, char **argv) {
-    CHECK(argc == 2);
-    relayed.relay_port = (uint32_t)atoi(argv[1]);
+static void test_the_user_key(void) {
+    char directory[1024], usual[128], other[128], tiny[4];
+    dive_bool sealed;
+    OK(dive_key_directory(directory, sizeof directory - 8, NULL));
+    OK(dive_invite("lobby", usual, sizeof usual, NULL));
+    OK(dive_invite_from(directory, "lobby", other, sizeof other, NULL));
+    CHECK(strcmp(usual, other) == 0);
+    OK(dive_invite_from(strcat(directory, "/other"), "lobby", other, sizeof other, NULL));
+    OK(dive_ticket_is_sealed(other, &sealed));
+    CHECK(sealed && strcmp(usual, other) != 0);
+    OK(dive_ticket_is_sealed("dive:open@lobby", &sealed));
+    CHECK(!sealed);
+
+    EXPECT(DIVE_ERROR_NULL, dive_key_directory(NULL, 9, NULL));
+    EXPECT(DIVE_ERROR_SHORT_BUFFER, dive_key_directory(tiny, sizeof tiny, NULL));
+    EXPECT(DIVE_ERROR_NULL, dive_invite_from(NULL, "a", other, sizeof other, NULL));
+    EXPECT(DIVE_ERROR_NULL, dive_invite_from(directory, NULL, other, sizeof other, NULL));
+    EXPECT(DIVE_ERROR_UTF8, dive_invite_from("\xff", "a", other, sizeof other, NULL));
+    EXPECT(DIVE_ERROR_UTF8, dive_invite_from(directory, "\xff", other, sizeof other, NULL));
+    EXPECT(DIVE_ERROR_TICKET, dive_invite_from(directory, "", other, sizeof other, NULL));
+    EXPECT(DIVE_ERROR_SHORT_BUFFER, dive_invite_from(directory, "a", tiny, sizeof tiny, NULL));
+}
+
+static void test_a_wrong_key_is_named(void) {
+    dive_peer *peers[2];
+    uint32_t cause = 0, reason = 0;
+    int turns;
+    peers[0] = start(TICKET);
+    peers[1] = start("lobby");
+    for (turns = 0; turns < 100 && cause != DIVE_SILENCE_MISMATCH; turns++) {
+        turn(peers);
+        OK(dive_get_silence(peers[0], &cause, &reason));
+    }
+    CHECK(cause == DIVE_SILENCE_MISMATCH && reason == DIVE_DROP_WRONG_KEY);
+    dive_free(peers[0]);
+    dive_free(peers[1]);
+}
+
+static void poll_and_leave(dive_peer *peer, const dive_event *event, void *calls) {
+    ++*(int *)calls;
+    OK(dive_set_position(peer, event->id, 1, 2, 3));
+    OK(dive_poll(peer, 0, NULL));
+    EXPECT(DIVE_ERROR_UNCONFIRMED, dive_leave(peer, DIVE_MILLISECOND));
+}
+
+static void test_a_callback_leaves(void) {
+    dive_peer *peer = start("dive:open@brief");
+    int calls = 0;
+    OK(dive_ensure_path(peer, "/a/b", NULL));
+    OK(dive_listen(peer, dive_root(), DIVE_SCOPE_SUBTREE, DIVE_ON_ANY, poll_and_leave, &calls, 0));
+    EXPECT(DIVE_ERROR_FREED, dive_dispatch(peer, NULL));
+    CHECK(calls == 1);
+}
+
+static void test_the_relay(dive_relay *relay) {
+    uint64_t forwarded, dropped;
+    uint32_t port;
+    OK(dive_relay_count(relay, &forwarded, &dropped));
+    CHECK(forwarded > dropped);
+    OK(dive_relay_set_loss(relay, 0));
+    BECAUSE(RANGE, "between 0 and 1", dive_relay_set_loss(relay, 2));
+    BECAUSE(RANGE, "between 0 and 1", dive_relay_start(-1, 1, &relay));
+    EXPECT(DIVE_ERROR_NULL, dive_relay_start(0, 1, NULL));
+    EXPECT(DIVE_ERROR_NULL, dive_relay_port(NULL, &port));
+    EXPECT(DIVE_ERROR_NULL, dive_relay_port(relay, NULL));
+    EXPECT(DIVE_ERROR_NULL, dive_relay_set_loss(NULL, 0));
+    EXPECT(DIVE_ERROR_NULL, dive_relay_count(NULL, NULL, NULL));
+    dive_relay_free(NULL);
+}
+
+int main(void) {
+    dive_relay *relay;
+    OK(dive_relay_start(0.1f, 1, &relay));
+    OK(dive_relay_port(relay, &relayed.relay_port));
     CHECK(relayed.relay_port != 0);
+    CHECK(strcmp(dive_version(), DIVE_VERSION) == 0);
     CHECK(strcmp(dive_last_error(), dive_result_text(DIVE_OK)) == 0);
     test_a_name_and_its_ticket_meet();
     test_alone();
@@ -219,5 +300,10 @@ int main(int argc, char **argv) {
     refuse_peer(DIVE_ERROR_NULL, NULL);
     refuse_peer(DIVE_ERROR_WRONG_LEVEL, new_peer(TICKET, NULL, 1));
     test_bad_calls_on_a_host();
+    test_the_user_key();
+    test_a_wrong_key_is_named();
+    test_a_callback_leaves();
+    test_the_relay(relay);
+    dive_relay_free(relay);
     return 0;
 }

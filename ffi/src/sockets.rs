@@ -1,0 +1,149 @@
+//! A host's sockets
+
+use alloc::string::ToString;
+use core::mem::{MaybeUninit, offset_of};
+
+use dive_std::{Cause, Host, Interface};
+use libc::{c_char, size_t};
+
+use crate::boundary::{Buffer, Growable, give, offer};
+use crate::counters::number_of;
+use crate::failure::Outcome;
+use crate::host::look;
+use crate::peer::dive_peer;
+use crate::result::*;
+
+/// Silence: nothing seems wrong, so no other peer is running.
+pub const DIVE_SILENCE_EMPTY_WORLD: u32 = 1;
+/// Silence: peers were heard, but differ in key, sealing or protocol version.
+pub const DIVE_SILENCE_MISMATCH: u32 = 2;
+/// Silence: the interface has gone.
+pub const DIVE_SILENCE_INTERFACE_DOWN: u32 = 3;
+/// Silence: the system refuses to send, as it does behind a local firewall.
+pub const DIVE_SILENCE_CANNOT_SEND: u32 = 4;
+
+/// What has happened at a host's sockets. Growable.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct dive_socket_counters {
+    /// Successful system calls to send, each with one or more datagrams.
+    pub sends: u64,
+    /// Times that sending paused for a full buffer. Nothing is lost by this.
+    pub stalls: u64,
+    /// Datagrams that the system refused to send.
+    pub refused: u64,
+    /// Datagrams dropped for reaching the shared port by unicast, over another interface, or just
+    /// before their group was left.
+    pub strays: u64,
+    /// Times that the sockets were made again because the interface changed.
+    pub rejoins: u64,
+    /// Addresses of light-weight groups that are needed now and not heard, because the system
+    /// refuses them or the interface is away.
+    pub unjoined: u64,
+}
+
+// SAFETY: its members are integers.
+unsafe impl Growable for dive_socket_counters {
+    const FIRST_SIZE: usize = offset_of!(Self, rejoins) + size_of::<u64>();
+}
+
+fn interface(host: &Host) -> Outcome<&Interface> {
+    Ok(host.interface().ok_or(DIVE_ERROR_INTERFACE)?)
+}
+
+/// The name of the interface in use. `DIVE_ERROR_INTERFACE` while it is away, or through a relay.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_get_interface(
+    peer: Option<&dive_peer>,
+    name: *mut c_char,
+    capacity: size_t,
+    len: Option<&mut MaybeUninit<size_t>>,
+) -> dive_result {
+    look(peer, |host| Buffer::new(name, capacity, len)?.put_string(&interface(host)?.name))
+}
+
+/// The system's number for that interface, which changes when it is made again.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_get_interface_index(
+    peer: Option<&dive_peer>,
+    index: Option<&mut MaybeUninit<u32>>,
+) -> dive_result {
+    look(peer, |host| give(index, || Ok(interface(host)?.index)))
+}
+
+/// One of that interface's addresses, as text.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_get_interface_address(
+    peer: Option<&dive_peer>,
+    address: *mut c_char,
+    capacity: size_t,
+    len: Option<&mut MaybeUninit<size_t>>,
+) -> dive_result {
+    look(peer, |host| {
+        Buffer::new(address, capacity, len)?.put_string(&interface(host)?.address.to_string())
+    })
+}
+
+/// The address and port that the peer sends from, as text. `DIVE_ERROR_INTERFACE` while its
+/// interface is away.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_get_local_address(
+    peer: Option<&dive_peer>,
+    address: *mut c_char,
+    capacity: size_t,
+    len: Option<&mut MaybeUninit<size_t>>,
+) -> dive_result {
+    look(peer, |host| {
+        let address = Buffer::new(address, capacity, len)?;
+        address.put_string(&host.local_address().ok_or(DIVE_ERROR_INTERFACE)?.to_string())
+    })
+}
+
+/// A sentence with the likeliest reason that nobody has answered, such as a wrong key, for a
+/// program that expected company and finds `DIVE_STATUS_FIRST`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_diagnose(
+    peer: Option<&dive_peer>,
+    text: *mut c_char,
+    capacity: size_t,
+    len: Option<&mut MaybeUninit<size_t>>,
+) -> dive_result {
+    look(peer, |host| Buffer::new(text, capacity, len)?.put_string(&host.diagnose().to_string()))
+}
+
+/// The same as a `DIVE_SILENCE_` constant. `reason` may be NULL. It is written only with
+/// `DIVE_SILENCE_MISMATCH`, and gets a `DIVE_DROP_` constant.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_get_silence(
+    peer: Option<&dive_peer>,
+    cause: Option<&mut MaybeUninit<u32>>,
+    reason: Option<&mut MaybeUninit<u32>>,
+) -> dive_result {
+    look(peer, |host| {
+        give(cause, || match host.diagnose().cause {
+            Cause::EmptyWorld => Ok(DIVE_SILENCE_EMPTY_WORLD),
+            Cause::Mismatch(dropped) => {
+                offer(reason, number_of(dropped)?);
+                Ok(DIVE_SILENCE_MISMATCH)
+            }
+            Cause::InterfaceDown => Ok(DIVE_SILENCE_INTERFACE_DOWN),
+            Cause::CannotSend(_) => Ok(DIVE_SILENCE_CANNOT_SEND),
+            _ => Err(DIVE_ERROR_INTERNAL.into()),
+        })
+    })
+}
+
+/// Totals for the host's sockets since it started.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_get_socket_counters(
+    peer: Option<&dive_peer>,
+    counters: *mut dive_socket_counters,
+    counters_size: size_t,
+) -> dive_result {
+    look(peer, |host| {
+        let dive_std::SocketCounters { sends, stalls, refused, strays, rejoins, unjoined, .. } =
+            host.socket_counters();
+        let ours = dive_socket_counters { sends, stalls, refused, strays, rejoins, unjoined };
+        ours.store(counters, counters_size)
+    })
+}

@@ -1,0 +1,60 @@
+//! The user key
+//!
+//! The keys of one user's worlds derive from a secret in a file, which is made at first use. So
+//! that user's programs meet by a world's name alone.
+
+use alloc::string::ToString;
+use core::mem::MaybeUninit;
+
+use dive_std::{Ticket, UserKey, resolve_world};
+use libc::{c_char, size_t};
+
+use crate::boundary::{Buffer, string};
+use crate::failure::guard;
+use crate::result::*;
+
+/// The ticket of `world`, which is as for `dive_join`, without entering it: `dive invite`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_invite(
+    world: *const c_char,
+    ticket: *mut c_char,
+    capacity: size_t,
+    len: Option<&mut MaybeUninit<size_t>>,
+) -> dive_result {
+    guard(|| {
+        let ticket = Buffer::new(ticket, capacity, len)?;
+        ticket.put_string(&resolve_world(string(world)?, false)?.to_string())
+    })
+}
+
+/// The ticket of the sealed world called `name`, from the user key in a directory of your choice.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_invite_from(
+    directory: *const c_char,
+    name: *const c_char,
+    ticket: *mut c_char,
+    capacity: size_t,
+    len: Option<&mut MaybeUninit<size_t>>,
+) -> dive_result {
+    guard(|| {
+        let (ticket, name) = (Buffer::new(ticket, capacity, len)?, string(name)?);
+        // This comes first so that a bad name leaves no new user key behind.
+        Ticket::open(name)?;
+        let key = UserKey::load_from(string(directory)?.as_ref())?.world_key(name);
+        ticket.put_string(&Ticket::sealed(name, key)?.to_string())
+    })
+}
+
+/// Where the user key is kept: `dive` under `$XDG_CONFIG_HOME`, or else under the system's
+/// directory for configuration.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_key_directory(
+    path: *mut c_char,
+    capacity: size_t,
+    len: Option<&mut MaybeUninit<size_t>>,
+) -> dive_result {
+    guard(|| {
+        let path = Buffer::new(path, capacity, len)?;
+        path.put_string(UserKey::directory()?.to_str().ok_or(DIVE_ERROR_UTF8)?)
+    })
+}
