@@ -42,7 +42,8 @@ static record *remember(record **all) {
     made->next = *all;
     made->link = all;
     if (made->next) made->next->link = &made->next;
-    return *all = made;
+    *all = made;
+    return made;
 }
 
 static void forget(dive_peer *peer, record *entity) {
