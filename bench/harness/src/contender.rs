@@ -1,78 +1,132 @@
-//! Builds and runs the contenders.
+//! Builds and runs the contenders that pass their messages in memory.
 //!
 //! Each is a package of its own, so a change to one library never links another again.
 
-use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use trials::Trial;
 
-pub const LIBDIVE: Contender = Contender { name: "libdive", package: "bench-libdive" };
+use crate::plan::{Library, Plan, interleave};
+use crate::sample::Sample;
 
-pub const LIBDIVE_C: Contender = Contender { name: "libdive from C", package: "bench-libdive-c" };
+const ROUNDS: usize = 7;
 
-pub const REPLICON: Contender = Contender { name: "bevy_replicon", package: "bench-replicon" };
+pub const LIBDIVE: Contender = Contender::new(Library::Libdive, "libdive", "bench-libdive");
+
+pub const LIBDIVE_C: Contender = Contender::new(Library::C, "libdive from C", "bench-libdive-c");
+
+pub const ALTERNATIVES: [Contender; 3] = [
+    Contender::new(Library::Replicon, "bevy_replicon", "bench-replicon"),
+    Contender::new(Library::Yrs, "yrs", "bench-yrs"),
+    Contender::new(Library::Loro, "loro", "bench-loro"),
+];
 
 /// A program that puts one library through a trial.
 #[derive(Clone, Copy)]
 pub struct Contender {
-    pub name: &'static str,
+    library: Library,
+    name: &'static str,
     package: &'static str,
 }
 
 impl Contender {
-    /// Builds it, showing progress, since the first time takes minutes.
-    pub fn build(self) -> Result<()> {
-        let status = self.cargo("build").status().context("cannot run cargo")?;
-        ensure!(status.success(), "{} did not build", self.package);
-        Ok(())
+    const fn new(library: Library, name: &'static str, package: &'static str) -> Self {
+        Self { library, name, package }
     }
 
-    /// Runs a trial in a new process.
+    /// Runs a trial in a new process, once it has been built.
     pub fn run<T: DeserializeOwned>(self, trial: Trial) -> Result<T> {
-        let output = self
-            .cargo("run")
-            .args(["--quiet", "--", &serde_json::to_string(&trial)?])
+        let output = Command::new(target_folder()?.join("release").join(self.package))
+            .arg(serde_json::to_string(&trial)?)
             .stderr(Stdio::inherit())
             .output()
-            .context("cannot run cargo")?;
+            .with_context(|| format!("cannot run {}", self.package))?;
         ensure!(output.status.success(), "{} failed {trial:?}", self.name);
         Ok(serde_json::from_slice(&output.stdout)?)
     }
 
-    fn cargo(self, verb: &str) -> Command {
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
-        cargo.args([verb, "--release", "--package", self.package]);
-        cargo
+    /// A stream takes the CRDTs so long that more rounds would tell nothing new.
+    fn needs_one_round(self, trial: Trial) -> bool {
+        match trial {
+            Trial::Stream(..) => matches!(self.library, Library::Yrs | Library::Loro),
+            Trial::Memory | Trial::LonePose(_) => true,
+            Trial::CatchUp(_) => false,
+        }
     }
+}
+
+/// libdive, and the others that a plan includes, built.
+pub struct Field {
+    contenders: Vec<Contender>,
+    rounds: usize,
+}
+
+impl Field {
+    pub fn build(plan: &Plan, others: &[Contender]) -> Result<Self> {
+        let mut contenders = [&[LIBDIVE], others].concat();
+        contenders.retain(|contender| plan.includes(contender.library));
+        for contender in &contenders {
+            if contender.library == Library::C {
+                build_c_library()?;
+            }
+            build(contender.package)?;
+        }
+        Ok(Self { contenders, rounds: plan.rounds_or(ROUNDS) })
+    }
+
+    pub fn run<T: DeserializeOwned>(&self, trial: Trial) -> Result<Results<T>> {
+        eprintln!("measuring {trial:?}");
+        let run = |contender: Contender, round| {
+            let takes_part = round == 0 || !contender.needs_one_round(trial);
+            takes_part.then(|| contender.run(trial)).transpose()
+        };
+        Ok(Results(interleave(&self.contenders, self.rounds, run)?))
+    }
+}
+
+/// Each contender's rounds, libdive's first.
+pub struct Results<T>(Vec<(Contender, Vec<T>)>);
+
+impl<T> Results<T> {
+    pub fn ours(&self) -> &[T] {
+        &self.0[0].1
+    }
+
+    pub fn through_c(&self) -> Option<&[T]> {
+        self.0.iter().find(|(contender, _)| contender.library == Library::C).map(|(_, c)| &c[..])
+    }
+
+    /// The same figure for each alternative.
+    pub fn theirs(&self, figure: impl Fn(&T) -> f64) -> Vec<(&'static str, Sample)> {
+        let theirs = self.0[1..].iter().filter(|(contender, _)| contender.library != Library::C);
+        theirs.map(|(contender, rounds)| (contender.name, Sample::of(rounds, &figure))).collect()
+    }
+}
+
+/// Where cargo puts what it builds for this workspace, this program included.
+pub fn target_folder() -> Result<PathBuf> {
+    let program = std::env::current_exe()?;
+    Ok(program.ancestors().nth(2).context("this program is not in a target folder")?.to_owned())
+}
+
+/// Builds a program, showing progress since the first time takes minutes, and says where it is.
+pub fn build(package: &str) -> Result<PathBuf> {
+    cargo_build(env!("CARGO_MANIFEST_DIR"), &["--package", package])?;
+    Ok(target_folder()?.join("release").join(package))
 }
 
 /// Builds the product's shared library, where [`LIBDIVE_C`] looks for it.
-pub fn build_c_library() -> Result<()> {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."));
-    cargo.args(["build", "--release", "--package", "libdive", "--target-dir", "target"]);
-    ensure!(cargo.status().context("cannot run cargo")?.success(), "the C library did not build");
-    Ok(())
+fn build_c_library() -> Result<()> {
+    let product = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+    cargo_build(product, &["--package", "libdive", "--target-dir", "target"])
 }
 
-/// Runs a trial on each contender in turn, so that a slow spell of the machine hits them alike.
-/// Another goes first in each round.
-pub fn interleave<T: DeserializeOwned, const N: usize>(
-    contenders: [Contender; N],
-    trial: Trial,
-    rounds: NonZeroUsize,
-) -> Result<[Vec<T>; N]> {
-    eprintln!("measuring {trial:?}");
-    let mut results = contenders.map(|_| Vec::new());
-    for round in 0..rounds.get() {
-        for turn in 0..N {
-            let next = (round + turn) % N;
-            results[next].push(contenders[next].run(trial)?);
-        }
-    }
-    Ok(results)
+fn cargo_build(folder: &str, arguments: &[&str]) -> Result<()> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(folder).args(["build", "--release"]).args(arguments);
+    ensure!(cargo.status().context("cannot run cargo")?.success(), "{cargo:?} failed");
+    Ok(())
 }

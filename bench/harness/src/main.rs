@@ -1,17 +1,18 @@
 //! Runs the contenders in turn, and prints the table of targets with today's figures.
 
 mod contender;
+mod plan;
 mod row;
 mod sample;
 mod sections;
 
 use std::io::{Write, stdout};
-use std::num::NonZeroUsize;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 
-use sections::Section;
+use plan::Plan;
+use sections::{Section, network};
 
 /// Measures libdive beside its best alternatives.
 #[derive(Parser)]
@@ -22,9 +23,10 @@ struct Arguments {
     /// Print one JSON object a row
     #[arg(long)]
     json: bool,
-    /// How many times each timing is taken
-    #[arg(long, default_value = "7")]
-    rounds: NonZeroUsize,
+    #[command(flatten)]
+    plan: Plan,
+    #[command(flatten)]
+    network: network::Options,
 }
 
 fn main() -> Result<()> {
@@ -32,7 +34,7 @@ fn main() -> Result<()> {
     let mut rows = Vec::new();
     for section in Section::value_variants() {
         if arguments.sections.is_empty() || arguments.sections.contains(section) {
-            rows.extend(section.measure(arguments.rounds)?);
+            rows.extend(section.measure(&arguments.plan, &arguments.network)?);
         }
     }
     if arguments.json {

@@ -22,6 +22,11 @@ impl Sample {
             most: values[last],
         }
     }
+
+    /// The same rounds, with `amount` taken from each.
+    pub fn less(self, amount: f64) -> Self {
+        Self { median: self.median - amount, least: self.least - amount, most: self.most - amount }
+    }
 }
 
 impl From<f64> for Sample {

@@ -18,9 +18,7 @@ const BATCH: usize = 256;
 /// Room for the largest scene.
 const MOST_ENTITIES: usize = 1 << 17;
 
-fn main() -> Result<()> {
-    trials::serve::<Libdive<Peer>>()
-}
+trials::contender!(Libdive<Peer>);
 
 /// Makes a call that a trial cannot go on without.
 macro_rules! call {

@@ -5,10 +5,11 @@ use std::hint::black_box;
 
 use anyhow::{Result, bail};
 use dive_core::{
-    Address, Config, DVec3, EntityId, Event, Instant, MAX_DATAGRAM, Peer, Pose, Precision, Quat,
-    Seed, Status, Ticket,
+    Address, Config, EntityId, Event, Instant, MAX_DATAGRAM, Peer, Precision, Seed, Status, Ticket,
 };
 use trials::{Scene, Seen, Update};
+
+use crate::{build, read, to_pose};
 
 /// One peer, through one of the library's interfaces.
 pub trait Api: Sized {
@@ -42,10 +43,6 @@ pub trait Api: Sized {
     fn read(&self, visit: impl FnMut(Seen<'_, Self::Id>));
 }
 
-fn to_pose(pose: trials::Pose) -> Pose {
-    Pose::new(DVec3::from_array(pose.widen().position), Quat::from_array(pose.rotation))
-}
-
 impl Api for Peer {
     type Id = EntityId;
 
@@ -63,17 +60,7 @@ impl Api for Peer {
         if precision == trials::Precision::Rounded {
             editor.set_precision(Precision::TRACKER);
         }
-        let mut entities = Vec::new();
-        for entity in &scene.entities {
-            let parent = entity.parent.map_or(EntityId::ROOT, |index| entities[index]);
-            let id = match scene.ensured {
-                true => editor.ensure(parent, &entity.name)?,
-                false => editor.create(parent, &entity.name)?,
-            };
-            editor.set_pose(id, to_pose(entity.pose))?;
-            entities.push(id);
-        }
-        Ok(entities)
+        build(&mut editor, scene)
     }
 
     fn write(&mut self, entities: &[EntityId], updates: &[Update], now: Instant) -> Result<()> {
@@ -106,16 +93,7 @@ impl Api for Peer {
         }
     }
 
-    fn read(&self, mut visit: impl FnMut(Seen<'_, EntityId>)) {
-        for entity in self.world().entities() {
-            let Pose { position, rotation } = entity.pose();
-            let parent = entity.parent().map(|parent| parent.id());
-            visit(Seen {
-                id: entity.id(),
-                parent: parent.filter(|&id| id != EntityId::ROOT),
-                name: entity.name(),
-                pose: trials::Pose { position: position.to_array(), rotation: rotation.to_array() },
-            });
-        }
+    fn read(&self, visit: impl FnMut(Seen<'_, EntityId>)) {
+        read(self.world(), visit);
     }
 }

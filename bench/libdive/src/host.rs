@@ -1,9 +1,9 @@
 //! A peer, with memory in place of a socket.
 
 use anyhow::Result;
-use dive_core::{Address, Instant, MAX_DATAGRAM, Ticket, WorldKey};
+use dive_core::{Address, Instant, MAX_DATAGRAM};
 
-use crate::Api;
+use crate::{Api, ticket};
 
 /// The most datagrams that are sent before the other host has its turn.
 const BATCH: usize = 64;
@@ -19,9 +19,8 @@ pub struct Host<P> {
 impl<P: Api> Host<P> {
     /// Starts a peer. No two hosts may share a `number`.
     pub fn new(number: u8, now: Instant) -> Result<Self> {
-        let ticket = Ticket::sealed("bench", WorldKey::from_bytes(*b"a benchmark key."))?;
         Ok(Self {
-            peer: P::start(ticket, &[0, number], now)?,
+            peer: P::start(ticket()?, &[0, number], now)?,
             address: Address([number; 24]),
             buffers: vec![[0; MAX_DATAGRAM]; BATCH],
             lengths: Vec::with_capacity(BATCH),

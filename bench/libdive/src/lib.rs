@@ -2,6 +2,7 @@
 
 mod api;
 mod host;
+mod scene;
 
 use anyhow::{Result, bail};
 use dive_core::{Duration, Instant};
@@ -9,6 +10,7 @@ use trials::{Meter, Pair, Scene, Seen, Update, Work};
 
 pub use api::Api;
 pub use host::Host;
+pub use scene::{build, from_pose, read, ticket, to_pose};
 
 /// The shortest frame, as long as bevy's fixed step. Timers run for all of it.
 const FRAME: Duration = Duration::from_micros(15_625);

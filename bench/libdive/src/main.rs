@@ -1,5 +1,3 @@
 //! libdive as a contender, called from Rust.
 
-fn main() -> anyhow::Result<()> {
-    trials::serve::<bench_libdive::Libdive<dive_core::Peer>>()
-}
+trials::contender!(bench_libdive::Libdive<dive_core::Peer>);

@@ -13,9 +13,7 @@ use bevy_replicon::prelude::*;
 use serde::{Deserialize, Serialize};
 use trials::{Meter, Pair, Precision, Seen};
 
-fn main() -> Result<()> {
-    trials::serve::<Replicon>()
-}
+trials::contender!(Replicon);
 
 /// One component, which is cheaper to replicate than two, and smaller than `Transform`.
 #[derive(Component, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use crate::{Pose, Precision, Scene, Seen};
 
 /// A copy of a receiver's entities, by name.
-pub(crate) struct Replica<Id> {
+pub struct Replica<Id> {
     entities: HashMap<String, Held<Id>>,
     count: usize,
 }
@@ -19,19 +19,21 @@ struct Held<Id> {
     pose: Pose<f64>,
 }
 
-impl<Id: Copy + Eq + Hash> Replica<Id> {
-    pub(crate) fn new() -> Self {
+impl<Id> Default for Replica<Id> {
+    fn default() -> Self {
         Self { entities: HashMap::new(), count: 0 }
     }
+}
 
-    pub(crate) fn add(&mut self, seen: Seen<'_, Id>) {
+impl<Id: Copy + Eq + Hash> Replica<Id> {
+    pub fn add(&mut self, seen: Seen<'_, Id>) {
         let Seen { id, parent, pose, .. } = seen;
         self.entities.insert(seen.name.to_owned(), Held { id, parent, pose });
         self.count += 1;
     }
 
     /// Fails unless this has the scene's names, tree and poses, and nothing else.
-    pub(crate) fn check(&self, scene: &Scene, precision: Precision) -> Result<()> {
+    pub fn check(&self, scene: &Scene, precision: Precision) -> Result<()> {
         let (count, expected) = (self.count, scene.entities.len());
         ensure!(count == expected, "the receiver holds {count} entities of {expected}");
         for entity in &scene.entities {
@@ -75,7 +77,7 @@ mod tests {
     /// Whether a replica passes with `damage` done to its last entity.
     fn passes(precision: Precision, damage: impl Fn(&mut Seen<'_, usize>)) -> bool {
         let scene = Scene::tree(30);
-        let mut replica = Replica::new();
+        let mut replica = Replica::default();
         for (id, entity) in scene.entities.iter().enumerate() {
             let mut seen =
                 Seen { id, parent: entity.parent, name: &entity.name, pose: entity.pose.widen() };

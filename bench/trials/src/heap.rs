@@ -24,8 +24,10 @@ pub(crate) fn weigh<T>(value: T) -> usize {
     size_of::<T>() + FREED_BYTES.get() - before
 }
 
-struct Counting;
+/// The allocator of every [`contender`](crate::contender).
+pub struct Counting;
 
+#[cfg(test)]
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 

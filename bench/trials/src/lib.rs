@@ -1,11 +1,13 @@
 //! The workloads, and the trials that every contender goes through.
 //!
-//! A contender is a small program that implements [`Pair`] for one library and calls [`serve`].
+//! A [`contender`] is a small program that implements [`Pair`] for one library.
 //! Workloads, accounting and checks are here, so they are the same for all.
 
 mod check;
+mod document;
 mod heap;
 mod meter;
+pub mod network;
 mod scene;
 mod trial;
 
@@ -13,9 +15,12 @@ use std::hash::Hash;
 
 use anyhow::{Context, Result};
 
+pub use check::Replica;
+pub use document::{Document, Documents};
+pub use heap::Counting;
 pub use meter::{Meter, Work};
 pub use scene::{Entity, Order, Pose, Precision, Scene, Update};
-pub use trial::Trial;
+pub use trial::{MOVING_ENTITIES, Memory, Trial};
 
 /// A writer and a receiver of one library, which pass their messages in memory.
 pub trait Pair: Sized {
@@ -44,6 +49,20 @@ pub struct Seen<'a, Id> {
     pub parent: Option<Id>,
     pub name: &'a str,
     pub pose: Pose<f64>,
+}
+
+/// Makes this program the contender for a [`Pair`]. The allocator is set here and not by this
+/// library, since the harness links another.
+#[macro_export]
+macro_rules! contender {
+    ($pair:ty) => {
+        #[global_allocator]
+        static ALLOCATOR: $crate::Counting = $crate::Counting;
+
+        fn main() -> anyhow::Result<()> {
+            $crate::serve::<$pair>()
+        }
+    };
 }
 
 /// Runs the [`Trial`] given as JSON in the first argument, and prints its result as JSON.

@@ -12,10 +12,16 @@ const SEED: u64 = 1;
 
 /// A position in metres, and a unit quaternion as x, y, z, w.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[repr(C)]
 pub struct Pose<Metres = f32> {
     pub position: [Metres; 3],
     pub rotation: [f32; 4],
 }
+
+// SAFETY: it is seven `f32` with no padding.
+unsafe impl bytemuck::Zeroable for Pose {}
+// SAFETY: as above.
+unsafe impl bytemuck::Pod for Pose {}
 
 impl Pose {
     /// Uniform in position and (by Shoemake's method) in rotation, so nothing compresses by luck.
@@ -81,7 +87,7 @@ pub struct Scene {
 
 impl Scene {
     /// A tree, breadth first, with 12-character names and random poses.
-    pub(crate) fn tree(size: usize) -> Self {
+    pub fn tree(size: usize) -> Self {
         let mut rng = Rng::with_seed(SEED);
         let entity = |index: usize| Entity {
             parent: index.checked_sub(1).map(|earlier| earlier / FAN_OUT),
@@ -92,7 +98,7 @@ impl Scene {
     }
 
     /// Moves every entity, and returns the updates that say so.
-    pub(crate) fn next_frame(&mut self, order: Order) -> Vec<Update> {
+    pub fn next_frame(&mut self, order: Order) -> Vec<Update> {
         let mut updates = Vec::with_capacity(self.entities.len());
         for (entity, Entity { pose, .. }) in self.entities.iter_mut().enumerate() {
             *pose = Pose::random(&mut self.rng);

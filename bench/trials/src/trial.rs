@@ -9,7 +9,8 @@ use serde_json::{Value, to_value};
 use crate::check::Replica;
 use crate::{Meter, Order, Pair, Precision, Scene, heap};
 
-const MOVING_ENTITIES: usize = 10_000;
+/// How many entities move in a stream.
+pub const MOVING_ENTITIES: usize = 10_000;
 const LARGE_WORLD: usize = 100_000;
 /// Enough for buffers to reach their size and for pacing to settle.
 const WARM_UP_FRAMES: usize = 50;
@@ -25,8 +26,18 @@ pub enum Trial {
     /// A receiver joins 100,000 entities and reads them all. Gives a [`Meter`].
     CatchUp(Precision),
     /// A receiver joins 100,000 entities, which then all move for some frames.
-    /// Gives its bytes an entity.
-    Memory { frames: usize },
+    /// Gives a [`Memory`].
+    Memory,
+}
+
+/// A receiver's bytes an entity, at three ages.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Memory {
+    pub joined: f64,
+    /// After a million updates.
+    pub early: f64,
+    /// After ten million.
+    pub late: f64,
 }
 
 impl Trial {
@@ -41,7 +52,10 @@ impl Trial {
                 to_value(stream::<P>(scene, Order::Ordered, precision)?)
             }
             Self::CatchUp(precision) => to_value(catch_up::<P>(precision)?),
-            Self::Memory { frames } => to_value(memory::<P>(frames)?),
+            Self::Memory => {
+                let after = memory::<P>;
+                to_value(Memory { joined: after(0)?, early: after(10)?, late: after(100)? })
+            }
         }?)
     }
 }
@@ -104,7 +118,7 @@ impl<P: Pair> Run<P> {
     }
 
     fn finish(mut self) -> Result<P> {
-        let mut replica = Replica::new();
+        let mut replica = Replica::default();
         self.pair.read(|seen| replica.add(seen));
         replica.check(&self.scene, self.precision)?;
         Ok(self.pair)

@@ -1,11 +1,10 @@
 //! What an update and an entity cost.
 
-use std::num::NonZeroUsize;
-
 use anyhow::Result;
-use trials::{Meter, Order, Precision, Trial};
+use trials::{Memory, Meter, Order, Precision, Trial};
 
-use crate::contender::{Contender, LIBDIVE, LIBDIVE_C, REPLICON, build_c_library, interleave};
+use crate::contender::{ALTERNATIVES, Field, LIBDIVE, LIBDIVE_C, Results};
+use crate::plan::Plan;
 use crate::row::{HALF, Row, Target};
 use crate::sample::Sample;
 
@@ -16,45 +15,44 @@ const FLAT: Target = Target::AtMost(1.0);
 /// What the C ABI may cost, beside Rust.
 const NEAR_RUST: Target = Target::TimesOther(1.15);
 
-pub fn rows(rounds: NonZeroUsize) -> Result<Vec<Row>> {
-    LIBDIVE.build()?;
-    build_c_library()?;
-    LIBDIVE_C.build()?;
-    REPLICON.build()?;
-    let mut rows = stream(Order::Ordered, "ordered", rounds)?;
-    rows.extend(stream(Order::Shuffled, "shuffled", rounds)?);
+pub fn rows(plan: &Plan) -> Result<Vec<Row>> {
+    let field = Field::build(plan, &[&[LIBDIVE_C], &ALTERNATIVES[..]].concat())?;
+    let mut rows = stream(&field, Order::Ordered, "ordered")?;
+    rows.extend(stream(&field, Order::Shuffled, "shuffled")?);
     rows.push(lone_pose()?);
-    rows.extend(memory()?);
+    rows.extend(memory(&Field::build(plan, &ALTERNATIVES)?)?);
     Ok(rows)
 }
 
-fn stream(order: Order, label: &str, rounds: NonZeroUsize) -> Result<Vec<Row>> {
-    let trial = Trial::Stream(order, Precision::Exact);
-    let [ours, from_c, theirs] = interleave([LIBDIVE, LIBDIVE_C, REPLICON], trial, rounds)?;
-    let rounded = [LIBDIVE.run(Trial::Stream(order, Precision::Rounded))?];
+fn stream(field: &Field, order: Order, label: &str) -> Result<Vec<Row>> {
+    let results = field.run(Trial::Stream(order, Precision::Exact))?;
+    let (ours, rounded) =
+        (results.ours(), [LIBDIVE.run(Trial::Stream(order, Precision::Rounded))?]);
 
-    let an_update = |meters: &[Meter], total: fn(&Meter) -> f64| {
-        Sample::of(meters, |meter| total(meter) / meter.updates as f64)
+    let an_update =
+        |total: fn(&Meter) -> f64| move |meter: &Meter| total(meter) / meter.updates as f64;
+    let alone = |figure: &str, unit, meters: &[Meter], total| {
+        Row::new(format!("{figure}, {label}"), unit, Sample::of(meters, an_update(total)))
     };
-    let alone = |figure: &str, unit, meters, total| {
-        Row::new(format!("{figure}, {label}"), unit, an_update(meters, total))
-    };
-    let both = |figure, unit, total| {
-        alone(figure, unit, &ours, total).beside(REPLICON.name, an_update(&theirs, total))
+    let all = |figure, unit, total| {
+        alone(figure, unit, ours, total).among(results.theirs(an_update(total)))
     };
     let through_c = |figure, total| {
-        let row = alone(figure, "ns/update", &from_c, total);
-        row.beside("from Rust", an_update(&ours, total)).target(NEAR_RUST)
+        let row = alone(figure, "ns/update", results.through_c()?, total);
+        Some(row.beside("from Rust", Sample::of(ours, an_update(total))).target(NEAR_RUST))
     };
-    Ok(vec![
-        both("write + encode + seal", "ns/update", writer_nanos).target(HALF),
-        both("open + decode + apply + event", "ns/update", receiver_nanos).target(HALF),
-        through_c("write + encode + seal, C ABI", writer_nanos),
-        through_c("open + decode + apply + event, C ABI", receiver_nanos),
-        both("wire bytes, exact", "B/update", wire_bytes).target(Target::AtMost(32.0)),
+    let mut rows = vec![
+        all("write + encode + seal", "ns/update", writer_nanos).target(HALF),
+        all("open + decode + apply + event", "ns/update", receiver_nanos).target(HALF),
+    ];
+    rows.extend(through_c("write + encode + seal, C ABI", writer_nanos));
+    rows.extend(through_c("open + decode + apply + event, C ABI", receiver_nanos));
+    rows.extend([
+        all("wire bytes, exact", "B/update", wire_bytes).target(Target::AtMost(32.0)),
         alone("wire bytes, 0.1 mm", "B/update", &rounded, wire_bytes).target(Target::AtMost(17.0)),
-        both("allocations", "1/update", allocations).target(NO_ALLOCATION),
-    ])
+        all("allocations", "1/update", allocations).target(NO_ALLOCATION),
+    ]);
+    Ok(rows)
 }
 
 fn writer_nanos(meter: &Meter) -> f64 {
@@ -79,33 +77,15 @@ fn lone_pose() -> Result<Row> {
     Ok(Row::new("UDP payload of a lone pose, 0.1 mm", "B", payload).target(Target::AtMost(72.0)))
 }
 
-fn memory() -> Result<[Row; 3]> {
-    eprintln!("measuring memory");
-    let (ours, theirs) = (Memory::of(LIBDIVE)?, Memory::of(REPLICON)?);
+fn memory(field: &Field) -> Result<[Row; 3]> {
+    let results: Results<Memory> = field.run(Trial::Memory)?;
     let row = |figure, unit, value: fn(&Memory) -> f64| {
-        Row::new(figure, unit, value(&ours)).beside(REPLICON.name, value(&theirs))
+        Row::new(figure, unit, Sample::of(results.ours(), value)).among(results.theirs(value))
     };
+    let growth = |memory: &Memory| (memory.late / memory.early - 1.0) * 100.0;
     Ok([
         row("memory after joining", "B/entity", |m| m.joined).target(HALF),
         row("memory after 10 M updates", "B/entity", |m| m.late).target(HALF),
-        row("memory growth, 1 M to 10 M updates", "%", Memory::growth).target(FLAT),
+        row("memory growth, 1 M to 10 M updates", "%", growth).target(FLAT),
     ])
-}
-
-/// A receiver's bytes an entity, at three ages.
-struct Memory {
-    joined: f64,
-    early: f64,
-    late: f64,
-}
-
-impl Memory {
-    fn of(contender: Contender) -> Result<Self> {
-        let after = |frames| contender.run(Trial::Memory { frames });
-        Ok(Self { joined: after(0)?, early: after(10)?, late: after(100)? })
-    }
-
-    fn growth(&self) -> f64 {
-        (self.late / self.early - 1.0) * 100.0
-    }
 }

@@ -3,12 +3,14 @@
 mod catch_up;
 mod codec;
 mod motion;
-
-use std::num::NonZeroUsize;
+pub mod network;
+mod replay;
+mod skeleton;
 
 use anyhow::Result;
 use clap::ValueEnum;
 
+use crate::plan::Plan;
 use crate::row::Row;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -17,15 +19,18 @@ pub enum Section {
     Codec,
     /// Bytes and time to join a world of 100,000 entities
     CatchUp,
-    /// Datagrams that dead reckoning saves, on the recordings in $DIVE_DATA/motion
+    /// Updates a second and round trips between network namespaces; needs root
+    Network,
+    /// Bytes a joint of a skeleton, and what dead reckoning saves, on the recordings in $DIVE_DATA/motion
     Motion,
 }
 
 impl Section {
-    pub fn measure(self, rounds: NonZeroUsize) -> Result<Vec<Row>> {
+    pub fn measure(self, plan: &Plan, network: &network::Options) -> Result<Vec<Row>> {
         match self {
-            Self::Codec => codec::rows(rounds),
-            Self::CatchUp => catch_up::rows(rounds),
+            Self::Codec => codec::rows(plan),
+            Self::CatchUp => catch_up::rows(plan),
+            Self::Network => network::rows(plan, network),
             Self::Motion => motion::rows(),
         }
     }
