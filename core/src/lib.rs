@@ -62,6 +62,7 @@ mod replication;
 
 #[cfg(feature = "alloc")]
 mod peer;
+pub mod serial;
 mod tracker;
 
 // The words that every layer uses.
