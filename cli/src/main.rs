@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod bridge;
 mod demo;
 mod json;
 mod one_shot;
@@ -47,6 +48,9 @@ enum Command {
     Watch(watch::Watch),
     /// Feed a TUM, CSV or BVH recording into a world
     Play(play::Play),
+    /// Bring devices that cannot use the network into a world
+    #[command(subcommand)]
+    Bridge(bridge::Bridge),
     /// Print the ticket that lets another machine into a world
     Invite(session::WorldName),
     #[command(flatten)]
@@ -72,6 +76,7 @@ fn run(Arguments { command, json }: Arguments) -> Result<ExitCode> {
         Command::Shell(view) => return shell::run(&view, json),
         Command::Watch(watch) => watch.run(json)?,
         Command::Play(play) => play.run(json)?,
+        Command::Bridge(bridge) => bridge.run()?,
         Command::Invite(world) => invite(&world, json)?,
         Command::Verb(verb) => verb.run(json)?,
     }

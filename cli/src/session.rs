@@ -73,6 +73,11 @@ pub(crate) struct ViewArgs {
 }
 
 impl WorldArgs {
+    pub(crate) fn options(&self) -> Options {
+        let interface = self.interface.clone().unwrap_or(InterfaceChoice::Automatic);
+        Options { interface, ipv6: self.ipv6, hops: self.hops, ..Options::default() }
+    }
+
     fn start(&self, groups: Groups, visitor: bool) -> Result<Host> {
         let mut config = Config::new(self.name.ticket()?);
         config.visitor = visitor;
@@ -80,9 +85,7 @@ impl WorldArgs {
         if let Some(mebibytes) = self.memory {
             config.memory_budget = (mebibytes as usize).saturating_mul(1 << 20);
         }
-        let interface = self.interface.clone().unwrap_or(InterfaceChoice::Automatic);
-        let options = Options { interface, ipv6: self.ipv6, hops: self.hops, ..Options::default() };
-        let host = Host::start(config, options)?;
+        let host = Host::start(config, self.options())?;
         signals::catch(host.waker());
         Ok(host)
     }

@@ -44,7 +44,7 @@ pub use dive_core::{
 };
 pub use error::Error;
 pub use host::{Host, Polled};
-pub use net::{Interface, InterfaceChoice, SocketCounters};
+pub use net::{Interface, InterfaceChoice, Outlet, SocketCounters};
 pub use options::Options;
 pub use reactor::Waker;
 pub use relay::Relay;

@@ -6,6 +6,7 @@ mod link;
 mod listeners;
 mod multicast;
 mod outbox;
+mod outlet;
 mod socket;
 mod subscriptions;
 
@@ -19,6 +20,7 @@ pub use self::interface::{Interface, InterfaceChoice};
 use self::link::Link;
 use self::multicast::Multicast;
 use self::outbox::Outbox;
+pub use self::outlet::Outlet;
 use self::socket::Inbox;
 pub(crate) use self::socket::loopback;
 use crate::clock::Clock;

@@ -3,6 +3,7 @@
 
 mod groups;
 mod reckoning;
+mod serial;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
