@@ -1,15 +1,20 @@
 //! What the fuzz targets do with their input. A broken promise is a panic.
 
 mod edit;
+mod firmware;
 mod heard;
+mod line;
 mod message;
 mod parcel;
 mod records;
 mod round_trip;
 mod script;
 mod subject;
+mod tracking;
 mod view;
 mod words;
 
+pub use firmware::Firmware;
+pub use line::Line;
 pub use round_trip::round_trip;
 pub use script::Script;

@@ -10,6 +10,7 @@ use serde::Serialize;
 use crate::heard::{Heard, Talk};
 use crate::parcel::{Delivery, Part, write_parts};
 use crate::records::{Listener, Records};
+use crate::tracking::{Asked, Enlistment, Granting};
 use crate::words::{Group, Number, Seldom, Stranger};
 
 /// What a body may take, with room to spare for its fixed part.
@@ -101,6 +102,10 @@ pub(crate) enum Message<'a> {
         stance: Stance,
         crowd: u8,
     },
+    Report(Records<'a>),
+    Hail,
+    Enlist(Enlistment),
+    Grant(Granting<'a>),
     /// The peer's own words, back from someone else, perhaps with one byte changed.
     Echo {
         age: u8,
@@ -212,12 +217,13 @@ impl Strangers {
         let (heard, sender) = (&self.heard, from.incarnation());
         let next_update = self.sequences.get(&(from, Some(group))).copied().unwrap_or(0);
         let or_peer = |who: Option<Stranger>| who.map_or(peer.incarnation(), Stranger::incarnation);
+        let known_cookie = heard.cookies.get(&from).map_or(0, |cookie| cookie.0);
         let to = Listener { peer, epoch_tag: heard.header?.epoch_tag };
         let mut out = Vec::new();
         Some(vec![match *message {
-            Message::Update(ref records) => {
+            Message::Update(ref records) | Message::Report(ref records) => {
                 records.write(to, Origin { sender, time }, ROOM, &mut out);
-                (Class::Update, out)
+                (if let Message::Update(_) = message { Class::Update } else { Class::Report }, out)
             }
             Message::Beacon { next } => {
                 body(Class::Beacon, &Beacon { next: next.near(next_update) })
@@ -244,7 +250,7 @@ impl Strangers {
                 body(Class::Digest, &Digest { cutoff, fingerprint, doublings, crowd: Crowd(crowd) })
             }
             Message::Query { number, cookie, cutoff, mutual, ref parts } => {
-                let cookie = Cookie(cookie.near(heard.cookies.get(&from).map_or(0, |c| c.0)));
+                let cookie = Cookie(cookie.near(known_cookie));
                 let (number, cutoff) = (number.near(0), cutoff.near_time(time));
                 out.put(&Query { number, cookie, cutoff, mutual });
                 write_parts(parts, 0..u128::MAX, &mut out);
@@ -317,6 +323,9 @@ impl Strangers {
                     },
                 )
             }
+            Message::Hail => body(Class::Hail, &Probe { nonce: 0 }),
+            Message::Enlist(ref enlistment) => enlistment.body(known_cookie),
+            Message::Grant(ref grant) => grant.body(peer.incarnation(), Asked::default(), time),
             Message::Echo { age, damage } => {
                 let (class, mut bytes) = talk.bodies.pick(age)?.clone();
                 if let Some((at, flip)) = damage

@@ -4,8 +4,8 @@ use std::fmt::Debug;
 
 use dive_core::wire::*;
 use dive_core::{DropReason, WorldTime};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 /// Says whether a datagram is well formed, and panics if any of it reads back differently.
 pub fn round_trip(datagram: &[u8], now: WorldTime) -> Result<(), DropReason> {
@@ -19,7 +19,7 @@ pub fn round_trip(datagram: &[u8], now: WorldTime) -> Result<(), DropReason> {
     let limit = header.world.0 as usize % 2048;
     let (sender, time) = (header.sender, header.time_near(now));
     Ok(match header.class {
-        Class::Update => records(body, Origin { sender, time }, limit),
+        Class::Update | Class::Report => records(body, Origin { sender, time }, limit),
         Class::Beacon => control::<Beacon>(reader).map(drop),
         Class::Request => control::<Request>(reader).map(drop),
         Class::Repair => match control(reader)? {
@@ -48,8 +48,10 @@ pub fn round_trip(datagram: &[u8], now: WorldTime) -> Result<(), DropReason> {
         Class::Refresh => control::<Refresh>(reader).map(drop),
         Class::Seek => Ok(()),
         Class::Hello | Class::Tick => control::<Standing>(reader).map(drop),
-        Class::Probe => control::<Probe>(reader).map(drop),
+        Class::Probe | Class::Hail => control::<Probe>(reader).map(drop),
         Class::Answer => control::<Answer>(reader).map(drop),
+        Class::Enlist => keyed::<Enlist<'_>, Enlisted<'_>>(body, &mut Vec::new()),
+        Class::Grant => keyed::<Grant, Granted<'_>>(body, &mut Vec::new()),
         class => panic!("the fuzzer has not been taught {class:?}"),
     }?)
 }
@@ -65,6 +67,25 @@ where
     assert_eq!(format!("{:?}", again.take::<T>()), format!("Ok({body:?})"));
     assert!(again.is_empty());
     Ok(body)
+}
+
+/// A head, and then keys to the end. Both borrow, so they are written to the caller's `bytes`.
+fn keyed<'a, H, K>(body: &'a [u8], bytes: &'a mut Vec<u8>) -> Result<(), Malformed>
+where
+    H: Serialize + Deserialize<'a> + Debug,
+    K: Serialize + Deserialize<'a> + Debug,
+{
+    let read = |body: &'a [u8]| {
+        let mut reader = Reader(body);
+        let head: H = reader.take()?;
+        let keys = std::iter::from_fn(|| (!reader.is_empty()).then(|| reader.take::<K>()));
+        Ok::<_, Malformed>((head, keys.collect::<Result<Vec<_>, _>>()?))
+    };
+    let first = read(body)?;
+    bytes.put(&first.0);
+    first.1.iter().for_each(|key| bytes.put(key));
+    assert_eq!(format!("{:?}", read(bytes)), format!("Ok({first:?})"));
+    Ok(())
 }
 
 fn sections(reader: &mut Reader<'_>) -> Result<(), Malformed> {

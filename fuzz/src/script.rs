@@ -32,7 +32,9 @@ pub struct Script<'a> {
 }
 
 /// A `Vec` would toss a coin before each turn, and so stop after two.
-fn until_the_end<'a>(input: &mut Unstructured<'a>) -> arbitrary::Result<Vec<Turn<'a>>> {
+pub(crate) fn until_the_end<'a, T: Arbitrary<'a>>(
+    input: &mut Unstructured<'a>,
+) -> arbitrary::Result<Vec<T>> {
     std::iter::from_fn(|| (!input.is_empty()).then(|| input.arbitrary())).collect()
 }
 

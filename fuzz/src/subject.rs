@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use dive_core::wire::Header;
+use dive_core::wire::{Class, ENVELOPE_ROOM, Header, TRACKER_DATAGRAM};
 use dive_core::{
     Address, Config, Duration, Entity, GroupId, Instant, MAX_DATAGRAM, Peer, Seed, Subscription,
     Transmit,
@@ -71,6 +71,8 @@ impl Subject {
             assert!(len <= self.config.max_datagram, "a datagram of {len} bytes");
             let datagram = &buffer[..len];
             let header = Header::read(datagram).expect("the peer's headers read");
+            let fits_a_tracker = len <= TRACKER_DATAGRAM - ENVELOPE_ROOM;
+            assert!(header.class != Class::Grant || fits_a_tracker, "a grant of {len} bytes");
             let time = self.peer.world_time().unwrap_or(header.time);
             assert_eq!(round_trip(datagram, time), Ok(()), "others would refuse {header:?}");
             heard.note(to, header, &datagram[Header::len_in(header.group)..]);
