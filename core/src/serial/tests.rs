@@ -9,6 +9,9 @@ use crate::*;
 const OUTLET: Address = Address([1; 24]);
 const PATHS: [&str; 3] = ["/a", "/b", "/c"];
 
+/// What the line does to a byte.
+type Fault = fn(u8) -> Option<u8>;
+
 fn sealed(name: &str, key: u8) -> Ticket {
     Ticket::sealed(name, WorldKey::from_bytes([key; 16])).unwrap()
 }
@@ -23,8 +26,8 @@ struct Rig {
     decoder: Decoder,
     up: VecDeque<u8>,
     down: VecDeque<u8>,
-    /// What each direction does to a byte.
-    faults: [fn(u8) -> Option<u8>; 2],
+    /// Upwards and downwards.
+    faults: [Fault; 2],
     routed: Vec<(Route, Vec<u8>)>,
     said_by_peer: Vec<Vec<u8>>,
 }
@@ -208,7 +211,7 @@ fn a_wrong_ticket_is_named_and_gets_nothing_through() {
 #[test]
 fn each_fault_of_the_line_is_told_from_the_others_and_passes() {
     let mut rig = Rig::working(&sealed("lab", 1), 115_200);
-    let cases: [([fn(u8) -> Option<u8>; 2], _); 3] = [
+    let cases: [([Fault; 2], _); 3] = [
         ([|_| None, Some], Condition::Silent),
         ([|byte| Some(byte << 1), Some], Condition::Garbled),
         ([Some, |_| None], Condition::OneWay),
