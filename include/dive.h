@@ -235,7 +235,7 @@ const char *dive_version(void);
 typedef struct {
   /* The most memory that the peer may take, in bytes: 1 GiB by default, and at least 1 MiB. */
   uint64_t memory_budget;
-  /* The most that it sends, in bytes a second: 25 MB by default, and at least 10 kB. */
+  /* The most that it sends, in bytes a second: 1 GB by default, and at least 10 kB. */
   uint64_t max_rate;
   /* How long it looks for other peers before starting the world: a second by default. */
   uint64_t patience;

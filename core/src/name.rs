@@ -37,18 +37,27 @@ pub(crate) fn check_label(text: &str) -> Result<(), NameError> {
         Err(NameError::Empty)
     } else if text.len() > MAX_NAME {
         Err(NameError::TooLong)
-    } else if text.chars().any(char::is_control) {
+    } else if has_control(text.as_bytes()) {
         Err(NameError::Control)
     } else {
         Ok(())
     }
 }
 
+/// Decoding each character would take several times as long. U+0080 to U+009F begin with 0xc2.
+fn has_control(text: &[u8]) -> bool {
+    let mut before = 0;
+    text.iter().any(|&byte| {
+        let after_c2 = core::mem::replace(&mut before, byte) == 0xc2;
+        !matches!(byte, b' '..=b'~') && (byte < 0x80 || after_c2 && byte < 0xa0)
+    })
+}
+
 /// Whether `name` can be one step of a path. This lets a caller check a whole path before it
 /// changes anything.
 pub fn check_name(name: &str) -> Result<(), NameError> {
     check_label(name)?;
-    if name.contains('/') {
+    if name.bytes().any(|byte| byte == b'/') {
         Err(NameError::Slash)
     } else if matches!(name, "." | "..") || split_namesake(name).is_some() {
         Err(NameError::ReservedInPath)
@@ -80,4 +89,20 @@ pub(crate) fn check_property(key: &str) -> Result<(), NameError> {
 pub(crate) fn split_namesake(step: &str) -> Option<(&str, EntityId)> {
     let (name, id) = step.split_at_checked(step.len().checked_sub(25)?)?;
     Some((name, id.strip_prefix('~')?.parse().ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_those_of_unicode() {
+        for character in char::MIN..=char::MAX {
+            let mut bytes = [0; 4];
+            assert_eq!(
+                has_control(character.encode_utf8(&mut bytes).as_bytes()),
+                character.is_control()
+            );
+        }
+    }
 }

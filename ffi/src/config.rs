@@ -15,7 +15,7 @@ use crate::result::dive_bool;
 pub struct dive_config {
     /// The most memory that the peer may take, in bytes: 1 GiB by default, and at least 1 MiB.
     pub memory_budget: u64,
-    /// The most that it sends, in bytes a second: 25 MB by default, and at least 10 kB.
+    /// The most that it sends, in bytes a second: 1 GB by default, and at least 10 kB.
     pub max_rate: u64,
     /// How long it looks for other peers before starting the world: a second by default.
     pub patience: u64,

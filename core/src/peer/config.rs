@@ -19,7 +19,7 @@ pub struct Config {
     /// The most memory that the peer may take, in bytes: 1 GiB by default, and at least 1 MiB.
     pub memory_budget: usize,
     /// The most that congestion control may let the peer send, in bytes a second:
-    /// 25 MB by default, and at least 10 kB.
+    /// 1 GB by default, and at least 10 kB.
     pub max_rate: u64,
     /// The size of the largest datagram, from 640 bytes to the default of 1,200.
     pub max_datagram: usize,
@@ -35,7 +35,7 @@ impl Config {
             visitor: false,
             all_groups: true,
             memory_budget: 1 << 30,
-            max_rate: 25_000_000,
+            max_rate: 1_000_000_000,
             max_datagram: MAX_DATAGRAM,
             patience: Duration::from_secs(1),
         }

@@ -10,6 +10,9 @@ use crate::wire::{Crowd, Malformed, Origin, ParcelId, RecordWriter, Repair};
 use crate::world::World;
 use crate::{DropReason, GroupId, WorldTime};
 
+/// Full updates are padded to one size, since a kernel takes a train of those in one call.
+const MOST_PADDING: usize = 64;
+
 pub(super) struct Stream {
     group: GroupId,
     pub(super) outbox: Outbox,
@@ -123,8 +126,8 @@ impl Stream {
         body: &mut Vec<u8>,
     ) -> Option<u64> {
         let (group, origin) = (self.group, Origin { sender: net.me, time });
+        let limit = net.link.room(group) - Repair::MAX_LEN;
         while body.is_empty() && self.outbox.is_ready(net) {
-            let limit = net.link.room(group) - Repair::MAX_LEN;
             self.outbox.fill(world, net, &mut RecordWriter::new(body, limit, origin));
         }
         (!body.is_empty()).then(|| {
@@ -136,6 +139,9 @@ impl Stream {
                 Entry { group, origin, numbers: number..number + 1, thinned: false },
                 body,
             );
+            if self.outbox.urgent && body.len() + MOST_PADDING >= limit {
+                body.resize(limit, 0);
+            }
             number
         })
     }

@@ -21,6 +21,8 @@ type Key = (ParcelId, Option<Incarnation>);
 
 struct Parcel {
     key: Key,
+    /// Its number among all that were ever added.
+    serial: u64,
     envelope: Envelope,
     bytes: Vec<u8>,
     unsent: RangeSet<u64>,
@@ -40,6 +42,7 @@ pub(crate) struct Outgoing {
     /// How much is kept for resending, besides the largest parcel.
     keep_bytes: usize,
     announced: u64,
+    added: u64,
 }
 
 impl Outgoing {
@@ -96,7 +99,7 @@ impl Outgoing {
         room: impl Fn(crate::GroupId) -> usize,
         body: &mut Vec<u8>,
     ) -> Option<Envelope> {
-        while let Some(mut parcel) = self.busy.pop_front() {
+        while let Some(mut parcel) = self.take_turn() {
             let envelope = parcel.envelope;
             let written = parcel.write_fragment(room(envelope.group) - PREFIX, body);
             parcel.used = now;
@@ -131,12 +134,33 @@ impl Outgoing {
         self.bytes
     }
 
+    /// One asker's replies give their turns to the oldest, since a replica is quickest to build in
+    /// the order of asking, and each takes memory at the asker from its first fragment on.
+    fn take_turn(&mut self) -> Option<Parcel> {
+        if let Some(asker) = self.busy.front()?.key.1 {
+            let theirs = self.busy.iter().enumerate().filter(|(_, p)| p.key.1 == Some(asker));
+            let (oldest, _) = theirs.min_by_key(|(_, parcel)| parcel.serial)?;
+            self.busy.swap(0, oldest);
+        }
+        self.busy.pop_front()
+    }
+
     fn add(&mut self, now: Instant, key: Key, envelope: Envelope, mut bytes: Vec<u8>) {
         bytes.shrink_to_fit();
         self.bytes += bytes.len();
         let unsent = RangeSet::from_iter(core::iter::once(0..bytes.len() as u64));
-        let (cursor, first_pass, used) = (0, true, now);
-        self.busy.push_back(Parcel { key, envelope, bytes, unsent, cursor, first_pass, used });
+        let (serial, cursor, first_pass, used) = (self.added, 0, true, now);
+        self.added += 1;
+        self.busy.push_back(Parcel {
+            key,
+            serial,
+            envelope,
+            bytes,
+            unsent,
+            cursor,
+            first_pass,
+            used,
+        });
 
         let all = self.busy.iter().chain(&self.idle);
         let (largest, spared) = all.map(|p| (p.bytes.len(), p.key)).max().unwrap_or((0, key));

@@ -14,6 +14,8 @@ use crate::{EntityId, Incarnation, Stamp, WorldTime};
 pub(super) mod run {
     use crate::wire::{PositionFormat, RotationFormat};
 
+    /// Not a run: the rest of the bytes mean nothing.
+    pub(crate) const PADDING: u8 = 0;
     pub(crate) const HOMES: u8 = 1;
     pub(crate) const KEYED: u8 = 2;
     pub(crate) const DEATHS: u8 = 3;

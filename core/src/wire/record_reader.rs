@@ -21,7 +21,7 @@ pub fn read_records<'a>(
 ) -> Result<(), Malformed> {
     let mut runs = Reader(bytes);
     let context = &mut Context::new(origin);
-    while !runs.is_empty() {
+    while runs.0.first().is_some_and(|&kind| kind != run::PADDING) {
         let (kind, body): (u8, &[u8]) = runs.take()?;
         match kind {
             run::HOMES => read_spans(body, context, |reader, context| {

@@ -2,7 +2,7 @@
 
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
-use core::ops::{Bound, Range};
+use core::ops::Range;
 
 use super::table::{Slot, Table};
 use crate::wire::Summary;
@@ -12,22 +12,30 @@ const PAGE_LEN: usize = 128;
 
 #[derive(Default)]
 pub(super) struct Page {
+    /// Ids that are sure to belong here. It may also hold later ones.
+    ids: Range<u128>,
     pub(super) slots: Vec<Slot>,
     /// The summary of every register here, and the latest stamp among them.
     pub(super) cached: Option<(Summary, WorldTime)>,
 }
 
-/// Each page is filed under the lowest id that it may hold.
-pub(super) struct Index(BTreeMap<u128, Page>);
+pub(super) struct Index {
+    /// Each page's number, under the lowest id that it may hold.
+    numbers: BTreeMap<u128, usize>,
+    pages: Vec<Page>,
+    /// The page that was last used, since neighbours tend to come together.
+    last: usize,
+}
 
 impl Index {
     pub(super) fn new() -> Self {
-        Self([(0, Page::default())].into())
+        let first = Page { ids: 0..u128::MAX, ..Page::default() };
+        Self { numbers: [(0, 0)].into(), pages: [first].into(), last: 0 }
     }
 
     pub(super) fn insert(&mut self, table: &Table, slot: Slot) {
         let id = table[slot].id;
-        let (_, page) = self.page_of(id);
+        let page = self.page_of(id);
         let before = |other: &Slot| table[*other].id < id;
         let at = match page.slots.last() {
             Some(last) if before(last) => page.slots.len(),
@@ -37,50 +45,66 @@ impl Index {
         page.cached = None;
         if page.slots.len() == PAGE_LEN {
             // Fresh ids come in order, so a page that was appended to stays full.
-            let slots = page.slots.split_off(at.max(PAGE_LEN / 2));
+            let mut slots = Vec::with_capacity(PAGE_LEN);
+            slots.extend(page.slots.drain(at.max(PAGE_LEN / 2)..));
             let lowest = table[slots[0]].id.to_number();
-            self.0.insert(lowest, Page { slots, cached: None });
+            let ids = lowest..core::mem::replace(&mut page.ids.end, lowest);
+            self.numbers.insert(lowest, self.pages.len());
+            self.pages.push(Page { ids, slots, cached: None });
         }
     }
 
     pub(super) fn remove(&mut self, table: &Table, slot: Slot) {
         let id = table[slot].id;
-        let (lowest, page) = self.page_of(id);
+        let page = self.page_of(id);
         let at = page.slots.partition_point(|&other| table[other].id < id);
         page.slots.remove(at);
         page.cached = None;
-        if page.slots.is_empty() && lowest != 0 {
-            self.0.remove(&lowest);
+        if page.slots.is_empty() && page.ids.start != 0 {
+            self.numbers.remove(&self.pages.swap_remove(self.last).ids.start);
+            self.numbers.extend(self.pages.get(self.last).map(|page| (page.ids.start, self.last)));
+            self.last = 0;
         } else if page.slots.len() * 4 < page.slots.capacity() {
             page.slots.shrink_to_fit();
         }
     }
 
     pub(super) fn forget_summary(&mut self, id: EntityId) {
-        self.page_of(id).1.cached = None;
+        self.page_of(id).cached = None;
     }
 
-    /// The pages that may hold any of `ids`.
-    pub(super) fn pages(&mut self, ids: Range<u128>) -> impl Iterator<Item = &mut Page> {
-        let (first, _) = self.page_of(EntityId::from_number(ids.start));
-        let end = Bound::Excluded(ids.end.max(first));
-        self.0
-            .range_mut((Bound::Included(first), end))
-            .map(|(_, page)| page)
-            .filter(|page| !page.slots.is_empty())
+    /// Visits, in order, the pages that may hold any of `ids`.
+    pub(super) fn visit_pages(&mut self, ids: Range<u128>, mut visit: impl FnMut(&mut Page)) {
+        for number in covering(&self.numbers, ids) {
+            if !self.pages[number].slots.is_empty() {
+                visit(&mut self.pages[number]);
+            }
+        }
     }
 
     /// The rows of `ids`, in order.
-    pub(super) fn slots(&mut self, table: &Table, ids: Range<u128>) -> impl Iterator<Item = Slot> {
-        let pages = self.pages(ids.clone());
+    pub(super) fn slots(&self, table: &Table, ids: Range<u128>) -> impl Iterator<Item = Slot> {
+        let pages = covering(&self.numbers, ids.clone()).map(|number| &self.pages[number]);
         pages.flat_map(move |page| page.within(table, &ids).iter().copied())
     }
 
-    fn page_of(&mut self, id: EntityId) -> (u128, &mut Page) {
-        let page = self.0.range_mut(..=id.to_number()).next_back();
-        let (&lowest, page) = page.expect("the first page is never removed");
-        (lowest, page)
+    #[inline]
+    fn page_of(&mut self, id: EntityId) -> &mut Page {
+        if !self.pages[self.last].ids.contains(&id.to_number()) {
+            (_, self.last) = floor(&self.numbers, id.to_number());
+        }
+        &mut self.pages[self.last]
     }
+}
+
+fn floor(numbers: &BTreeMap<u128, usize>, id: u128) -> (u128, usize) {
+    let (&lowest, &number) = numbers.range(..=id).next_back().expect("the first page stays");
+    (lowest, number)
+}
+
+fn covering(numbers: &BTreeMap<u128, usize>, ids: Range<u128>) -> impl Iterator<Item = usize> {
+    let (first, _) = floor(numbers, ids.start);
+    numbers.range(first..ids.end.max(first)).map(|(_, &number)| number)
 }
 
 impl Page {

@@ -28,7 +28,8 @@ impl Merger<'_> {
     #[inline(always)]
     pub(crate) fn merge(&mut self, write: &Write<'_>, via: GroupId) -> Result<bool, OverBudget> {
         let table = &mut self.0.table;
-        let here = table.find_in_batch(write.id).filter(|&slot| table.is_filed_in(slot, via));
+        let row = table.find_in_batch(write.id);
+        let here = row.filter(|&slot| table.is_filed_in(slot, via));
         let claim = match write.change {
             Change::Keyed(key, value) if key.kind == RegisterKind::GROUP => {
                 Some(Claim::read(write.stamp, value))
@@ -38,7 +39,7 @@ impl Merger<'_> {
         let is_claim = claim.is_some();
         let slot = match here {
             Some(slot) if !is_claim => slot,
-            _ => match self.admit(write.id, claim, cost(&write.change), via)? {
+            _ => match self.admit((write.id, row), claim, cost(&write.change), via)? {
                 (Some(slot), _) if !is_claim => slot,
                 (_, changed) => return Ok(changed),
             },
@@ -50,13 +51,12 @@ impl Merger<'_> {
     /// the row for the write, if it is of any use, and whether anything changed.
     fn admit(
         &mut self,
-        id: EntityId,
+        (id, row): (EntityId, Option<Slot>),
         claim: Option<Claim>,
         cost: usize,
         via: GroupId,
     ) -> Result<(Option<Slot>, bool), OverBudget> {
         let World { table, shards, graveyard, .. } = &mut *self.0;
-        let row = table.find(id);
         let dead = row.map_or_else(|| graveyard.contains(id), |slot| table[slot].is(Flags::DEAD));
         if dead || id == EntityId::ROOT {
             return Ok((None, false));
@@ -155,7 +155,9 @@ impl Merger<'_> {
             shards.carrier_revision +=
                 u64::from(tree.is_parent(slot) || shards.carriers.contains_key(&slot));
         }
-        Reaper(self.0).release(old_parent);
+        if old_parent != Slot::ROOT {
+            Reaper(self.0).release(old_parent);
+        }
         self.0.observe(date_of_home(stamp, home.order));
         Ok(true)
     }

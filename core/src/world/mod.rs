@@ -3,8 +3,10 @@
 //! Every register is last-writer-wins and the set of dead ids only grows, so merging is
 //! commutative, associative and idempotent: the network has only to deliver each winner once.
 
+mod directory;
 mod entity;
 mod events;
+mod family;
 mod graveyard;
 mod hindsight;
 mod index;

@@ -11,6 +11,9 @@ use crate::{EntityId, MAX_NAME, Stamp, WorldTime};
 /// What one hash covers. The largest is a home.
 type Hashed = heapless::Vec<u8, { 25 + 20 + MAX_NAME }>;
 
+/// Of a position, and of a rotation.
+const POSE_WEIGHT: usize = 12;
+
 pub(super) struct Print {
     /// Digests with an earlier cut-off leave it out.
     pub(super) date: WorldTime,
@@ -30,8 +33,9 @@ pub(super) fn date_of_home(stamp: Stamp, order: i64) -> WorldTime {
 }
 
 impl Print {
+    /// Poses later than `cutoff` are not worth hashing, and have none.
     #[inline]
-    pub(super) fn fixed(table: &Table, slot: Slot, mut visit: impl FnMut(Self)) {
+    pub(super) fn fixed(table: &Table, slot: Slot, cutoff: WorldTime, mut visit: impl FnMut(Self)) {
         fixed_writes(table, slot, Parts::all(), |Write { id, stamp, change }| match change {
             Change::Home(home) => {
                 let print = Self::new((id, stamp), 0, 24 + home.name.len(), |out| {
@@ -41,14 +45,18 @@ impl Print {
                 });
                 visit(Self { date: date_of_home(stamp, home.order), ..print });
             }
+            Change::Pose(position, rotation) if stamp.time() > cutoff => {
+                let parts = u64::from(position.is_some()) + u64::from(rotation.is_some());
+                visit(Self { date: stamp.time(), hash: 0, weight: parts * POSE_WEIGHT as u64 });
+            }
             Change::Pose(position, rotation) => {
                 if let Some(position) = position {
-                    visit(Self::new((id, stamp), 0x10 | position.format.0, 12, |out| {
+                    visit(Self::new((id, stamp), 0x10 | position.format.0, POSE_WEIGHT, |out| {
                         out.append(position.words.map(u64::to_le_bytes).as_flattened());
                     }));
                 }
                 if let Some(rotation) = rotation {
-                    visit(Self::new((id, stamp), 0x20 | rotation.format.0, 12, |out| {
+                    visit(Self::new((id, stamp), 0x20 | rotation.format.0, POSE_WEIGHT, |out| {
                         out.append(&rotation.bits.to_le_bytes());
                     }));
                 }

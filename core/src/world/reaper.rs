@@ -131,7 +131,7 @@ impl Reaper<'_> {
             return;
         }
         let mut note = |print: Print| hindsight.note(group, print.date..death, print.hash);
-        Print::fixed(table, slot, &mut note);
+        Print::fixed(table, slot, death, &mut note);
         if row.is(Flags::KEYED) {
             let registers = keyed.range(Place::all(slot));
             registers.map(|(place, register)| Print::keyed(row.id, place, register)).for_each(note);

@@ -115,7 +115,7 @@ impl<'a> Survey<'a> {
         mut visit: impl FnMut(&Record<'_>),
     ) {
         let World { table, keyed, shards, graveyard, .. } = &mut *self.world;
-        let index = &mut shards.open(self.group).index;
+        let index = &shards.open(self.group).index;
         if !poses && self.group == GroupId::WORLD {
             let runs = graveyard.runs_in(dead_ids(range));
             runs.flat_map(|run| super::deaths(run, WorldTime::ZERO))
@@ -132,7 +132,9 @@ impl<'a> Survey<'a> {
                 fixed_writes(table, slot, parts, &mut offer);
             }
         }
-        for slot in index.slots(table, live_ids(range)).filter(|_| !poses) {
+        let has_keyed = |&slot: &Slot| table[slot].is(Flags::KEYED);
+        for slot in index.slots(table, if poses { 0..0 } else { live_ids(range) }).filter(has_keyed)
+        {
             for (_, place, register) in keyed_in(keyed, table, slot, range) {
                 offer(super::keyed_write(table, place, register));
             }
@@ -156,7 +158,7 @@ impl<'a> Survey<'a> {
                 .for_each(|run| visit(run.start << KEY_BITS, Graveyard::summarise(&run))),
         }
         let ids = live_ids(range);
-        for page in index.pages(ids.clone()) {
+        index.visit_pages(ids.clone(), |page| {
             let (first, last) = (page.slots[0], page.slots[page.slots.len() - 1]);
             let start = point(table[first].id);
             let whole =
@@ -165,16 +167,14 @@ impl<'a> Survey<'a> {
             if whole && matches!(grain, Grain::Total | Grain::Page) {
                 if let Some((summary, _)) = page.cached.filter(|&(_, latest)| latest <= self.cutoff)
                 {
-                    visit(start, summary);
-                    continue;
+                    return visit(start, summary);
                 }
                 page.slots.iter().for_each(|&slot| tally.row(table, keyed, slot, range));
                 if tally.latest <= self.cutoff {
                     page.cached = Some((tally.summary, tally.latest));
                     page.slots.iter().for_each(|&slot| table[slot].flags.insert(Flags::SURVEYED));
                 }
-                visit(start, tally.summary);
-                continue;
+                return visit(start, tally.summary);
             }
             for &slot in page.within(table, &ids) {
                 let start = point(table[slot].id);
@@ -192,7 +192,7 @@ impl<'a> Survey<'a> {
                     visit(point, tally.take());
                 }
             }
-        }
+        });
     }
 }
 
@@ -233,14 +233,16 @@ impl Tally {
 
     fn row(&mut self, table: &Table, keyed: &Keyed, slot: Slot, range: &Range<u128>) {
         self.fixed(table, slot, range);
-        for (_, place, register) in keyed_in(keyed, table, slot, range) {
-            self.add(Print::keyed(table[slot].id, place, register));
+        if table[slot].is(Flags::KEYED) {
+            for (_, place, register) in keyed_in(keyed, table, slot, range) {
+                self.add(Print::keyed(table[slot].id, place, register));
+            }
         }
     }
 
     fn fixed(&mut self, table: &Table, slot: Slot, range: &Range<u128>) {
         if range.contains(&point(table[slot].id)) {
-            Print::fixed(table, slot, |print| self.add(print));
+            Print::fixed(table, slot, self.cutoff, |print| self.add(print));
         }
     }
 

@@ -1,19 +1,17 @@
-//! The table of entities: a dense array, and an index by id.
+//! The table of entities: a dense array of rows.
 
 use alloc::vec::Vec;
-use core::hash::BuildHasher;
 use core::ops::{Index, IndexMut};
 
 use compact_str::CompactString;
-use foldhash::fast::FixedState;
-use hashbrown::HashTable;
 
+use super::directory::Directory;
 use crate::wire::{Position, PositionFormat, Rotation, RotationFormat};
 use crate::{EntityId, GroupId, Stamp};
 
 /// A row's place in the table. It means nothing to other peers, and is reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Slot(u32);
+pub(crate) struct Slot(pub(super) u32);
 
 impl Slot {
     pub(crate) const ROOT: Self = Self(0);
@@ -165,9 +163,8 @@ pub(super) struct Table {
     /// Beside the rows, and only as long as it must be, so that a world without groups pays nothing.
     groups: Vec<GroupId>,
     free: Vec<Slot>,
-    by_id: HashTable<Slot>,
-    hasher: FixedState,
-    last_found: (EntityId, Slot),
+    directory: Directory,
+    next_guess: Slot,
     name_bytes: usize,
 }
 
@@ -181,9 +178,8 @@ impl Table {
             rows: Vec::new(),
             groups: Vec::new(),
             free: Vec::new(),
-            by_id: HashTable::new(),
-            hasher: FixedState::with_seed(hash_seed),
-            last_found: (EntityId::ROOT, Slot::ROOT),
+            directory: Directory::new(hash_seed),
+            next_guess: Slot::ROOT,
             name_bytes: 0,
         };
         table.insert(EntityId::ROOT);
@@ -195,23 +191,18 @@ impl Table {
     }
 
     pub(super) fn find(&self, id: EntityId) -> Option<Slot> {
-        let hash = self.hasher.hash_one(id.to_number());
-        self.by_id.find(hash, |&slot| self[slot].id == id).copied()
+        self.directory.find(id, |slot| self[slot].id)
     }
 
-    /// Like [`Self::find`], but guesses first. One creator's rows tend to lie as their counters do,
-    /// and batches of others to come in the table's order.
+    /// Like [`Self::find`], but first tries the row after the last, since batches tend to come in
+    /// the table's order.
     #[inline(always)]
     pub(super) fn find_in_batch(&mut self, id: EntityId) -> Option<Slot> {
-        let (last_id, last) = self.last_found;
-        let kin = id.creator() == last_id.creator();
-        let step = if kin { id.counter().wrapping_sub(last_id.counter()) } else { 1 };
-        let guess = Slot(last.0.wrapping_add(step));
-        let slot = match self.rows.get(guess.0 as usize) {
-            Some(row) if row.id == id && !row.is(Flags::MARKER) => guess,
+        let slot = match self.rows.get(self.next_guess.0 as usize) {
+            Some(row) if row.id == id && !row.is(Flags::MARKER) => self.next_guess,
             _ => self.find(id)?,
         };
-        self.last_found = (id, slot);
+        self.next_guess = Slot(slot.0 + 1);
         Some(slot)
     }
 
@@ -240,27 +231,24 @@ impl Table {
         slot
     }
 
+    #[inline]
     fn allocate(&mut self, id: EntityId) -> Slot {
-        let slot = self.free.pop().unwrap_or_else(|| {
-            // Doubling would leave up to half of a large world's memory idle.
-            if self.rows.len() == self.rows.capacity() {
-                self.rows.reserve_exact(self.rows.len() / 8 + 8);
-            }
-            self.rows.push(Row::new(VACANT, 0));
-            Slot(self.rows.len() as u32 - 1)
-        });
-        self[slot].id = id;
-        slot
+        if let Some(slot) = self.free.pop() {
+            self[slot].id = id;
+            return slot;
+        }
+        // Doubling would leave up to half of a large world's memory idle.
+        if self.rows.len() == self.rows.capacity() {
+            self.rows.reserve_exact(self.rows.len() / 8 + 8);
+        }
+        self.rows.push(Row::new(id, 0));
+        Slot(self.rows.len() as u32 - 1)
     }
 
     pub(super) fn insert(&mut self, id: EntityId) -> Slot {
         let slot = self.allocate(id);
-        let hash = |slot: &Slot| {
-            let id = self.rows[slot.0 as usize].id;
-            self.hasher.hash_one(id.to_number())
-        };
-        self.by_id.insert_unique(hash(&slot), slot, hash);
-        self.last_found = (id, slot);
+        self.directory.insert(id, slot, |slot| self.rows[slot.0 as usize].id);
+        self.next_guess = Slot(slot.0 + 1);
         slot
     }
 
@@ -271,10 +259,7 @@ impl Table {
     }
 
     pub(super) fn remove(&mut self, slot: Slot) {
-        let hash = self.hasher.hash_one(self[slot].id.to_number());
-        if let Ok(entry) = self.by_id.find_entry(hash, |&other| other == slot) {
-            entry.remove();
-        }
+        self.directory.remove(self[slot].id, slot);
         self.clear(slot);
         self[slot].id = VACANT;
         self.free.push(slot);

@@ -20,13 +20,13 @@ use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 
 use super::events::Events;
+use super::family::{Child, Family};
 use super::table::{Flags, Slot, Table};
 use crate::{EntityId, Stamp};
 
 pub(super) struct Tree {
-    /// The rows whose homes name each parent, by the hash of their name.
-    homes: HashMap<Slot, BTreeSet<(u32, Slot)>, FixedState>,
-    /// The rows that share that hash with a sibling, in order, so that the first is quick to find.
+    homes: HashMap<Slot, Family, FixedState>,
+    /// The rows that share their name's hash with a sibling, in order, so that the first is quick to find.
     namesakes: BTreeSet<Namesake>,
     /// What shows under `/lost+found`.
     lost: BTreeSet<Slot>,
@@ -40,7 +40,7 @@ pub(super) struct Tree {
 /// A parent, a hash, and a child's order, id and row.
 type Namesake = (Slot, u32, i64, EntityId, Slot);
 
-fn namesake(table: &Table, (hash, slot): (u32, Slot)) -> Namesake {
+fn namesake(table: &Table, (hash, slot): Child) -> Namesake {
     (table[slot].parent, hash, table[slot].order, table[slot].id, slot)
 }
 
@@ -99,8 +99,14 @@ impl Tree {
         table.rename(slot, name);
         let row = &mut table[slot];
         (row.home_stamp, row.parent, row.order) = (stamp, parent, order);
-        self.list(table, slot);
-        if !table[slot].is(Flags::OUT) {
+        self.list(table, (self.hash(name), slot));
+        if table[slot].is(Flags::OUT) {
+            return;
+        }
+        // A new leaf under a parent that shows, as nearly all are, can disturb nothing.
+        if !was_placed && table[parent].is(Flags::VISIBLE) && !self.is_parent(slot) {
+            self.show(table, events, slot);
+        } else {
             self.hang(table, events, slot, (was_placed, old_cut));
         }
     }
@@ -254,13 +260,10 @@ impl Tree {
             }
             _ => {
                 let hash = self.hash(name);
-                let homes = self.homes.get(&parent)?;
-                let mut candidates = homes.range((hash, Slot::ROOT)..=(hash, Slot::LAST));
                 let shown =
                     |child: &Slot| named(child) && !table[*child].is(Flags::CUT | Flags::OUT);
-                let &(_, first) = candidates.next()?;
-                if candidates.next().is_none() {
-                    return Some(first).filter(shown);
+                if let (only, false) = self.homes.get(&parent)?.find(hash)? {
+                    return Some(only).filter(shown);
                 }
                 let ranked =
                     self.namesakes.range((parent, hash, i64::MIN, EntityId::ROOT, Slot::ROOT)..);
@@ -287,15 +290,13 @@ impl Tree {
     }
 
     pub(super) fn homes_under(&self, parent: Slot) -> impl Iterator<Item = Slot> {
-        let homes = self.homes.get(&parent).into_iter().flatten();
-        homes.map(|&(_, child)| child)
+        self.homes.get(&parent).into_iter().flat_map(Family::slots)
     }
 
-    fn list(&mut self, table: &Table, slot: Slot) {
-        let entry @ (hash, _) = (self.hash(&table[slot].name), slot);
+    fn list(&mut self, table: &Table, entry @ (hash, slot): Child) {
         let siblings = self.homes.entry(table[slot].parent).or_default();
-        if let Some(&other) = siblings.range((hash, Slot::ROOT)..=(hash, Slot::LAST)).next() {
-            self.namesakes.extend([other, entry].map(|entry| namesake(table, entry)));
+        if let Some((other, _)) = siblings.find(hash) {
+            self.namesakes.extend([(hash, other), entry].map(|entry| namesake(table, entry)));
         }
         siblings.insert(entry);
     }
@@ -303,10 +304,7 @@ impl Tree {
     fn unlist(&mut self, table: &Table, slot: Slot) {
         let (parent, entry) = (table[slot].parent, (self.hash(&table[slot].name), slot));
         self.namesakes.remove(&namesake(table, entry));
-        if let Some(siblings) = self.homes.get_mut(&parent)
-            && siblings.remove(&entry)
-            && siblings.is_empty()
-        {
+        if self.homes.get_mut(&parent).is_some_and(|siblings| siblings.remove(entry)) {
             self.homes.remove(&parent);
             for awaited in &mut self.awaited {
                 awaited.remove(&parent);
@@ -400,15 +398,19 @@ impl Tree {
         subtree.into_iter().rev().for_each(|slot| events.hidden(table, slot));
     }
 
+    fn show(&mut self, table: &mut Table, events: &mut Events, slot: Slot) {
+        table[slot].flags.insert(Flags::VISIBLE);
+        self.visible += 1;
+        events.shown(table, slot);
+    }
+
     /// Makes a subtree visible, parents first.
     fn reveal(&mut self, table: &mut Table, events: &mut Events, slot: Slot) {
         let mut stack = Vec::new();
         let mut next = Some(slot);
         while let Some(slot) = next {
             if !table[slot].is(Flags::VISIBLE) {
-                table[slot].flags.insert(Flags::VISIBLE);
-                self.visible += 1;
-                events.shown(table, slot);
+                self.show(table, events, slot);
                 if self.is_parent(slot) {
                     stack.extend(self.children(table, slot).into_iter().rev());
                 }
