@@ -53,6 +53,16 @@ pub(crate) fn next_repair(
     net: &mut Transport,
     body: &mut Vec<u8>,
 ) -> Option<Envelope> {
+    while deadline(net) <= net.now {
+        body.clear();
+        if let Some(envelope) = repair_first_due(world, net, body) {
+            return Some(envelope);
+        }
+    }
+    None
+}
+
+fn repair_first_due(world: &World, net: &mut Transport, body: &mut Vec<u8>) -> Option<Envelope> {
     let room = |group| net.link.room(group);
     let journal = if net.sent.deadline() <= net.now { &mut net.sent } else { &mut net.heard };
     let (mut original, mut records) = (Vec::new(), Vec::new());
@@ -63,14 +73,14 @@ pub(crate) fn next_repair(
 
     let mut writer = RecordWriter::new(&mut records, limit, origin);
     let filtered = write_winners(world, (&original, origin), &mut writer, &mut thinned);
-    if filtered == Ok(Stands::WithOthers) {
-        numbers.end = merge_following(
-            world,
-            journal,
-            (group, origin, numbers.end),
-            net.now,
-            (&mut writer, &mut thinned),
-        );
+    match filtered {
+        Ok(Stands::InDoubt) => return None,
+        Ok(Stands::WithOthers) => {
+            let from = (group, origin, numbers.end);
+            numbers.end =
+                merge_following(world, journal, from, net.now, (&mut writer, &mut thinned));
+        }
+        _ => {}
     }
     drop(writer);
     // Leaving records out can, rarely, make the rest longer. The original is a repair too.
@@ -115,11 +125,15 @@ fn merge_following(
     end
 }
 
-/// An update that announces a parcel is repaired alone, so that nobody hears of the parcel twice.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// How an update may be repaired.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stands {
-    Alone,
     WithOthers,
+    /// It announces a parcel, of which nobody should hear twice.
+    Alone,
+    /// Not by this peer, which cannot tell what still wins. No digest would make up for an
+    /// ephemeral entity's write that was wrongly left out.
+    InDoubt,
 }
 
 fn write_winners(
@@ -131,11 +145,15 @@ fn write_winners(
     let mut result = Ok(Stands::WithOthers);
     let read = read_records(records, origin, |record| {
         result = result.and_then(|stands| match record {
-            Record::Write(write) if !world.still_wins(&write) => {
-                *thinned = true;
-                Ok(stands)
-            }
-            Record::Parcel { .. } => writer.record(&record).map(|()| Stands::Alone),
+            Record::Write(write) => match world.still_wins(&write) {
+                Some(true) => writer.record(&record).map(|()| stands),
+                Some(false) => {
+                    *thinned = true;
+                    Ok(stands)
+                }
+                None => Ok(Stands::InDoubt),
+            },
+            Record::Parcel { .. } => writer.record(&record).map(|()| stands.max(Stands::Alone)),
             // Its contents are coded against this origin, so only the original will do.
             Record::Deflated(_) => Err(Full),
             _ => writer.record(&record).map(|()| stands),

@@ -190,9 +190,7 @@ impl Link {
             let ahead = (sender.latest.0 + silence - time).min(WINDOW);
             silence < FORGET_AFTER + ahead
         });
-        if self.senders.len() < self.senders.capacity() / 4 {
-            self.senders.shrink_to(2 * self.senders.len());
-        }
+        self.senders.shrink_to(self.senders.len() + self.senders.len() / 4);
     }
 
     pub(crate) fn memory(&self) -> usize {

@@ -227,6 +227,7 @@ impl Transport {
 
     pub(crate) fn forget_old(&mut self) {
         self.link.forget_silent(self.now, self.world_time());
+        self.probes.forget_old(self.now);
         self.sent.forget_old(self.now);
         self.heard.forget_old(self.now);
         self.outgoing.forget_old(self.now);

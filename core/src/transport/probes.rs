@@ -22,6 +22,11 @@ const ANSWER_WITHIN: Duration = Duration::from_secs(5);
 const SPACING: Duration = Duration::from_millis(10);
 
 impl Probes {
+    pub(crate) fn forget_old(&mut self, now: Instant) {
+        self.0.retain(|sent| now - sent.at <= ANSWER_WITHIN);
+        self.0.shrink_to_fit();
+    }
+
     /// The round trip, if `nonce` was sent and has not been answered before.
     pub(crate) fn answered(&mut self, now: Instant, nonce: u64) -> Option<Duration> {
         let at = self.0.iter().rposition(|sent| sent.nonce == nonce)?;
@@ -35,9 +40,7 @@ pub(crate) fn probe(net: &mut Transport, group: GroupId, address: Address) {
     if waiting.iter().rev().take_while(|sent| at - sent.at < SPACING).any(|sent| sent.to == to) {
         return;
     }
-    while waiting.len() == OUTSTANDING
-        || waiting.front().is_some_and(|sent| at - sent.at > ANSWER_WITHIN)
-    {
+    if waiting.len() == OUTSTANDING {
         waiting.pop_front();
     }
     let nonce = net.dice.number();

@@ -297,22 +297,22 @@ impl World {
         }
     }
 
-    /// Whether any of `write` has yet to be beaten here.
-    pub(crate) fn still_wins(&self, write: &Write<'_>) -> bool {
+    /// Whether any of `write` has yet to be beaten here. There is no telling for another peer's
+    /// ephemeral entity that is missing, since it may only have gone out of view.
+    pub(crate) fn still_wins(&self, write: &Write<'_>) -> Option<bool> {
         // A beaten claim still marks the group that the entity left.
         if matches!(write.change, Change::Keyed(key, _) if key.kind == RegisterKind::GROUP) {
-            return true;
+            return Some(true);
         }
         let Some(slot) = self.table.find(write.id) else {
-            return false;
+            return self.may_write(write.id).then_some(false);
         };
         let row = &self.table[slot];
-        match write.change {
-            Change::Pose(Some(_), Some(_)) => {
-                [row.position_stamp, row.rotation_stamp].contains(&write.stamp)
-            }
-            _ => self.stamp_under(slot, &write.change) == write.stamp,
-        }
+        let weakest = match write.change {
+            Change::Pose(Some(_), Some(_)) => row.position_stamp.min(row.rotation_stamp),
+            _ => self.stamp_under(slot, &write.change),
+        };
+        Some(!row.is(Flags::DEAD) && weakest <= write.stamp)
     }
 
     /// The first id from `id` on that is not known to be dead, to have a home, or to have left `group`.

@@ -176,7 +176,8 @@ impl Crowd {
                 .present()
                 .find(|avatar| avatar.position().distance(places[&avatar.id()]) > 1e-4)
             {
-                return Err(format!("peer {} has {ghost:?} in the wrong place", watcher.host));
+                let (shown, truly) = (ghost.position(), places[&ghost.id()]);
+                return Err(format!("peer {} has {ghost:?} at {shown}, not {truly}", watcher.host));
             }
         }
         Ok(())

@@ -116,3 +116,22 @@ fn ordinary_loss_does_not_make_an_owner_send_everything_again() {
     }
     assert_eq!(sim.sent(Class::Refresh), before);
 }
+
+#[test]
+fn a_member_that_has_just_left_does_not_repair_an_avatar_away() {
+    let mut sim = Sim::with_peers(9, 3);
+    let room = sim.edit(0).ensure_path("/room").unwrap();
+    sim.edit(0).set_group(room, "room", None).unwrap();
+    let avatar = sim.edit(0).create_ephemeral(room, "me").unwrap();
+    sim.run_for(secs(5));
+    sim.call(2).0.leave_group(GroupId::named("room"));
+    // The watcher misses the last step, and the owner misses its first request.
+    let mut to_lose = vec![(1, Class::Update), (0, Class::Request)];
+    sim.network.filter = Box::new(move |packet| {
+        let lost = to_lose.iter().position(|&lost| lost == (packet.to, packet.header.class));
+        lost.map(|at| to_lose.remove(at)).is_none()
+    });
+    sim.edit(0).set_position(avatar, DVec3::X).unwrap();
+    sim.run_for(ms(100));
+    assert_eq!(sim.world(1).entity(avatar).unwrap().position(), DVec3::X);
+}
