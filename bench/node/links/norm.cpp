@@ -16,6 +16,8 @@ const UINT16 PARITY = 0;
 const UINT32 BUFFER = 16 << 20;
 // What NORM's timers are scaled by, in seconds.
 const double ROUND_TRIP = 0.001;
+const uint32_t GREETING = UINT32_MAX;
+const int GREETINGS = 8;
 
 struct setup given;
 NormInstanceHandle instance;
@@ -55,10 +57,12 @@ void read_stream(NormObjectHandle stream)
         more = length == room;
         size_t count = (held + length) / sizeof(record);
         held = (held + length) % sizeof(record);
-        if (count > 0) {
-            deliver(&given, records, count);
-            memmove(bytes, records + count, held);
-        }
+        size_t first = 0;
+        while (first < count && records[first].entity == GREETING)
+            first++;
+        if (first < count)
+            deliver(&given, records + first, count - first);
+        memmove(bytes, records + count, held);
     }
 }
 
@@ -107,9 +111,13 @@ void link_open(const struct setup *setup)
     NormSetRxSocketBuffer(session, SOCKET_BUFFER);
 }
 
-// A receiver asks for the stream from its start.
+// A receiver asks for a stream from its start, but only once it has heard some of it. In a rally
+// nothing would follow the loss of the first pose, so greetings go before it.
 bool link_is_connected(void)
 {
+    const record greeting = {GREETING, {}};
+    for (int i = 0; given.rally && i < GREETINGS; i++)
+        link_send(&greeting, 1);
     return true;
 }
 
