@@ -258,8 +258,9 @@ impl Host {
         self.noting_changes(Self::send)?;
         let mut remaining = if done(self) { Duration::ZERO } else { timeout };
         loop {
-            let wait = remaining.min(self.deadline().saturating_duration_since(Instant::now()));
-            self.reactor.wait(Some(wait)).map_err(Error::io("wait for datagrams"))?;
+            let now = Instant::now();
+            let deadline = self.deadline().min(now + remaining.min(IDLE));
+            self.reactor.wait(now, Some(deadline)).map_err(Error::io("wait for datagrams"))?;
             self.noting_changes(Self::exchange)?;
             remaining = timeout.saturating_sub(start.elapsed());
             let done = done(self);
@@ -352,14 +353,14 @@ impl fmt::Debug for Host {
 #[cfg(unix)]
 impl std::os::fd::AsFd for Host {
     fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
-        self.reactor.poller().as_fd()
+        self.reactor.registry().as_fd()
     }
 }
 
 #[cfg(unix)]
 impl std::os::fd::AsRawFd for Host {
     fn as_raw_fd(&self) -> std::os::fd::RawFd {
-        self.reactor.poller().as_raw_fd()
+        self.reactor.registry().as_raw_fd()
     }
 }
 

@@ -24,6 +24,7 @@
 //! An application with an event loop of its own waits on the host's descriptor (`AsFd`, on Unix)
 //! until [`Host::deadline`], and then polls with a zero timeout.
 
+mod alarm;
 mod clock;
 mod error;
 mod host;

@@ -1,24 +1,30 @@
 //! Waiting on several sockets at once, with a way to be interrupted.
 
-use std::io;
-use std::net::UdpSocket;
+use std::io::{self, ErrorKind};
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use polling::{Event, Events, PollMode, Poller};
+use mio::net::UdpSocket;
+use mio::{Events, Interest, Poll, Registry, Token};
+
+use crate::alarm::Alarm;
+
+/// The token of whatever only ends a wait. Every other is a socket's key.
+const BELL: Token = Token(usize::MAX);
+const MAX_EVENTS: usize = 1_024;
 
 #[derive(Debug)]
 struct Shared {
-    poller: Poller,
+    bell: mio::Waker,
     woken: AtomicBool,
 }
 
 impl Shared {
     fn ring(&self) {
-        // This fails only if a notification is already waiting to be read.
-        let _ = self.poller.notify();
+        // A bell that is already ringing is no error, and it is never closed.
+        let _ = self.bell.wake();
     }
 }
 
@@ -35,36 +41,65 @@ impl Waker {
     }
 }
 
-/// A set of sockets to wait on. It is level-triggered, so a reader may stop at any point.
+/// A set of sockets to wait on. A reader may stop at any point, and is reminded of the rest.
 pub(crate) struct Reactor {
-    shared: Arc<Shared>,
+    poll: Poll,
     events: Events,
+    shared: Arc<Shared>,
+    alarm: Alarm,
+    /// The keys of the sockets that have not been read dry. The system tells of each only once.
+    unread: Vec<usize>,
 }
 
 impl Reactor {
     pub(crate) fn new() -> io::Result<Self> {
-        let shared = Shared { poller: Poller::new()?, woken: AtomicBool::new(false) };
-        Ok(Self { shared: Arc::new(shared), events: Events::new() })
+        let poll = Poll::new()?;
+        let bell = mio::Waker::new(poll.registry(), BELL)?;
+        Ok(Self {
+            events: Events::with_capacity(MAX_EVENTS),
+            shared: Arc::new(Shared { bell, woken: AtomicBool::new(false) }),
+            alarm: Alarm::new(poll.registry(), BELL)?,
+            unread: Vec::new(),
+            poll,
+        })
     }
 
     /// Adds `socket` to the set for as long as the result lives.
-    pub(crate) fn watch(&self, socket: UdpSocket, key: usize) -> io::Result<Watched> {
+    pub(crate) fn watch(&self, socket: std::net::UdpSocket, key: usize) -> io::Result<Watched> {
         socket.set_nonblocking(true)?;
-        let interest = Event::readable(key);
-        // SAFETY: `Watched` owns the socket, and takes it out of the poller before closing it.
-        unsafe { self.poller().add_with_mode(&socket, interest, PollMode::Level) }?;
-        Ok(Watched { socket, interest, shared: self.shared.clone() })
+        let (mut socket, token) = (UdpSocket::from_std(socket), Token(key));
+        self.registry().register(&mut socket, token, Interest::READABLE)?;
+        Ok(Watched { socket, token, interest: Interest::READABLE })
     }
 
-    /// Returns when a socket is ready, on a wake-up, or after `timeout`.
-    pub(crate) fn wait(&mut self, timeout: Option<Duration>) -> io::Result<()> {
-        self.events.clear();
-        self.shared.poller.wait(&mut self.events, timeout).map(drop)
+    /// Returns when a socket is ready, on a wake-up or a signal, or at `deadline`. It may also
+    /// return for no reason.
+    pub(crate) fn wait(&mut self, now: Instant, deadline: Option<Instant>) -> io::Result<()> {
+        let timeout = match deadline {
+            Some(deadline) if deadline <= now => Some(Duration::ZERO),
+            Some(deadline) => self.alarm.timeout_for(now, deadline)?,
+            None => None,
+        };
+        match self.poll.poll(&mut self.events, timeout) {
+            Err(error) if error.kind() != ErrorKind::Interrupted => return Err(error),
+            _ => {}
+        }
+        let sockets = self.events.iter().filter(|event| event.token() != BELL);
+        self.unread.extend(sockets.map(|event| event.token().0));
+        self.unread.sort_unstable();
+        self.unread.dedup();
+        Ok(())
     }
 
-    /// The keys of the sockets that the last wait found readable.
-    pub(crate) fn readable(&self) -> impl Iterator<Item = usize> {
-        self.events.iter().filter(|e| e.readable).map(|e| e.key)
+    /// Gives `read` the key of each socket that may be readable. It says whether more may be left,
+    /// and if so, the next wait ends at once.
+    pub(crate) fn read_each(&mut self, mut read: impl FnMut(&Self, usize) -> bool) {
+        let mut unread = std::mem::take(&mut self.unread);
+        unread.retain(|&key| read(self, key));
+        if !unread.is_empty() {
+            self.ring();
+        }
+        self.unread = unread;
     }
 
     pub(crate) fn waker(&self) -> Waker {
@@ -85,27 +120,27 @@ impl Reactor {
         self.shared.woken.swap(false, Ordering::Acquire)
     }
 
-    pub(crate) fn poller(&self) -> &Poller {
-        &self.shared.poller
+    pub(crate) fn registry(&self) -> &Registry {
+        self.poll.registry()
     }
 }
 
 /// A non-blocking socket that a [`Reactor`] waits on.
 pub(crate) struct Watched {
     socket: UdpSocket,
-    interest: Event,
-    shared: Arc<Shared>,
+    token: Token,
+    interest: Interest,
 }
 
 impl Watched {
     /// Sets whether room in the send buffer also ends a wait.
-    pub(crate) fn wake_when_writable(&mut self, wanted: bool) -> io::Result<()> {
-        if self.interest.writable == wanted {
+    pub(crate) fn wake_when_writable(&mut self, reactor: &Reactor, wanted: bool) -> io::Result<()> {
+        if self.interest.is_writable() == wanted {
             return Ok(());
         }
-        self.interest.writable = wanted;
-        let poller = &self.shared.poller;
-        poller.modify_with_mode(&self.socket, self.interest, PollMode::Level)
+        self.interest =
+            if wanted { Interest::READABLE | Interest::WRITABLE } else { Interest::READABLE };
+        reactor.registry().reregister(&mut self.socket, self.token, self.interest)
     }
 }
 
@@ -117,9 +152,8 @@ impl Deref for Watched {
     }
 }
 
-impl Drop for Watched {
-    fn drop(&mut self) {
-        // If this fails, the poller did not hold the socket.
-        let _ = self.shared.poller.delete(&self.socket);
-    }
+/// Whether a socket that gave this error may have more to read. Any error but one is word that
+/// some earlier datagram was lost.
+pub(crate) fn may_have_more(error: io::Error) -> bool {
+    error.kind() != ErrorKind::WouldBlock
 }

@@ -11,7 +11,7 @@ use oorandom::Rand32;
 
 use crate::Error;
 use crate::net::loopback;
-use crate::reactor::{Reactor, Waker, Watched};
+use crate::reactor::{Reactor, Waker, Watched, may_have_more};
 
 /// Beyond this, a newcomer takes the place of the client that has been silent for longest.
 const MAX_CLIENTS: usize = 128;
@@ -50,13 +50,14 @@ impl Relay {
         let gauges = Arc::<Gauges>::default();
         gauges.set_loss(loss)?;
         let start = || {
-            let switch = Switch::new(gauges.clone(), seed)?;
+            let reactor = Reactor::new()?;
+            let switch = Switch::new(&reactor, gauges.clone(), seed)?;
             let builder = thread::Builder::new().name("dive-relay".into());
             Ok(Self {
                 address: switch.main.local_addr()?,
                 gauges,
-                stop: switch.reactor.waker(),
-                thread: Some(builder.spawn(|| switch.run())?),
+                stop: reactor.waker(),
+                thread: Some(builder.spawn(|| switch.run(reactor))?),
             })
         };
         start().map_err(Error::io("start a relay on 127.0.0.1"))
@@ -111,7 +112,6 @@ struct Client {
 
 /// The relay's thread.
 struct Switch {
-    reactor: Reactor,
     main: Watched,
     clients: Vec<Client>,
     dice: Rand32,
@@ -119,34 +119,30 @@ struct Switch {
 }
 
 impl Switch {
-    fn new(gauges: Arc<Gauges>, seed: u64) -> io::Result<Self> {
-        let reactor = Reactor::new()?;
+    fn new(reactor: &Reactor, gauges: Arc<Gauges>, seed: u64) -> io::Result<Self> {
         Ok(Self {
             main: reactor.watch(loopback()?.into(), MAIN)?,
-            reactor,
             clients: Vec::new(),
             dice: Rand32::new(seed),
             gauges,
         })
     }
 
-    fn run(mut self) {
+    fn run(mut self, mut reactor: Reactor) {
         let mut buffer = vec![0; usize::from(u16::MAX)];
-        let mut ready = Vec::new();
-        while !self.reactor.take_wake() && self.reactor.wait(None).is_ok() {
-            ready.extend(self.reactor.readable());
-            for key in ready.drain(..) {
-                // An error is an empty socket, or costs one datagram as any link may.
-                let _ = (0..TURN).try_for_each(|_| self.forward(key, &mut buffer));
-            }
+        while !reactor.take_wake() && reactor.wait(Instant::now(), None).is_ok() {
+            reactor.read_each(|reactor, key| {
+                let turn = (0..TURN).try_for_each(|_| self.forward(reactor, key, &mut buffer));
+                turn.map_or_else(may_have_more, |()| true)
+            });
         }
     }
 
     /// Reads one datagram from the port with this key, and passes it on.
-    fn forward(&mut self, key: usize, buffer: &mut [u8]) -> io::Result<()> {
+    fn forward(&mut self, reactor: &Reactor, key: usize, buffer: &mut [u8]) -> io::Result<()> {
         let port = self.clients.get(key).map_or(&self.main, |c| &c.alias);
         let (len, from) = port.recv_from(buffer)?;
-        let sender = self.admit(from)?;
+        let sender = self.admit(reactor, from)?;
         let loss = f32::from_bits(self.gauges.loss.load(Relaxed));
         let alias = &self.clients[sender].alias;
         for (index, receiver) in self.clients.iter().enumerate() {
@@ -162,7 +158,7 @@ impl Switch {
     }
 
     /// The index of the client at `address`, which gets an alias if it is new.
-    fn admit(&mut self, address: SocketAddr) -> io::Result<usize> {
+    fn admit(&mut self, reactor: &Reactor, address: SocketAddr) -> io::Result<usize> {
         let heard = Instant::now();
         if let Some(index) = self.clients.iter().position(|c| c.address == address) {
             self.clients[index].heard = heard;
@@ -173,8 +169,7 @@ impl Switch {
             _ => None,
         }
         .unwrap_or(self.clients.len());
-        let client =
-            Client { address, alias: self.reactor.watch(loopback()?.into(), index)?, heard };
+        let client = Client { address, alias: reactor.watch(loopback()?.into(), index)?, heard };
         match self.clients.get_mut(index) {
             Some(place) => *place = client,
             None => self.clients.push(client),

@@ -24,7 +24,7 @@ pub use self::outlet::Outlet;
 use self::socket::Inbox;
 pub(crate) use self::socket::loopback;
 use crate::clock::Clock;
-use crate::reactor::Reactor;
+use crate::reactor::{Reactor, may_have_more};
 use crate::{Error, Options};
 
 /// Batches moved in one call, each way, so that a flood starves neither sending nor the caller.
@@ -132,7 +132,7 @@ impl Network {
             let dry = self.outbox.is_empty() && self.fill_outbox(peer, clock);
             // Before anything leaves, so that no answer to it can be missed.
             self.follow_subscriptions(reactor, peer);
-            self.drain_outbox()?;
+            self.drain_outbox(reactor)?;
             if dry || self.is_stalled() {
                 break;
             }
@@ -168,7 +168,7 @@ impl Network {
         }
     }
 
-    fn drain_outbox(&mut self) -> Result<(), Error> {
+    fn drain_outbox(&mut self, reactor: &Reactor) -> Result<(), Error> {
         let Some(Link { private, .. }) = &mut self.link else {
             return Ok(());
         };
@@ -194,19 +194,20 @@ impl Network {
             }
             self.outbox.advance(run.count);
         }
-        let waiting = private.socket.wake_when_writable(!self.outbox.is_empty());
+        let waiting = private.socket.wake_when_writable(reactor, !self.outbox.is_empty());
         waiting.map_err(Error::io("wait for room to send"))
     }
 
     /// Gives `deliver` a bounded share of what the reactor's last wait found.
     pub(crate) fn receive(
         &mut self,
-        reactor: &Reactor,
+        reactor: &mut Reactor,
         mut deliver: impl FnMut(Address, &mut [u8]),
     ) {
-        let Some(link) = &self.link else { return };
-        for (key, socket) in reactor.readable().filter_map(|k| Some((k, link.socket(k)?))) {
-            for _ in 0..RECEIVE_BATCHES {
+        reactor.read_each(|_, key| {
+            let Some(link) = &self.link else { return false };
+            let Some(socket) = link.socket(key) else { return false };
+            (0..RECEIVE_BATCHES).all(|_| {
                 let more = self.inbox.read(socket, |meta, datagram| {
                     if link.is_stray(key, meta) {
                         self.counters.strays += 1;
@@ -214,12 +215,9 @@ impl Network {
                         deliver(address::to_core(meta.addr), datagram);
                     }
                 });
-                // An error is an empty socket, or word that some earlier datagram was lost.
-                if !more.unwrap_or(false) {
-                    break;
-                }
-            }
-        }
+                more.unwrap_or_else(may_have_more)
+            })
+        });
     }
 
     pub(crate) fn interface(&self) -> Option<&Interface> {

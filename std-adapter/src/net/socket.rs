@@ -68,7 +68,7 @@ impl BatchSocket {
             segment_size: (segment < bytes.len()).then_some(segment),
             src_ip: None,
         };
-        self.offloads.try_send((&*self.socket).into(), &transmit)
+        self.socket.try_io(|| self.offloads.try_send((&*self.socket).into(), &transmit))
     }
 }
 
@@ -92,8 +92,9 @@ impl Inbox {
         let mut slots = self.bytes.as_chunks_mut::<SLOT>().0.iter_mut();
         let mut slots: [_; SLOTS] =
             std::array::from_fn(|_| IoSliceMut::new(slots.next().map_or(&mut [], |slot| slot)));
-        let socket = (&*from.socket).into();
-        let filled = from.offloads.recv(socket, &mut slots, &mut self.meta)?;
+        let BatchSocket { socket, offloads } = from;
+        let filled =
+            socket.try_io(|| offloads.recv((&**socket).into(), &mut slots, &mut self.meta))?;
         for (slot, meta) in slots.iter_mut().zip(&self.meta).take(filled) {
             // An empty datagram has a stride of zero.
             for datagram in slot[..meta.len].chunks_mut(meta.stride.max(1)) {
