@@ -8,7 +8,7 @@ use miniz_oxide::deflate::compress_to_vec_zlib;
 use super::pull::SECTIONS_PER_QUERY;
 use crate::transport::{Envelope, Source, Transport};
 use crate::wire::{
-    Class, MAX_INFLATED, MAX_PARCEL, Origin, Query, Reader, Record, RecordWriter, Section,
+    Class, MAX_INFLATED, MAX_PARCEL, Origin, Query, Reader, Record, RecordWriter, Section, Summary,
 };
 use crate::world::{Survey, World};
 use crate::{DropReason, GroupId, WorldTime};
@@ -16,7 +16,7 @@ use crate::{DropReason, GroupId, WorldTime};
 /// About how much one reply carries.
 pub(super) const CHUNK: u64 = 64 << 10;
 /// A section this light costs less to send than to narrow further.
-const LEAF: u64 = 512;
+pub(super) const LEAF: u64 = 512;
 const FAN_OUT: u64 = 16;
 /// Less than this does not compress.
 const WORTH_COMPRESSING: usize = 128;
@@ -57,6 +57,11 @@ pub(super) fn on_query(
     Ok((mutual && reply.differs).then_some(cutoff))
 }
 
+/// An asker that lacks a third or more gains little by narrowing, and a joiner nothing.
+pub(super) fn lacks_much(asker: Summary, donor: Summary) -> bool {
+    asker.weight <= donor.weight / 3 * 2
+}
+
 /// What to say about the sections of a query.
 #[derive(Default)]
 struct Reply {
@@ -79,9 +84,7 @@ impl Reply {
             return;
         }
         let ours = Section { range: theirs.range, summary };
-        // An asker that lacks a third or more gains little by narrowing, and a joiner nothing.
-        let lacks_much = theirs.summary.weight <= summary.weight / 3 * 2;
-        let limit = if lacks_much { CHUNK } else { LEAF };
+        let limit = if lacks_much(theirs.summary, summary) { CHUNK } else { LEAF };
         if summary.weight > limit {
             let parts = (summary.weight + summary.weight / 4).div_ceil(limit);
             let parts = survey.split(&ours, parts.min(FAN_OUT));

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 
 use super::Replica;
 use super::apply::apply;
-use super::donor::CHUNK;
+use super::donor::{CHUNK, LEAF, lacks_much};
 use crate::transport::{Envelope, Source, Transport};
 use crate::wire::{
     Buffer, Class, Cookie, Fragment, MAX_PARCEL, Malformed, Origin, ParcelId, Query, Reader,
@@ -22,6 +22,7 @@ const WINDOW: usize = 8;
 pub(super) const SECTIONS_PER_QUERY: usize = 8;
 /// Honest narrowing goes depth first and never nears this.
 const MAX_PENDING: usize = 4_096;
+const FEW_PENDING: usize = 32;
 const DONOR_SILENCE: Duration = Duration::from_secs(2);
 
 /// A peer that has answered a probe.
@@ -145,8 +146,11 @@ impl Pull {
         else {
             return Ok(());
         };
-        let done = Want { origin: source.peer, parcel: id, missing: Default::default() };
-        net.post.send(Envelope::to_peer(Class::Want, self.group, source.address), &done);
+        // A reply of one fragment costs the donor less to keep for a while than to be told of.
+        if parcel.len() > bytes.len() {
+            let done = Want { origin: source.peer, parcel: id, missing: Default::default() };
+            net.post.send(Envelope::to_peer(Class::Want, self.group, source.address), &done);
+        }
         let mut reader = Reader(&parcel);
         self.on_reply(&mut replica.world, number, &mut reader)?;
         let applied = apply(replica, self.group, reader.0, Origin::of_parcel(source.peer));
@@ -166,13 +170,20 @@ impl Pull {
         self.fruitless = 0;
         let mut survey = Survey::new(world, self.group, self.errand.cutoff);
         let mut stray = false;
-        Section::read_all(reader, |theirs| {
+        Section::read_all(reader, |mut theirs| {
             let within = |ours: &Section| {
                 ours.range.start <= theirs.range.start && theirs.range.end <= ours.range.end
             };
             if self.pending.len() == MAX_PENDING || !asked.sections.iter().any(within) {
                 stray = true;
-            } else if survey.summarise(&theirs.range).fingerprint != theirs.summary.fingerprint {
+                return;
+            }
+            let ours = survey.summarise(&theirs.range);
+            if ours.fingerprint != theirs.summary.fingerprint {
+                // What will only be narrowed takes little of a reply, so several can share one.
+                if self.pending.len() < FEW_PENDING && !lacks_much(ours, theirs.summary) {
+                    theirs.summary.weight = theirs.summary.weight.min(LEAF);
+                }
                 self.pending.insert(theirs.range.start, theirs);
             }
         })?;
