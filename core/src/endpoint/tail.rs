@@ -18,6 +18,8 @@ pub(crate) struct Tail {
     due: Instant,
     /// The last two pauses between bursts.
     pauses: [u32; 2],
+    /// How long the present burst has lasted.
+    burst: u32,
     wait: u32,
     left: u8,
 }
@@ -26,14 +28,19 @@ impl Tail {
     pub(crate) const PROMPT: Duration = Duration::from_millis(1);
 
     pub(crate) const fn new() -> Self {
-        Self { last_sent: Instant::ZERO, due: Instant::ZERO, pauses: [0; 2], wait: 0, left: 0 }
+        let (last_sent, due) = (Instant::ZERO, Instant::ZERO);
+        Self { last_sent, due, pauses: [0; 2], burst: 0, wait: 0, left: 0 }
     }
 
     /// Starts over. `wait` is how far apart the first reminders are.
     pub(crate) fn on_sent(&mut self, now: Instant, wait: Duration) {
         let pause = short(now - core::mem::replace(&mut self.last_sent, now));
-        if pause >= SHORTEST_PAUSE {
-            self.pauses = [self.pauses[1], pause];
+        if pause < SHORTEST_PAUSE {
+            self.burst = self.burst.saturating_add(pause);
+        } else {
+            // A pause shorter than the burst before it is a hitch, such as a wait for repair.
+            let is_beat = pause > core::mem::take(&mut self.burst);
+            self.pauses = [self.pauses[1], if is_beat { pause } else { 0 }];
         }
         let [a, b] = self.pauses;
         let beat = if a.max(b) <= LONGEST_BEAT.min(a.min(b) * 2) { a.max(b) } else { 0 };

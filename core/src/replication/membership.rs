@@ -15,7 +15,7 @@ use super::{Replica, donor, repair};
 use crate::transport::{Envelope, Holding, Reach, Roster, Source, Transport, probe};
 use crate::wire::{
     Answer, Beacon, Class, Confirm, Crowd, Digest, Flush, Fragment, Header, Lease, Origin,
-    ParcelId, Pong, Probe, Reader, Refresh, Standing, Want,
+    ParcelId, Pong, Probe, Reader, Refresh, Request, Standing, Want,
 };
 use crate::world::World;
 use crate::{DropReason, Duration, GroupId, Incarnation, Instant, WorldTime};
@@ -231,12 +231,15 @@ impl Membership {
             }
             Class::Beacon => self.stream.on_count(net, heard, reader.take::<Beacon>()?.next)?,
             Class::Request => {
-                let request = reader.take()?;
+                let request: Request = reader.take()?;
+                if request.origin == net.me {
+                    self.stream.outbound.on_request(net.now);
+                }
                 self.stream.inbound.on_request(net, &request);
                 repair::on_request(net, (group, self.next_number()), heard, &request);
             }
             Class::Repair => {
-                self.stream.on_repair(replica, net, source, (reader.take()?, reader.0))?
+                self.stream.on_repair(replica, net, heard, (reader.take()?, reader.0))?
             }
             Class::Digest => self.on_digest(replica, net, source, &reader.take()?),
             Class::Query => {

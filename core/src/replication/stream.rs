@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use super::apply::{Applied, apply};
 use super::outbox::Outbox;
 use super::{Replica, repair};
-use crate::transport::{Announcement, Entry, Inbound, Outbound, Source, Transport};
+use crate::transport::{Announcement, Entry, Inbound, Outbound, Sequel, Source, Transport};
 use crate::wire::{Crowd, Malformed, Origin, ParcelId, RecordWriter, Repair};
 use crate::world::World;
 use crate::{DropReason, GroupId, WorldTime};
@@ -65,7 +65,7 @@ impl Stream {
         &mut self,
         replica: &mut Replica,
         net: &mut Transport,
-        source: &Source,
+        (source, crowd): (&Source, Crowd),
         (repair, records): (Repair, &[u8]),
     ) -> Result<(), DropReason> {
         let Repair { origin: sender, covers, time, thinned } = repair;
@@ -74,6 +74,10 @@ impl Stream {
             return Ok(());
         };
         repair::on_repair(net, self.group, &repair);
+        // An origin may repair its last update unasked.
+        if sender == source.peer && self.inbound.next_of(sender).is_some() {
+            self.on_count(net, (source, crowd), covers.range().end)?;
+        }
         if !self.inbound.fill(sender, covers.range()) {
             return Err(DropReason::Unwanted);
         }
@@ -131,15 +135,19 @@ impl Stream {
             self.outbox.fill(world, net, &mut RecordWriter::new(body, limit, origin));
         }
         (!body.is_empty()).then(|| {
-            let urgent = self.outbox.is_ready(net) | core::mem::take(&mut self.outbox.urgent);
-            let number = self.outbound.take_number(net.now, net.link.typical_distance(), urgent);
-            self.outbox.urgent = self.outbox.is_ready(net);
+            let has_more = self.outbox.is_ready(net);
+            let sequel = match core::mem::replace(&mut self.outbox.urgent, has_more) {
+                _ if has_more => Sequel::More,
+                true => Sequel::None,
+                false => Sequel::Leisure,
+            };
+            let number = self.outbound.take_number(net.now, net.link.typical_distance(), sequel);
             net.sent.record(
                 net.now,
                 Entry { group, origin, numbers: number..number + 1, thinned: false },
                 body,
             );
-            if self.outbox.urgent && body.len() + MOST_PADDING >= limit {
+            if has_more && body.len() + MOST_PADDING >= limit {
                 body.resize(limit, 0);
             }
             number

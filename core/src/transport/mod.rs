@@ -1,6 +1,7 @@
 //! Sequence numbers, requests, timers and pacing: the paper's Sid. It knows nothing of entities.
 
 mod backoff;
+mod encore;
 mod governor;
 mod inbound;
 mod incoming;
@@ -25,7 +26,7 @@ pub(crate) use incoming::{Announcement, Incoming};
 pub(crate) use journal::{Entry, Journal};
 pub(crate) use link::Source;
 pub(crate) use monotonic::Monotonic;
-pub(crate) use outbound::Outbound;
+pub(crate) use outbound::{Outbound, Sequel};
 pub(crate) use probes::probe;
 pub(crate) use roster::Roster;
 pub(crate) use timekeeper::Synced;

@@ -111,3 +111,46 @@ fn overload_costs_intermediate_poses_and_nothing_else() {
     sim.run_for(ms(200));
     assert!(sim.agree());
 }
+
+/// Two peers 10 µs apart answer each other's writes at once. Returns the sorted round trips.
+fn rally(sim: &mut Sim, count: i64) -> Vec<Duration> {
+    let step = Duration::from_micros(5);
+    let hop = |sim: &mut Sim, (from, key): (Host, &str), n: i64| {
+        set(sim, from, key, n);
+        sim.run_until((step, secs(1)), |sim| get(sim, 1 - from, key) == Some(n.into())).unwrap()
+    };
+    let mut trips: Vec<_> =
+        (0..count).map(|n| hop(sim, (0, "ping"), n) + hop(sim, (1, "pong"), n)).collect();
+    trips.sort();
+    trips
+}
+
+#[test]
+fn a_quick_exchange_repeats_its_last_update_only_where_there_is_loss() {
+    let mut sim = Sim::new(7);
+    sim.network = Network::uniform(Duration::from_micros(10));
+    sim.populate(2);
+    rally(&mut sim, 100);
+    sim.run_for(secs(1));
+    assert_eq!(sim.sent(Class::Repair).datagrams, 0);
+
+    sim.network.loss = 0.05;
+    let trips = rally(&mut sim, 10_000);
+    let repairs = sim.sent(Class::Repair).datagrams;
+    println!("99% of round trips within {:?}, with {repairs} repairs", trips[9_900]);
+    assert!(trips[9_900] < Duration::from_micros(300));
+    assert!(repairs < 20_000 / 8);
+}
+
+#[test]
+fn a_steady_stream_under_loss_is_not_sent_twice() {
+    for period in [100, 300, 1_000] {
+        let mut sim = Sim::with_peers(8, 2);
+        sim.network.loss = 0.05;
+        for n in 0..5_000 {
+            set(&mut sim, 0, "n", n);
+            sim.run_for(Duration::from_micros(period));
+        }
+        assert!(sim.sent(Class::Repair).datagrams < 5_000 / 10, "every {period} µs");
+    }
+}
