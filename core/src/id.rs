@@ -116,7 +116,7 @@ impl FromStr for EntityId {
 
 /// Reads exactly `digits` hexadecimal digits.
 pub(crate) fn parse_hex(text: &str, digits: usize) -> Option<u128> {
-    let unsigned = text.len() == digits && !text.starts_with('+');
+    let unsigned = text.len() == digits && !text.starts_with("+");
     unsigned.then(|| u128::from_str_radix(text, 16).ok())?
 }
 

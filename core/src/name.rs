@@ -53,6 +53,12 @@ fn has_control(text: &[u8]) -> bool {
     })
 }
 
+/// [`str::split_once`] for an ASCII character, in a tenth of the code.
+pub(crate) fn split_at_ascii(text: &str, separator: u8) -> Option<(&str, &str)> {
+    let at = text.bytes().position(|byte| byte == separator)?;
+    Some((text.get(..at)?, text.get(at + 1..)?))
+}
+
 /// Whether `name` can be one step of a path. This lets a caller check a whole path before it
 /// changes anything.
 pub fn check_name(name: &str) -> Result<(), NameError> {
@@ -69,6 +75,16 @@ pub fn check_name(name: &str) -> Result<(), NameError> {
 /// Whether `name` can be a type.
 pub fn check_type(name: &str) -> Result<(), NameError> {
     check_label(name)
+}
+
+/// Checks each step of a path from the root.
+pub(crate) fn check_path(path: &str) -> Result<(), NameError> {
+    let mut rest = path.strip_prefix("/").unwrap_or(path);
+    while let Some((name, below)) = split_at_ascii(rest, b'/') {
+        check_name(name)?;
+        rest = below;
+    }
+    check_name(rest)
 }
 
 pub(crate) fn check_child(parent: EntityId, name: &str) -> Result<(), NameError> {
@@ -88,7 +104,7 @@ pub(crate) fn check_property(key: &str) -> Result<(), NameError> {
 /// Takes apart `name~id`, the form that tells siblings of one name apart.
 pub(crate) fn split_namesake(step: &str) -> Option<(&str, EntityId)> {
     let (name, id) = step.split_at_checked(step.len().checked_sub(25)?)?;
-    Some((name, id.strip_prefix('~')?.parse().ok()?))
+    Some((name, id.strip_prefix("~")?.parse().ok()?))
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use core::fmt;
 
 use siphasher::sip::SipHasher24;
+use xxhash_rust::xxh64::xxh64;
 
 use crate::Incarnation;
 
@@ -10,6 +11,7 @@ use crate::Incarnation;
 /// its nonces, rests on this: never start two machines from equal seeds.
 pub struct Seed {
     pub(crate) incarnation: Incarnation,
+    #[cfg(feature = "alloc")]
     pub(crate) secret: [u8; 16],
 }
 
@@ -35,14 +37,20 @@ impl Seed {
         if unique.windows(2).all(|pair| pair[0] == pair[1]) {
             return Err(EmptySeed);
         }
-        let hash = |purpose, count| SipHasher24::new_with_keys(purpose, count).hash(unique);
-        let secret = u128::from(hash(1, boot_count)) << 64 | u128::from(hash(2, boot_count));
+        // Multiplying by an odd number is one to one, so no two boots of a device collide.
+        let boot = boot_count.wrapping_mul(0x9e37_79b9_7f4a_7c15);
         Ok(Self {
-            // Multiplying by an odd number is one to one, so no two boots of a device collide.
-            incarnation: Incarnation(hash(0, 0) ^ boot_count.wrapping_mul(0x9e37_79b9_7f4a_7c15)),
-            secret: secret.to_le_bytes(),
+            // It is public and need only be unique, so the hash that a tracker has anyway serves.
+            incarnation: Incarnation(xxh64(unique, 0) ^ boot),
+            #[cfg(feature = "alloc")]
+            secret: secret(unique, boot_count),
         })
     }
+}
+
+fn secret(unique: &[u8], boot_count: u64) -> [u8; 16] {
+    let hash = |half| u128::from(SipHasher24::new_with_keys(half, boot_count).hash(unique));
+    (hash(1) << 64 | hash(2)).to_le_bytes()
 }
 
 impl fmt::Debug for Seed {

@@ -7,7 +7,7 @@ use core::str::FromStr;
 use xxhash_rust::xxh64::xxh64;
 
 use crate::id::parse_hex;
-use crate::name::{MAX_NAME, NameError, check_label};
+use crate::name::{MAX_NAME, NameError, check_label, split_at_ascii};
 use crate::{GroupId, wire::WorldTag};
 
 /// The secret that a sealed world's members share.
@@ -71,7 +71,8 @@ impl Ticket {
 
     fn new(name: &str, key: Option<WorldKey>) -> Result<Self, TicketError> {
         check_label(name)?;
-        if name.contains([':', '/', '@', '?', '#']) || name.trim_ascii() != name {
+        let is_punctuation = |byte| matches!(byte, b':' | b'/' | b'@' | b'?' | b'#');
+        if name.bytes().any(is_punctuation) || name.trim_ascii().len() != name.len() {
             return Err(TicketError::Punctuation);
         }
         let name = name.try_into().map_err(|_| NameError::TooLong)?;
@@ -114,7 +115,7 @@ impl FromStr for Ticket {
 
     fn from_str(text: &str) -> Result<Self, TicketError> {
         let rest = text.trim_ascii().strip_prefix(Self::PREFIX);
-        match rest.and_then(|rest| rest.split_once('@')) {
+        match rest.and_then(|rest| split_at_ascii(rest, b'@')) {
             None => Err(TicketError::Shape),
             Some(("open", name)) => Self::open(name),
             Some((key, name)) => {

@@ -18,7 +18,7 @@ use self::scalar::Coded;
 use self::session::{Call, Session};
 use self::ticks::Ticks;
 use crate::endpoint::{Endpoint, Envelope};
-use crate::name::{check_name, check_property, check_type};
+use crate::name::{check_path, check_property, check_type};
 use crate::wire::{
     Answer, Buffer, Class, Enlist, Enlisted, Grant, Key, Origin, Placing, Position, Probe, Reader,
     RecordWriter, RegisterKind, Rotation, SEALING, TRACKER_BODY, TRACKER_DATAGRAM,
@@ -143,7 +143,7 @@ impl<'a, const ENTITIES: usize, const PROPERTIES: usize> Tracker<'a, ENTITIES, P
     /// Adds the entity at a path from the root, which is [ensured](crate::Editor::ensure_path)
     /// whenever it is missing. So it is the same entity after a reboot.
     pub fn entity(&mut self, path: &'a str) -> Result<EntityHandle, TrackerError> {
-        path.strip_prefix('/').unwrap_or(path).split('/').try_for_each(check_name)?;
+        check_path(path)?;
         self.holdings.add_entity(path).map(EntityHandle)
     }
 
