@@ -36,6 +36,20 @@ impl PositionFormat {
         Some(Self::grid(decimals as u8))
     }
 
+    /// Turns the bits of an `f64` into the nearest count of this grid's steps, in two's complement.
+    /// Fails for a number that is not finite, or so far out that 50 bits cannot place it.
+    #[inline(always)]
+    fn snap(self, word: &mut u64) -> bool {
+        // Of the ten in each decimal, the five multiplies and the two shifts.
+        const FIVES: [u16; STEPS.len()] = [1, 5, 25, 125, 625, 3_125, 15_625];
+        let (decimals, exponent) = (u32::from(self.0 - 3), (*word >> 52) as u32 & 0x7ff);
+        let scaled = ((*word << 11 | 1 << 63) >> 14) * u64::from(FIVES[decimals as usize]);
+        let halves = scaled.unbounded_shr((1071 - decimals).saturating_sub(exponent));
+        let steps = (halves + 1) >> 1;
+        *word = if *word >> 63 == 1 { steps.wrapping_neg() } else { steps };
+        steps < 1 << 47
+    }
+
     #[inline]
     fn steps_per_metre(self) -> Option<f64> {
         STEPS.get(usize::from(self.0.checked_sub(3)?)).copied()
@@ -55,22 +69,24 @@ impl Position {
     /// Codes `metres` in the smallest form that `precision` allows.
     #[cfg_attr(feature = "alloc", inline(always))]
     pub fn new(metres: DVec3, precision: Precision) -> Result<Self, Error> {
-        if !metres.is_finite() {
-            return Err(Error::NotFinite);
+        // This needs no arithmetic in double precision, which few microcontrollers have.
+        let words = [metres.x.to_bits(), metres.y.to_bits(), metres.z.to_bits()];
+        if let Some(format) = precision.grid {
+            let mut steps = words;
+            if steps.iter_mut().all(|word| format.snap(word)) {
+                return Ok(Self { format, words: steps });
+            }
         }
-        if let Some(format) = precision.grid
-            && let Some(steps) = format.steps_per_metre().map(|steps| metres * steps)
-            && steps.abs().max_element() < MAX_STEPS as f64
-        {
-            let nearest = |steps: f64| (steps + 0.5f64.copysign(steps)) as i64;
-            let words = steps.to_array().map(|n| nearest(n).cast_unsigned());
-            return Ok(Self { format, words });
+        let mut format = PositionFormat::F32;
+        for &word in &words {
+            if word << 1 >= f64::INFINITY.to_bits() << 1 {
+                return Err(Error::NotFinite);
+            }
+            if f64::from(f64::from_bits(word) as f32).to_bits() != word {
+                format = PositionFormat::F64;
+            }
         }
-        let narrow = metres.as_vec3().as_dvec3() == metres;
-        Ok(Self {
-            format: [PositionFormat::F64, PositionFormat::F32][usize::from(narrow)],
-            words: metres.to_array().map(f64::to_bits),
-        })
+        Ok(Self { format, words })
     }
 
     /// What decides between equal stamps. Comparing arrays would keep them out of registers.
@@ -93,11 +109,14 @@ impl Position {
     pub(super) fn write(&self, out: &mut impl Buffer) {
         match self.format {
             PositionFormat::F32 => {
-                let floats = self.words.map(|word| f64::from_bits(word) as f32);
-                out.append(floats.map(f32::to_le_bytes).as_flattened());
+                let [x, y, z] = self.words;
+                let float = |word| (f64::from_bits(word) as f32).to_le_bytes();
+                out.append([float(x), float(y), float(z)].as_flattened());
             }
-            PositionFormat::F64 => out.append(self.words.map(u64::to_le_bytes).as_flattened()),
-            _ => out.put(&self.words.map(u64::cast_signed)),
+            PositionFormat::F64 => {
+                self.words.iter().for_each(|word| out.append(&word.to_le_bytes()))
+            }
+            _ => self.words.iter().for_each(|word| out.put(&word.cast_signed())),
         }
     }
 
@@ -249,10 +268,22 @@ fn steps(bits: u32) -> f32 {
 fn pack(components: Vec4, bits: u32) -> u64 {
     let largest = components.abs().max_position();
     // Dividing first keeps the squares of tiny and huge components in range.
-    let unit = (components / components[largest].abs()).normalize();
+    let bounded = components / components.to_array()[largest].abs();
+    let unit = bounded * root(bounded.length_squared()).recip();
     let scaled = unit * (steps(bits) / FRAC_1_SQRT_2) + (steps(bits) + 0.5);
-    let head = (largest as u64) << 1 | u64::from(unit[largest] < 0.0);
-    (1..4).fold(head, |packed, i| packed << bits | scaled[(largest + i) % 4] as u64)
+    let head = (largest as u64) << 1 | u64::from(components.to_array()[largest] < 0.0);
+    (1..4).fold(head, |packed, i| {
+        packed << bits | u64::from(scaled.to_array()[(largest + i) % 4] as u32)
+    })
+}
+
+/// The square root of a number from 1 to 4. On a microcontroller, libm's takes 500 bytes.
+#[inline]
+fn root(square: f32) -> f32 {
+    match cfg!(feature = "alloc") {
+        true => libm::sqrtf(square),
+        false => (0..4).fold(1.5, |root, _| (root + square / root) * 0.5),
+    }
 }
 
 fn unpack(packed: u64, bits: u32) -> [f32; 4] {
@@ -321,6 +352,19 @@ mod tests {
             assert_eq!([f32::MAX, f32::MIN, 1e-45].map(with), [None; 3]);
             assert_eq!([f32::NAN, f32::NEG_INFINITY].map(with), [Some(Error::NotFinite); 2]);
             assert_eq!(with(0.0), Some(Error::ZeroQuaternion));
+        }
+    }
+
+    #[test]
+    fn a_grid_takes_numbers_of_any_size_or_leaves_them_exact() {
+        for decimals in 0..7 {
+            let precision = Precision { grid: Some(PositionFormat::grid(decimals)), packing: None };
+            let read = |x| Position::new(DVec3::X.with_y(x), precision).map(|p| p.metres().y);
+            for x in (-1080..1023).map(|exponent| -1.7 * libm::exp2(exponent.into())) {
+                assert!((read(x).unwrap() - x).abs() * STEPS[usize::from(decimals)] <= 0.75);
+                assert_eq!(read(-x).unwrap(), -read(x).unwrap());
+            }
+            assert_eq!([f64::NAN, f64::INFINITY].map(read), [Err(Error::NotFinite); 2]);
         }
     }
 
