@@ -75,6 +75,7 @@ impl Div<u64> for Duration {
     }
 }
 
+// Saturating in 64 bits is long-winded on a microcontroller, so there it is not inlined.
 macro_rules! point_in_time {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
@@ -101,6 +102,7 @@ macro_rules! point_in_time {
 
         impl Add<Duration> for $name {
             type Output = Self;
+            #[cfg_attr(not(feature = "alloc"), inline(never))]
             fn add(self, duration: Duration) -> Self {
                 Self(self.0.saturating_add(duration.0))
             }
@@ -114,6 +116,7 @@ macro_rules! point_in_time {
 
         impl Sub<Duration> for $name {
             type Output = Self;
+            #[cfg_attr(not(feature = "alloc"), inline(never))]
             fn sub(self, duration: Duration) -> Self {
                 Self(self.0.saturating_sub(duration.0))
             }
@@ -122,6 +125,7 @@ macro_rules! point_in_time {
         /// The time since `earlier`, or zero if that is in fact later.
         impl Sub for $name {
             type Output = Duration;
+            #[cfg_attr(not(feature = "alloc"), inline(never))]
             fn sub(self, earlier: Self) -> Duration {
                 Duration(self.0.saturating_sub(earlier.0))
             }

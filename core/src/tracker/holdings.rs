@@ -6,8 +6,8 @@ use super::TrackerError;
 use super::register::Register;
 use super::scalar::Coded;
 use crate::wire::{
-    Buffer, Change, Enlist, Enlisted, Grant, Granted, Key, Malformed, Placing, Position, Reader,
-    RecordWriter, RegisterKind, Rotation, TRACKER_BODY, Write,
+    Buffer, Change, Enlist, Enlisted, Full, Grant, Granted, Key, Malformed, Placing, Position,
+    Reader, RecordWriter, RegisterKind, Rotation, TRACKER_BODY, Write,
 };
 use crate::{EntityId, GroupId, Incarnation, Instant, Stamp, WorldTime};
 
@@ -124,8 +124,8 @@ impl<'a, const ENTITIES: usize, const PROPERTIES: usize> Holdings<'a, ENTITIES, 
         mut keys: Reader<'_>,
     ) -> Result<bool, Malformed> {
         let entity = self.entities.get_mut(usize::from(grant.entity)).ok_or(Malformed::Limit)?;
-        entity.refused = grant.placing == Placing::Refused;
-        entity.unanswered = grant.placing == Placing::Pending;
+        entity.refused = matches!(grant.placing, Placing::Refused);
+        entity.unanswered = matches!(grant.placing, Placing::Pending);
         let Placing::At { creator, counter, group, posed } = grant.placing else {
             return Ok(false);
         };
@@ -175,34 +175,34 @@ impl<'a, const ENTITIES: usize, const PROPERTIES: usize> Holdings<'a, ENTITIES, 
         (me, group): (Incarnation, GroupId),
         (now, horizon): (Instant, Instant),
         report: &mut RecordWriter<'_, impl Buffer>,
-    ) {
-        let mut fits = |id, register: &mut Register, change: Change<'_>| {
-            if register.deadline(now) > horizon {
-                return true;
-            }
-            let write = Write { id, stamp: Stamp::by(me, register.time), change };
-            report.write(&write).map(|()| register.on_sent(now)).is_ok()
-        };
+    ) -> Result<(), Full> {
         for index in self.in_turn() {
+            self.turn = index as u8;
             let entity = &mut self.entities[index];
             let Some((id, _)) = entity.place.filter(|&(_, own)| own == group) else {
                 continue;
             };
-            let pose = match entity.occluded {
-                true => Change::Keyed(Key::sole(RegisterKind::OCCLUDED), &[1]),
-                false => Change::Pose(entity.position, entity.rotation),
-            };
-            let own = self.keyed.iter_mut().filter(|keyed| usize::from(keyed.entity) == index);
-            let keyed = own.map(|Keyed { enlisted, value, register, .. }| {
-                (register, Change::Keyed(enlisted.key, value.as_deref().unwrap_or_default()))
-            });
-            let mut registers = core::iter::once((&mut entity.pose, pose)).chain(keyed);
-            if !registers.all(|(register, change)| fits(id, register, change)) {
-                self.turn = index as u8;
-                return;
+            // Each register comes with its key and value, unless it is to send the pose.
+            let occlusion =
+                entity.occluded.then_some((Key::sole(RegisterKind::OCCLUDED), &[1][..]));
+            let mut next = Some((&mut entity.pose, occlusion));
+            let mut own = self.keyed.iter_mut().filter(|keyed| usize::from(keyed.entity) == index);
+            while let Some((register, keyed)) = next {
+                if register.deadline(now) <= horizon {
+                    let change = match keyed {
+                        Some((key, value)) => Change::Keyed(key, value),
+                        None => Change::Pose(entity.position, entity.rotation),
+                    };
+                    report.write(&Write { id, stamp: Stamp::by(me, register.time), change })?;
+                    register.on_sent(now);
+                }
+                next = own.next().map(|Keyed { enlisted, value, register, .. }| {
+                    (register, Some((enlisted.key, value.as_deref().unwrap_or_default())))
+                });
             }
-            self.turn = index as u8 + 1;
+            self.turn += 1;
         }
+        Ok(())
     }
 
     fn in_turn(&self) -> impl Iterator<Item = usize> + use<ENTITIES, PROPERTIES> {

@@ -31,6 +31,24 @@ use crate::{
 /// A body, with room for the record that does not fit to be written and taken back.
 type Body = heapless::Vec<u8, { TRACKER_BODY + 80 }>;
 
+/// An `Option` whose `None` is all zeros, so that a tracker in a `static` takes no flash.
+#[repr(u8)]
+#[allow(clippy::large_enum_variant, reason = "there is no heap to box it on")]
+enum Membership {
+    None,
+    Of(Endpoint),
+}
+
+impl Membership {
+    fn as_ref(&self) -> Option<&Endpoint> {
+        if let Self::Of(endpoint) = self { Some(endpoint) } else { None }
+    }
+
+    fn as_mut(&mut self) -> Option<&mut Endpoint> {
+        if let Self::Of(endpoint) = self { Some(endpoint) } else { None }
+    }
+}
+
 /// One of a tracker's entities. They are numbered from 0 in the order of their adding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EntityHandle(pub u8);
@@ -81,7 +99,7 @@ pub enum TrackerStatus {
 /// ```
 pub struct Tracker<'a, const ENTITIES: usize, const PROPERTIES: usize> {
     clock: Ticks,
-    endpoint: Option<Endpoint>,
+    endpoint: Membership,
     session: Session,
     holdings: Holdings<'a, ENTITIES, PROPERTIES>,
     precision: Precision,
@@ -98,7 +116,7 @@ impl<'a, const ENTITIES: usize, const PROPERTIES: usize> Tracker<'a, ENTITIES, P
     pub const fn new() -> Self {
         Self {
             clock: Ticks::new(),
-            endpoint: None,
+            endpoint: Membership::None,
             session: Session::new(),
             holdings: Holdings::new(),
             precision: Precision::EXACT,
@@ -125,7 +143,7 @@ impl<'a, const ENTITIES: usize, const PROPERTIES: usize> Tracker<'a, ENTITIES, P
         self.clock.set_rate(ticks_per_second);
         self.session.end();
         self.holdings.entities.iter_mut().for_each(|entity| entity.place = None);
-        self.endpoint = Some(Endpoint::new(ticket, seed.incarnation));
+        self.endpoint = Membership::Of(Endpoint::new(ticket, seed.incarnation));
         Ok(())
     }
 
@@ -142,6 +160,7 @@ impl<'a, const ENTITIES: usize, const PROPERTIES: usize> Tracker<'a, ENTITIES, P
 
     /// Adds the entity at a path from the root, which is [ensured](crate::Editor::ensure_path)
     /// whenever it is missing. So it is the same entity after a reboot.
+    #[inline(never)]
     pub fn entity(&mut self, path: &'a str) -> Result<EntityHandle, TrackerError> {
         check_path(path)?;
         self.holdings.add_entity(path).map(EntityHandle)
@@ -175,6 +194,7 @@ impl<'a, const ENTITIES: usize, const PROPERTIES: usize> Tracker<'a, ENTITIES, P
     }
 
     /// Sets the position and the rotation. `now` dates them, and may be up to a second ago.
+    #[inline(never)]
     pub fn set_pose(
         &mut self,
         now: u32,
@@ -244,6 +264,7 @@ impl<'a, const ENTITIES: usize, const PROPERTIES: usize> Tracker<'a, ENTITIES, P
 
     /// Takes in a datagram, which is decrypted in place. One that is of no use is dropped and
     /// [counted](Self::dropped).
+    #[inline(never)]
     pub fn receive(&mut self, now: u32, from: Address, datagram: &mut [u8]) {
         self.clock.read(now);
         if let Err(reason) = self.accept(self.clock.now(), from, datagram) {
@@ -254,6 +275,7 @@ impl<'a, const ENTITIES: usize, const PROPERTIES: usize> Tracker<'a, ENTITIES, P
     /// Writes the next datagram to send. Call it until it returns `None` after receiving, after
     /// writing, and when the [wait](Self::wait) is over. On a slow link, call it only when there is
     /// room to send: values that are overwritten meanwhile never go.
+    #[inline(never)]
     pub fn transmit(&mut self, now: u32, buffer: &mut [u8; TRACKER_DATAGRAM]) -> Option<Transmit> {
         self.clock.read(now);
         let (now, mut body) = (self.clock.now(), Body::new());
@@ -337,12 +359,13 @@ impl<'a, const ENTITIES: usize, const PROPERTIES: usize> Tracker<'a, ENTITIES, P
     }
 
     fn call_at(&self) -> Instant {
-        let idle = self.endpoint.is_none() || self.holdings.entities.is_empty();
+        let idle = self.endpoint.as_ref().is_none() || self.holdings.entities.is_empty();
         if idle { Instant::NEVER } else { self.session.call_at }
     }
 
     /// Hails a sponsor, or enlists with it the next entity that it has yet to answer for. With none
     /// of those the entities take turns, which shows that both ends are alive and agree.
+    #[inline(never)]
     fn write_call(&mut self, now: Instant, body: &mut Body) -> Option<Envelope> {
         let sponsor = match self.session.call(now, self.endpoint.as_ref()?.me) {
             Call::Enlist(sponsor) => sponsor,
@@ -362,6 +385,7 @@ impl<'a, const ENTITIES: usize, const PROPERTIES: usize> Tracker<'a, ENTITIES, P
         Some(Envelope::to_peer(Class::Enlist, GroupId::WORLD, sponsor.address))
     }
 
+    #[inline(never)]
     fn write_report(&mut self, now: Instant, body: &mut Body) -> Option<Envelope> {
         let (endpoint, (due, group)) =
             (self.endpoint.as_ref()?, self.holdings.next_report(self.bundle_at));
@@ -374,7 +398,9 @@ impl<'a, const ENTITIES: usize, const PROPERTIES: usize> Tracker<'a, ENTITIES, P
         }
         let origin = Origin { sender: endpoint.me, time: self.session.time(now) };
         let mut report = RecordWriter::new(body, endpoint.room(group, TRACKER_DATAGRAM), origin);
-        self.holdings.write_report((endpoint.me, group), (now, now + self.linger), &mut report);
+        // What does not fit stays due.
+        let _ =
+            self.holdings.write_report((endpoint.me, group), (now, now + self.linger), &mut report);
         Some(Envelope::to_group(Class::Report, group))
     }
 
@@ -413,7 +439,7 @@ impl<'a, const ENTITIES: usize, const PROPERTIES: usize> Tracker<'a, ENTITIES, P
             self.bundle_at = self.bundle_at.min(now + self.linger);
         }
         if self.holdings.entities.iter().any(|entity| entity.unanswered) {
-            self.session.hurry(now, grant.placing != Placing::Pending);
+            self.session.hurry(now, !matches!(grant.placing, Placing::Pending));
         }
         Ok(())
     }

@@ -15,7 +15,7 @@ pub(super) struct Sponsor {
     pub(super) cookie: Cookie,
     /// Its datagrams with lower numbers are old news, or recordings.
     next: u64,
-    heard: Instant,
+    silent_at: Instant,
 }
 
 /// What to send next.
@@ -50,7 +50,7 @@ impl Session {
 
     /// The sponsor, unless it has fallen silent.
     pub(super) fn sponsor(&self, now: Instant) -> Option<&Sponsor> {
-        self.sponsor.as_ref().filter(|sponsor| now - sponsor.heard < SILENCE)
+        self.sponsor.as_ref().filter(|sponsor| now < sponsor.silent_at)
     }
 
     pub(super) fn call(&mut self, now: Instant, me: Incarnation) -> Call<'_> {
@@ -73,7 +73,7 @@ impl Session {
             return Err(DropReason::Malformed);
         }
         let (peer, cookie, next) = (header.sender, answer.cookie, header.sequence);
-        self.sponsor = Some(Sponsor { peer, address, cookie, next, heard: now });
+        self.sponsor = Some(Sponsor { peer, address, cookie, next, silent_at: now + SILENCE });
         (self.epoch, self.call_at) = (answer.standing.epoch, now);
         self.searches = self.searches.wrapping_add(1);
         self.set_time(now, answer.time);
@@ -96,7 +96,7 @@ impl Session {
             self.searches = self.searches.wrapping_add(1);
         }
         if let Some(sponsor) = &mut self.sponsor {
-            (sponsor.next, sponsor.heard) = (header.sequence + 1, now);
+            (sponsor.next, sponsor.silent_at) = (header.sequence + 1, now + SILENCE);
         }
         if let Some(asked) = asked {
             // Its clock now reads between `sent` and `sent + round_trip`.

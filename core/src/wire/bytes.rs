@@ -1,5 +1,7 @@
 //! Reading and appending bytes, with postcard for everything that is not fixed in size.
 
+use core::mem::replace;
+
 use serde::{Deserialize, Serialize};
 
 use crate::DropReason;
@@ -79,6 +81,9 @@ pub trait Buffer: core::ops::DerefMut<Target = [u8]> + Sized {
     /// Drops the bytes past `len`.
     fn cut(&mut self, len: usize);
 
+    /// Puts `bytes` in at `at`, and moves up what was there.
+    fn insert(&mut self, at: usize, bytes: &[u8]);
+
     /// Appends a value in postcard's format.
     #[inline]
     fn put<T: Serialize>(&mut self, value: &T) {
@@ -103,6 +108,12 @@ impl Buffer for alloc::vec::Vec<u8> {
     fn cut(&mut self, len: usize) {
         self.truncate(len);
     }
+
+    fn insert(&mut self, at: usize, bytes: &[u8]) {
+        if !bytes.is_empty() {
+            self.splice(at..at, bytes.iter().copied());
+        }
+    }
 }
 
 impl<const N: usize, L: heapless::LenType> Buffer for heapless::Vec<u8, N, L> {
@@ -114,6 +125,14 @@ impl<const N: usize, L: heapless::LenType> Buffer for heapless::Vec<u8, N, L> {
 
     fn cut(&mut self, len: usize) {
         self.truncate(len);
+    }
+
+    /// A byte at a time, since `memmove` takes 1.5 kB of a microcontroller's flash.
+    fn insert(&mut self, at: usize, bytes: &[u8]) {
+        for &byte in bytes.iter().rev() {
+            let last = self[at..].iter_mut().fold(byte, |carried, next| replace(next, carried));
+            self.append(&[last]);
+        }
     }
 }
 

@@ -10,6 +10,8 @@ const IN_GROUP: u8 = 0x80;
 /// Classes are RTP's dynamic payload types.
 const FIRST_PAYLOAD_TYPE: u8 = 96;
 const VERSION: u8 = 1;
+/// The bytes that every version starts with, which end with its number.
+const COMMON_LEN: usize = 17;
 const LOW_48: u64 = (1 << 48) - 1;
 
 /// A hash of the world's name.
@@ -120,33 +122,32 @@ impl Header {
     /// Reads the header at the start of a datagram.
     pub fn read(datagram: &[u8]) -> Result<Self, DropReason> {
         let mut reader = Reader(datagram);
-        let mut field = |len| reader.big_endian(len).map_err(|_| DropReason::Foreign);
-        let (first, second) = (field(1)? as u8, field(1)? as u8);
-        let (sequence_low, time_low, sender_low) = (field(2)?, field(4)?, field(4)?);
-        let (world, version) = (WorldTag(field(4)? as u32), field(1)? as u8);
+        let mut field = |len| reader.big_endian(len).unwrap_or(0);
+        let (first, second) = (field(1) as u8, field(1) as u8);
+        let (sequence_low, time_low, sender_low) = (field(2), field(4), field(4));
+        let (world, version) = (WorldTag(field(4) as u32), field(1) as u8);
         let class = (second & !IN_GROUP).checked_sub(FIRST_PAYLOAD_TYPE);
-        let (RTP_V2, Some(class), 1..) = (first, class, version) else {
+        let (RTP_V2, Some(class), 1.., COMMON_LEN..) = (first, class, version, datagram.len())
+        else {
             return Err(DropReason::Foreign);
         };
         if version > VERSION {
             return Err(DropReason::NewerVersion);
         }
-        Ok(Self {
+        let in_group = second & IN_GROUP != 0;
+        let header = Self {
             class: Class::from_number(class).ok_or(DropReason::UnknownClass)?,
             world,
-            key_id: field(1)? as u8,
-            sender: Incarnation(field(4)? << 32 | sender_low),
-            sequence: field(4)? << 16 | sequence_low,
-            time: WorldTime::from_micros(field(2)? << 32 | time_low),
-            epoch_tag: field(2)? as u16,
-            group: match second & IN_GROUP {
-                0 => GroupId::WORLD,
-                _ => match field(5)? {
-                    0 => return Err(DropReason::Foreign),
-                    group => GroupId::from_number(group),
-                },
-            },
-        })
+            key_id: field(1) as u8,
+            sender: Incarnation(field(4) << 32 | sender_low),
+            sequence: field(4) << 16 | sequence_low,
+            time: WorldTime::from_micros(field(2) << 32 | time_low),
+            epoch_tag: field(2) as u16,
+            group: GroupId::from_number(if in_group { field(5) } else { 0 }),
+        };
+        let is_whole = datagram.len() >= Self::len_in(header.group);
+        let is_sound = is_whole && in_group == (header.group != GroupId::WORLD);
+        is_sound.then_some(header).ok_or(DropReason::Foreign)
     }
 
     /// The world tag of any datagram, which stands in the same place in every version. It tells a

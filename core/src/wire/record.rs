@@ -78,6 +78,8 @@ pub struct Write<'a> {
 
 /// A register and its value.
 #[derive(Clone, Copy, Debug, PartialEq)]
+// With a tag of its own, the compiler sees that a tracker writes no home.
+#[cfg_attr(not(feature = "alloc"), repr(u8))]
 pub enum Change<'a> {
     /// The position, the rotation, or both under one stamp.
     Pose(Option<Position>, Option<Rotation>),

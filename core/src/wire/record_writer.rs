@@ -130,7 +130,9 @@ impl<'a, B: Buffer> RecordWriter<'a, B> {
     #[inline(always)]
     fn begin(&mut self, kind: u8, id: EntityId, stamp: Stamp, len: usize) -> bool {
         // Closing the run may yet lengthen its length.
-        let is_easy = self.out.len() + len + 4 <= self.limit && self.continues(kind, id, stamp);
+        let is_easy = cfg!(feature = "alloc")
+            && self.out.len() + len + 4 <= self.limit
+            && self.continues(kind, id, stamp);
         if is_easy {
             self.out[self.state.span] += 1;
         } else {
@@ -139,7 +141,7 @@ impl<'a, B: Buffer> RecordWriter<'a, B> {
         !is_easy
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "alloc", inline(always))]
     fn continues(&self, kind: u8, id: EntityId, stamp: Stamp) -> bool {
         let State { context, span, .. } = &self.state;
         self.is_open(kind)
@@ -239,13 +241,8 @@ impl<'a, B: Buffer> RecordWriter<'a, B> {
         }
         let mut length = heapless::Vec::<u8, 10>::new();
         length.put(&(end - body));
-        if let [_, more @ ..] = &*length
-            && !more.is_empty()
-        {
-            self.out.append(more);
-            self.out.copy_within(body..end, body + more.len());
-        }
-        self.out[body - 1..][..length.len()].copy_from_slice(&length);
+        self.out[body - 1] = length[0];
+        self.out.insert(body, &length[1..]);
     }
 }
 
