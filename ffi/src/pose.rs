@@ -33,13 +33,8 @@ pub unsafe extern "C" fn dive_set_poses(
     count: usize,
 ) -> dive_result {
     edit(peer, |editor| {
-        let mut refusal = Ok(());
-        for (&id, pose) in array(ids, count)?.iter().zip(array(poses, count)?) {
-            if let Err(error) = editor.set_pose(id.into(), pose.into()) {
-                refusal = refusal.and(Err(error));
-            }
-        }
-        Ok(refusal?)
+        let pairs = array(ids, count)?.iter().zip(array(poses, count)?);
+        Ok(editor.set_poses(pairs.map(|(&id, pose)| (id.into(), pose.into())))?)
     })
 }
 

@@ -64,8 +64,8 @@ impl Api for Peer {
     }
 
     fn write(&mut self, entities: &[EntityId], updates: &[Update], now: Instant) -> Result<()> {
-        let mut editor = self.edit(now);
-        Ok(updates.iter().try_for_each(|u| editor.set_pose(entities[u.entity], to_pose(u.pose)))?)
+        let poses = updates.iter().map(|update| (entities[update.entity], to_pose(update.pose)));
+        Ok(self.edit(now).set_poses(poses)?)
     }
 
     fn transmit(&mut self, now: Instant, buffer: &mut [u8; MAX_DATAGRAM]) -> Option<usize> {

@@ -207,13 +207,28 @@ impl Editor<'_> {
     /// Sets the position and the rotation.
     #[inline]
     pub fn set_pose(&mut self, id: EntityId, pose: Pose) -> Result<(), Error> {
-        let position = Position::new(pose.position, self.author.precision)?;
-        let rotation = Rotation::new(pose.rotation, self.author.precision)?;
         let slot = self.writable(id)?;
-        if self.is_reckoned(id) {
-            return reckoning::observe(self, slot, |sample| sample.pose = pose);
+        self.write_pose(id, slot, pose)
+    }
+
+    /// Sets many poses, which in a large world is quicker than setting each. One that is refused
+    /// does not hold back the others, and the error is that of the first.
+    pub fn set_poses(
+        &mut self,
+        mut poses: impl Iterator<Item = (EntityId, Pose)> + Clone,
+    ) -> Result<(), Error> {
+        let (mut slots, mut refusal) = ([Slot::ROOT; 32], Ok(()));
+        while poses.clone().next().is_some() {
+            self.world.fetch(poses.clone().map(|(id, _)| id), &mut slots);
+            for (&slot, (id, pose)) in slots.iter().zip(poses.by_ref()) {
+                let usual = self.world.is_writable_at(id, slot);
+                let slot = if usual { Ok(slot) } else { self.writable(id) };
+                if let Err(error) = slot.and_then(|slot| self.write_pose(id, slot, pose)) {
+                    refusal = refusal.and(Err(error));
+                }
+            }
         }
-        self.write(slot, Change::Pose(Some(position), Some(rotation)))
+        refusal
     }
 
     /// Sets the position alone.
@@ -342,6 +357,16 @@ impl Editor<'_> {
         for (group, ids) in Reaper(self.world).destroy(dying, time) {
             self.groups.mark_dead(group, ids, time);
         }
+    }
+
+    #[inline(always)]
+    fn write_pose(&mut self, id: EntityId, slot: Slot, pose: Pose) -> Result<(), Error> {
+        let position = Position::new(pose.position, self.author.precision)?;
+        let rotation = Rotation::new(pose.rotation, self.author.precision)?;
+        if self.is_reckoned(id) {
+            return reckoning::observe(self, slot, |sample| sample.pose = pose);
+        }
+        self.write(slot, Change::Pose(Some(position), Some(rotation)))
     }
 
     #[inline]

@@ -224,6 +224,18 @@ impl World {
         self.table.find_in_batch(id).filter(|&slot| self.shows(slot))
     }
 
+    /// Readies the rows of entities that are about to be written: see [`Table::fetch`].
+    #[inline]
+    pub(crate) fn fetch(&mut self, ids: impl Iterator<Item = EntityId>, slots: &mut [Slot]) {
+        self.table.fetch(ids, slots);
+    }
+
+    /// Whether `slot` is the row of `id`, and that is a visible entity which this peer may write.
+    #[inline]
+    pub(crate) fn is_writable_at(&self, id: EntityId, slot: Slot) -> bool {
+        self.table[slot].id == id && self.table[slot].is(Flags::VISIBLE) && self.may_write(id)
+    }
+
     /// The row of an entity, visible or not.
     pub(crate) fn row_of(&self, id: EntityId) -> Option<Slot> {
         self.table.find(id)

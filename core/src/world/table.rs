@@ -164,7 +164,9 @@ pub(super) struct Table {
     groups: Vec<GroupId>,
     free: Vec<Slot>,
     directory: Directory,
+    /// The row after the last that a batch used, and whether that one followed its predecessor.
     next_guess: Slot,
+    in_order: bool,
     name_bytes: usize,
 }
 
@@ -180,6 +182,7 @@ impl Table {
             free: Vec::new(),
             directory: Directory::new(hash_seed),
             next_guess: Slot::ROOT,
+            in_order: false,
             name_bytes: 0,
         };
         table.insert(EntityId::ROOT);
@@ -190,6 +193,7 @@ impl Table {
         table
     }
 
+    #[inline]
     pub(super) fn find(&self, id: EntityId) -> Option<Slot> {
         self.directory.find(id, |slot| self[slot].id)
     }
@@ -199,11 +203,22 @@ impl Table {
     #[inline(always)]
     pub(super) fn find_in_batch(&mut self, id: EntityId) -> Option<Slot> {
         let slot = match self.rows.get(self.next_guess.0 as usize) {
-            Some(row) if row.id == id && !row.is(Flags::MARKER) => self.next_guess,
+            Some(row) if self.in_order && row.id == id && !row.is(Flags::MARKER) => self.next_guess,
             _ => self.find(id)?,
         };
-        self.next_guess = Slot(slot.0 + 1);
+        (self.in_order, self.next_guess) = (slot == self.next_guess, Slot(slot.0 + 1));
         Some(slot)
+    }
+
+    /// Finds rows and brings them into the processor's cache together. Used one by one, in no
+    /// order, each would be waited for in turn. An id with no row gets the root's.
+    #[inline]
+    pub(super) fn fetch(&mut self, ids: impl Iterator<Item = EntityId>, slots: &mut [Slot]) {
+        for (slot, id) in slots.iter_mut().zip(ids) {
+            *slot = self.find_in_batch(id).unwrap_or(Slot::ROOT);
+        }
+        let ends = |row: &Row| u64::from(row.marks) ^ row.rotation_stamp.time().as_micros();
+        core::hint::black_box(slots.iter().fold(0, |all, &slot| all ^ ends(&self[slot])));
     }
 
     #[inline]

@@ -155,3 +155,21 @@ fn a_very_deep_chain_arrives_and_can_be_destroyed() {
     sim.run_for(ms(500));
     assert!(sim.world(joiner).is_empty());
 }
+
+#[test]
+fn a_refused_pose_does_not_hold_back_the_rest_of_its_batch() {
+    let mut sim = Sim::with_peers(20, 2);
+    let mut ids = grow(&mut sim, 0, 100);
+    sim.edit(0).destroy(ids[50]).unwrap();
+    ids.swap(3, 90);
+    ids.insert(70, EntityId::LOST_AND_FOUND);
+    ids.push(EntityId::ROOT);
+    let at = |n: usize| DVec3::splat(if n == 80 { f64::NAN } else { n as f64 + 1_000.0 });
+    let poses = ids.iter().enumerate().map(|(n, &id)| (id, Pose::new(at(n), Quat::IDENTITY)));
+    assert_eq!(sim.edit(0).set_poses(poses), Err(dive_core::Error::NoSuchEntity));
+    converge(&mut sim);
+    for (n, &id) in ids.iter().enumerate() {
+        let moved = sim.world(1).entity(id).is_some_and(|entity| entity.position() == at(n));
+        assert_eq!(moved, ![50, 70, 80].contains(&n), "{n}");
+    }
+}
