@@ -318,6 +318,10 @@ dive_result dive_read_world_clock(dive_peer *peer, uint64_t *time);
 /* The rate that congestion control lets the peer send at present, in bytes a second. */
 dive_result dive_get_rate(const dive_peer *peer, uint64_t *rate);
 
+/* Whether any write has yet to be sent. A writer that can choose its pace may wait for this to
+ * end, since a write that is replaced before it leaves is never seen. */
+dive_result dive_has_unsent(const dive_peer *peer, dive_bool *unsent);
+
 /* A number that grows whenever the replica changes. */
 dive_result dive_get_revision(const dive_peer *peer, uint64_t *revision);
 

@@ -299,6 +299,16 @@ pub extern "C" fn dive_get_rate(
     read(peer, |peer| give(rate, || Ok(peer.rate())))
 }
 
+/// Whether any write has yet to be sent. A writer that can choose its pace may wait for this to
+/// end, since a write that is replaced before it leaves is never seen.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_has_unsent(
+    peer: Option<&dive_peer>,
+    unsent: Option<&mut MaybeUninit<dive_bool>>,
+) -> dive_result {
+    read(peer, |peer| give(unsent, || Ok(peer.has_unsent().into())))
+}
+
 /// A number that grows whenever the replica changes.
 #[unsafe(no_mangle)]
 pub extern "C" fn dive_get_revision(

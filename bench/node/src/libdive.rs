@@ -14,8 +14,6 @@ use crate::{Link, Record, TURN};
 
 /// How long host 0 looks for others, who are not there yet. It is over before anything is timed.
 const FIRST_PATIENCE: Duration = Duration::from_millis(20);
-/// A little less than a random, exact pose takes on the wire.
-const LEAST_BYTES: u64 = 26;
 /// The longest that the next frame waits for the one before to leave.
 const LONGEST_FRAME: Duration = Duration::from_millis(100);
 
@@ -49,11 +47,8 @@ impl Libdive {
     }
 
     fn write(&mut self, frame: &[Record]) -> Result<()> {
-        let mut editor = self.host.edit();
-        for record in frame {
-            editor.set_pose(self.entities[record.entity as usize], to_pose(record.pose))?;
-        }
-        Ok(())
+        let pair = |record: &Record| (self.entities[record.entity as usize], to_pose(record.pose));
+        Ok(self.host.edit().set_poses(frame.iter().map(pair))?)
     }
 
     fn take_events(&mut self) -> Result<()> {
@@ -83,12 +78,11 @@ impl Link for Libdive {
     }
 
     /// Writing never blocks, and writing before the last frame has left only replaces it. So this
-    /// waits until nearly a frame's bytes have gone.
+    /// waits until it has.
     fn send(&mut self, frame: &[Record]) -> Result<()> {
         self.write(frame)?;
         if self.rally.is_none() {
-            let goal = self.host.counters().sent.bytes + LEAST_BYTES * frame.len() as u64;
-            self.host.run_until(LONGEST_FRAME, |peer| peer.counters().sent.bytes >= goal)?;
+            self.host.run_until(LONGEST_FRAME, |peer| !peer.has_unsent())?;
         }
         Ok(())
     }

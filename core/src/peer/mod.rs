@@ -288,6 +288,12 @@ impl Peer {
         timekeeper.has_epoch().then(|| timekeeper.time(self.clock.elapsed_at(now)))
     }
 
+    /// Whether any write has yet to be sent. A writer that can choose its pace may wait for this
+    /// to end, since a write that is replaced before it leaves is never seen.
+    pub fn has_unsent(&self) -> bool {
+        self.groups.has_unsent() || self.net.outgoing.is_announcing()
+    }
+
     /// The rate that congestion control allows at present, in bytes a second.
     pub fn rate(&self) -> u64 {
         self.net.governor.rate()

@@ -307,11 +307,15 @@ impl Groups {
     }
 
     pub(crate) fn has_update(&self, net: &Transport) -> bool {
-        self.sending
-            .0
-            .iter()
-            .filter_map(|&group| self.get(group))
-            .any(|member| member.has_update(net))
+        self.senders().any(|member| member.has_update(net))
+    }
+
+    pub(crate) fn has_unsent(&self) -> bool {
+        self.senders().any(Membership::has_unsent)
+    }
+
+    fn senders(&self) -> impl Iterator<Item = &Membership> {
+        self.sending.0.iter().filter_map(|&group| self.get(group))
     }
 
     /// Writes the body of the next update. The groups take turns.

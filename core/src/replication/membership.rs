@@ -101,6 +101,10 @@ impl Membership {
         self.stream.outbox.is_ready(net)
     }
 
+    pub(super) fn has_unsent(&self) -> bool {
+        !self.stream.outbox.is_empty()
+    }
+
     pub(super) fn next_number(&self) -> u64 {
         self.stream.outbound.next()
     }

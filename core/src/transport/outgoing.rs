@@ -116,6 +116,11 @@ impl Outgoing {
         !self.busy.is_empty()
     }
 
+    /// Whether any announced parcel has yet to be sent once through.
+    pub(crate) fn is_announcing(&self) -> bool {
+        self.busy.iter().any(|parcel| parcel.first_pass && parcel.key.1.is_none())
+    }
+
     /// Whether an announced parcel has yet to be sent once through.
     pub(crate) fn is_in_first_pass(&self, number: u64) -> bool {
         let key = (ParcelId::Announced(number), None);

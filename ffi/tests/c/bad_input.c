@@ -209,6 +209,7 @@ static void test_null_peer(void) {
     REFUSED(NULL, dive_read_world_clock(NULL, &out.u64));
     REFUSED(NULL, dive_backdate(NULL, 0));
     REFUSED(NULL, dive_get_rate(NULL, &out.u64));
+    REFUSED(NULL, dive_has_unsent(NULL, &out.yes));
     REFUSED(NULL, dive_next_subscription(NULL, &out.subscription));
     REFUSED(NULL, dive_is_settled(NULL, &out.yes));
     REFUSED(NULL, dive_set_aura(NULL, 0, 0, 0, 1));
@@ -263,6 +264,7 @@ static void test_other_nulls(void) {
     REFUSED(NULL, dive_get_dropped(peer, 0, NULL));
     REFUSED(NULL, dive_read_world_clock(peer, NULL));
     REFUSED(NULL, dive_get_rate(peer, NULL));
+    REFUSED(NULL, dive_has_unsent(peer, NULL));
     REFUSED(NULL, dive_next_subscription(peer, NULL));
     REFUSED(NULL, dive_may_write(peer, ball, NULL));
 }
