@@ -239,7 +239,12 @@ impl Strangers {
                     *talk.requests.pick(age).unwrap_or(&unasked);
                 let covers = covers.near(asked.start, asked.len);
                 let coded = coded.map(|coded| coded.near_time(time));
-                out.put(&Repair { origin, covers, time: coded, thinned });
+                let remains = match coded {
+                    Some(time) => Remains::Winners { covers, time, thinned },
+                    None if thinned => Remains::Beaten([covers, asked].into()),
+                    None => Remains::Forgotten(covers),
+                };
+                out.put(&Repair { origin, remains });
                 let origin = Origin { sender: origin, time: coded.unwrap_or(time) };
                 records.write(to, origin, ROOM, &mut out);
                 (Class::Repair, out)

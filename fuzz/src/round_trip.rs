@@ -23,10 +23,10 @@ pub fn round_trip(datagram: &[u8], now: WorldTime) -> Result<(), DropReason> {
         Class::Beacon => control::<Beacon>(reader).map(drop),
         Class::Request => control::<Request>(reader).map(drop),
         Class::Repair => match control(reader)? {
-            Repair { origin: sender, time: Some(time), .. } => {
+            Repair { origin: sender, remains: Remains::Winners { time, .. } } => {
                 records(reader.0, Origin { sender, time }, limit)
             }
-            Repair { time: None, .. } => Ok(()),
+            Repair { .. } => Ok(()),
         },
         Class::Digest => control::<Digest>(reader).map(drop),
         Class::Query => control::<Query>(reader).and_then(|_| sections(reader)),

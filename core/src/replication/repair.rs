@@ -1,16 +1,20 @@
 //! Answering requests with whatever the lost updates still win.
 
 use alloc::vec::Vec;
+use core::ops::Range;
 
 use crate::transport::{Entry, Envelope, Journal, Reach, Source, Transport};
 use crate::wire::{
-    Buffer, Class, Crowd, Full, Origin, Record, RecordWriter, Repair, Request, read_records,
+    Buffer, Class, Crowd, Extents, Full, Origin, Record, RecordWriter, Remains, Repair, Request,
+    read_records,
 };
 use crate::world::World;
-use crate::{GroupId, Instant};
+use crate::{Duration, GroupId, Incarnation, Instant};
 
 /// Bounds the work of one repair when everything in it has been overwritten.
 const MAX_MERGED: usize = 64;
+/// How long an origin may take to read a request, as while it writes a frame or waits for a core.
+const ORIGIN_BUSY: Duration = Duration::from_millis(5);
 
 /// Plans a repair. The origin waits one distance, which lets a holder much nearer to the asker go
 /// first. Other holders wait until the origin's repair would have reached them, then back off.
@@ -22,7 +26,8 @@ pub(super) fn on_request(
 ) {
     let (stream, distance) = ((group, request.origin), source.distance);
     if request.origin != net.me {
-        let due = net.now + distance.scaled(2.5) + net.dice.backoff(Reach { distance, crowd });
+        let origin_first = distance.scaled(2.5).max(ORIGIN_BUSY);
+        let due = net.now + origin_first + net.dice.backoff(Reach { distance, crowd });
         return net.heard.on_request((net.now, distance), stream, &request.missing, due);
     }
     let alone_with_asker = crowd <= Crowd::of(2);
@@ -31,16 +36,16 @@ pub(super) fn on_request(
 
     let oldest = net.sent.oldest(group).unwrap_or(next_number);
     if let Some(first) = request.missing.first().filter(|first| first.start < oldest) {
-        let (origin, covers) = (net.me, (first.start..oldest).into());
-        let forgotten = Repair { origin, covers, time: None, thinned: true };
-        net.post.send(Envelope::to_group(Class::Repair, group), &forgotten);
+        let remains = Remains::Forgotten((first.start..oldest).into());
+        net.post
+            .send(Envelope::to_group(Class::Repair, group), &Repair { origin: net.me, remains });
     }
 }
 
 /// Drops plans to repair what another peer just has.
-pub(super) fn on_repair(net: &mut Transport, group: GroupId, repair: &Repair) {
-    let journal = if repair.origin == net.me { &mut net.sent } else { &mut net.heard };
-    journal.on_repair((group, repair.origin), &repair.covers.range(), net.now);
+pub(super) fn on_repair(net: &mut Transport, stream: (GroupId, Incarnation), numbers: &Range<u64>) {
+    let journal = if stream.1 == net.me { &mut net.sent } else { &mut net.heard };
+    journal.on_repair(stream, numbers, net.now);
 }
 
 pub(crate) fn deadline(net: &Transport) -> Instant {
@@ -75,6 +80,11 @@ fn repair_first_due(world: &World, net: &mut Transport, body: &mut Vec<u8>) -> O
     let filtered = write_winners(world, (&original, origin), &mut writer, &mut thinned);
     match filtered {
         Ok(Stands::InDoubt) => return None,
+        Ok(Stands::WithOthers) if writer.is_empty() => {
+            let remains = gather_beaten(world, journal, (group, origin.sender), numbers, net.now);
+            body.put(&Repair { origin: origin.sender, remains });
+            return Some(Envelope::to_group(Class::Repair, group));
+        }
         Ok(Stands::WithOthers) => {
             let from = (group, origin, numbers.end);
             numbers.end =
@@ -85,10 +95,43 @@ fn repair_first_due(world: &World, net: &mut Transport, body: &mut Vec<u8>) -> O
     drop(writer);
     // Leaving records out can, rarely, make the rest longer. The original is a repair too.
     let records = if filtered.is_ok() { &records } else { &original };
-    let (covers, time) = (numbers.into(), Some(origin.time));
-    body.put(&Repair { origin: origin.sender, covers, time, thinned });
+    let remains = Remains::Winners { covers: numbers.into(), time: origin.time, thinned };
+    body.put(&Repair { origin: origin.sender, remains });
     body.extend_from_slice(records);
     (body.len() <= room(group)).then(|| Envelope::to_group(Class::Repair, group))
+}
+
+/// Adds to `first` the next due entries of its stream, for as long as nothing in them wins. In a
+/// flood of poses, that answers a whole request.
+fn gather_beaten(
+    world: &World,
+    journal: &mut Journal,
+    stream: (GroupId, Incarnation),
+    first: Range<u64>,
+    now: Instant,
+) -> Remains {
+    let (mut extents, mut last, mut original) = (Extents::new(), first, Vec::new());
+    for _ in 0..MAX_MERGED {
+        let Some(next) = journal.peek_due(now, &mut original) else {
+            break;
+        };
+        let mut beaten = (next.group, next.origin.sender) == stream;
+        let read = read_records(&original, next.origin, |record| {
+            beaten = beaten
+                && matches!(record, Record::Write(write) if world.still_wins(&write) == Some(false));
+        });
+        if !beaten || read.is_err() || extents.len() + 1 == extents.capacity() {
+            break;
+        }
+        journal.pop_due(now);
+        if next.numbers.start == last.end {
+            last.end = next.numbers.end;
+        } else {
+            extents.extend([core::mem::replace(&mut last, next.numbers).into()]);
+        }
+    }
+    extents.extend([last.into()]);
+    Remains::Beaten(extents)
 }
 
 /// Adds the due entries that continue from `end` for as long as they fit, and returns the new end.

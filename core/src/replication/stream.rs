@@ -1,14 +1,15 @@
 //! The fast layer of one group: numbered updates in both directions, and their repair.
 
 use alloc::vec::Vec;
+use core::ops::Range;
 
 use super::apply::{Applied, apply};
 use super::outbox::Outbox;
 use super::{Replica, repair};
 use crate::transport::{Announcement, Entry, Inbound, Outbound, Sequel, Source, Transport};
-use crate::wire::{Crowd, Malformed, Origin, ParcelId, RecordWriter, Repair};
+use crate::wire::{Crowd, Malformed, Origin, ParcelId, RecordWriter, Remains, Repair};
 use crate::world::World;
-use crate::{DropReason, GroupId, WorldTime};
+use crate::{DropReason, GroupId, Incarnation, WorldTime};
 
 /// Full updates are padded to one size, since a kernel takes a train of those in one call.
 const MOST_PADDING: usize = 64;
@@ -68,29 +69,46 @@ impl Stream {
         (source, crowd): (&Source, Crowd),
         (repair, records): (Repair, &[u8]),
     ) -> Result<(), DropReason> {
-        let Repair { origin: sender, covers, time, thinned } = repair;
-        let Some(time) = time else {
-            self.inbound.give_up(sender, covers.range());
-            return Ok(());
-        };
-        repair::on_repair(net, self.group, &repair);
-        // An origin may repair its last update unasked.
-        if sender == source.peer && self.inbound.next_of(sender).is_some() {
-            self.on_count(net, (source, crowd), covers.range().end)?;
+        let sender = repair.origin;
+        match repair.remains {
+            Remains::Winners { covers, time, thinned } => {
+                // An origin may repair its last update unasked.
+                let is_ahead = |next| next < covers.range().end;
+                if sender == source.peer && self.inbound.next_of(sender).is_some_and(is_ahead) {
+                    self.on_count(net, (source, crowd), covers.range().end)?;
+                }
+                self.close(net, sender, covers.range(), thinned)?;
+                let (origin, numbers) = (Origin { sender, time }, covers.range());
+                let entry = Entry { group: self.group, origin, numbers, thinned };
+                self.take_in(replica, net, source, entry, records)
+            }
+            Remains::Beaten(extents) => extents
+                .iter()
+                .map(|extent| self.close(net, sender, extent.range(), true))
+                .fold(Err(DropReason::Unwanted), Result::or),
+            Remains::Forgotten(covers) => {
+                self.inbound.give_up(sender, covers.range());
+                Ok(())
+            }
         }
-        if !self.inbound.fill(sender, covers.range()) {
+    }
+
+    /// Notes that updates have been repaired, and fails if this peer lacked none of them.
+    fn close(
+        &mut self,
+        net: &mut Transport,
+        origin: Incarnation,
+        numbers: Range<u64>,
+        thinned: bool,
+    ) -> Result<(), DropReason> {
+        repair::on_repair(net, (self.group, origin), &numbers);
+        if !self.inbound.fill(origin, numbers.clone()) {
             return Err(DropReason::Unwanted);
         }
         if thinned {
-            self.inbound.on_thinned(sender, covers.range().end);
+            self.inbound.on_thinned(origin, numbers.end);
         }
-        let entry = Entry {
-            group: self.group,
-            origin: Origin { sender, time },
-            numbers: covers.range(),
-            thinned,
-        };
-        self.take_in(replica, net, source, entry, records)
+        Ok(())
     }
 
     /// Takes in the records of updates, whether they came from their origin or in a repair.

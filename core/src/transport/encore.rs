@@ -33,7 +33,9 @@ impl Encore {
     pub(super) fn on_sent(&mut self, now: Instant, is_tail: bool) {
         self.due = Instant::NEVER;
         if is_tail {
-            let pause = (now - core::mem::replace(&mut self.last, now)).min(Tail::PROMPT);
+            // A wait for repair says little of the pace, and must not slow the next one.
+            let longest = (self.pace * 2 + SOONEST).min(Tail::PROMPT);
+            let pause = (now - core::mem::replace(&mut self.last, now)).min(longest);
             self.pace = (self.pace * 7 + pause) / 8;
             let wait = (self.pace * 2).max(SOONEST);
             if now < self.lossy_until && wait < Tail::PROMPT {

@@ -14,6 +14,10 @@ const LONGEST_GAP: u64 = 4_096;
 const LOOK_BACK: u64 = 16;
 const MAX_GAPS: usize = 4_096;
 const MAX_TRIES: u8 = 14;
+/// A stream with less than this between updates is a flood, and is asked only once in `REST`. Each
+/// request then names several gaps, and most of what they held has been beaten by then.
+const FLOOD: Duration = Duration::from_micros(200);
+const REST: Duration = Duration::from_millis(4);
 
 #[derive(Clone)]
 struct Gap {
@@ -33,6 +37,10 @@ struct Stream {
     /// The sender's flush that a pull from it has answered.
     pulled: Option<u64>,
     reach: Reach,
+    /// When it was last asked, and how far it had got.
+    asked: (Instant, u64),
+    /// Only while updates keep coming.
+    rests_until: Instant,
     /// When none of its updates can be replayed any more.
     lapses: Instant,
 }
@@ -76,10 +84,22 @@ impl Inbound {
         let look_back = if self.listening || next <= LOOK_BACK { LOOK_BACK } else { 0 };
         let stream = self.streams.entry(source.peer).or_insert_with(|| {
             let next = first_unheard.saturating_sub(look_back);
-            let (gaps, pulled, lapses) = (Vec::new(), None, net.now);
-            Stream { next, gaps, whole_from: next, unthinned_from: 0, pulled, reach, lapses }
+            Stream {
+                next,
+                gaps: Vec::new(),
+                whole_from: next,
+                unthinned_from: 0,
+                pulled: None,
+                reach,
+                asked: (Instant::ZERO, next),
+                rests_until: Instant::ZERO,
+                lapses: net.now,
+            }
         });
         (stream.reach, stream.lapses) = (reach, stream.lapses.max(source.lapses));
+        if !arrived {
+            stream.rests_until = Instant::ZERO;
+        }
         if next <= stream.next {
             return self.fill(source.peer, first_unheard..next);
         }
@@ -92,6 +112,7 @@ impl Inbound {
         if kept < first_unheard {
             // The fixed part lets a datagram that was only overtaken arrive.
             let due = net.now + reach.distance / 4 + net.dice.backoff(reach);
+            let due = due.max(stream.rests_until);
             stream.gaps.push(Gap { numbers: kept..first_unheard, due, tries: 0 });
             self.with_gaps.insert(source.peer);
             self.gaps += 1;
@@ -153,7 +174,8 @@ impl Inbound {
             let covered = stream.gaps[first..].iter_mut();
             for gap in covered.take_while(|gap| gap.numbers.end <= asked.end) {
                 gap.tries = gap.tries.max(1);
-                gap.due = net.now + patience(&mut net.dice, stream.reach, gap.tries);
+                let due = net.now + patience(&mut net.dice, stream.reach, gap.tries);
+                gap.due = due.max(stream.rests_until);
             }
         }
     }
@@ -165,12 +187,17 @@ impl Inbound {
         }
         let mut hopeless = Vec::new();
         for &origin in &self.with_gaps {
-            let Some(Stream { gaps, reach, .. }) = self.streams.get_mut(&origin) else {
+            let Some(stream) = self.streams.get_mut(&origin) else {
                 continue;
             };
-            if gaps.iter().all(|gap| gap.due > net.now) {
+            if stream.gaps.iter().all(|gap| gap.due > net.now) {
                 continue;
             }
+            let (then, reached) = core::mem::replace(&mut stream.asked, (net.now, stream.next));
+            if stream.next - reached > 8 && (net.now - then) / (stream.next - reached) < FLOOD {
+                stream.rests_until = net.now + REST;
+            }
+            let Stream { gaps, reach, rests_until, .. } = stream;
             let mut missing = Extents::new();
             let wait = net.dice.backoff(*reach);
             // Gaps not yet asked for ride along, since the datagram is going anyway.
@@ -179,7 +206,7 @@ impl Inbound {
                     hopeless.push((origin, gap.numbers.clone()));
                 } else if missing.push(gap.numbers.clone().into()).is_ok() {
                     gap.tries += 1;
-                    gap.due = net.now + repair_time(*reach, gap.tries) + wait;
+                    gap.due = (net.now + repair_time(*reach, gap.tries) + wait).max(*rests_until);
                 }
             }
             if !missing.is_empty() {

@@ -40,16 +40,25 @@ pub(crate) struct Journal {
     /// When which entries are to be repaired.
     schedule: BTreeSet<(Instant, u64)>,
     capacity: usize,
+    /// Whether each stream's entries are recorded in order, which lets a search stop early.
+    in_order: bool,
 }
 
 impl Journal {
-    pub(crate) fn new(capacity: usize) -> Self {
+    /// For this peer's own updates.
+    pub(crate) fn of_sent(capacity: usize) -> Self {
+        Self { in_order: true, ..Self::of_heard(capacity) }
+    }
+
+    /// For other peers' updates, which repairs bring out of order.
+    pub(crate) fn of_heard(capacity: usize) -> Self {
         Self {
             kept: VecDeque::new(),
             bytes: VecDeque::new(),
             forgotten: (0, 0),
             schedule: BTreeSet::new(),
             capacity,
+            in_order: false,
         }
     }
 
@@ -82,7 +91,8 @@ impl Journal {
         missing: &[Extent],
         due: Instant,
     ) {
-        for (number, kept) in of_stream(&mut self.kept, self.forgotten.0, stream) {
+        let lowest = missing.iter().map(|extent| extent.start).min().filter(|_| self.in_order);
+        for (number, kept) in of_stream(&mut self.kept, self.forgotten.0, stream, lowest) {
             let wanted =
                 || missing.iter().any(|extent| overlap(&extent.range(), &kept.entry.numbers));
             let crossed = kept.repaired.is_some_and(|then| now - then < distance * 2);
@@ -102,7 +112,8 @@ impl Journal {
         numbers: &Range<u64>,
         now: Instant,
     ) {
-        for (number, kept) in of_stream(&mut self.kept, self.forgotten.0, stream) {
+        let lowest = self.in_order.then_some(numbers.start);
+        for (number, kept) in of_stream(&mut self.kept, self.forgotten.0, stream, lowest) {
             if numbers.start <= kept.entry.numbers.start && kept.entry.numbers.end <= numbers.end {
                 kept.repaired = Some(now);
                 if let Some(due) = kept.repair_at.take() {
@@ -166,13 +177,17 @@ impl Journal {
     }
 }
 
+/// A stream's entries and their places, newest first, as far back as the update `lowest`.
 fn of_stream(
     kept: &mut VecDeque<Kept>,
     first: u64,
     stream: (GroupId, Incarnation),
+    lowest: Option<u64>,
 ) -> impl Iterator<Item = (u64, &mut Kept)> {
-    let numbered = (first..).zip(kept);
-    numbered.filter(move |(_, kept)| (kept.entry.group, kept.entry.origin.sender) == stream)
+    let placed = kept.iter_mut().enumerate().rev().map(move |(at, kept)| (first + at as u64, kept));
+    placed
+        .filter(move |(_, kept)| (kept.entry.group, kept.entry.origin.sender) == stream)
+        .take_while(move |(_, kept)| Some(kept.entry.numbers.end) > lowest)
 }
 
 fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {

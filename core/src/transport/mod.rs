@@ -95,8 +95,8 @@ impl Transport {
             echoes: Echoes::default(),
             probes: Probes::default(),
             // The origin is the repairer of last resort, so it remembers more.
-            sent: Journal::new((limits.memory / 32).min(4 << 20)),
-            heard: Journal::new((limits.memory / 64).min(256 << 10)),
+            sent: Journal::of_sent((limits.memory / 32).min(4 << 20)),
+            heard: Journal::of_heard((limits.memory / 64).min(256 << 10)),
             outgoing: Outgoing::new((limits.memory / 8).min(128 << 20)),
             incoming: Incoming::default(),
         }

@@ -72,19 +72,33 @@ pub struct Request {
     pub missing: Extents,
 }
 
-/// The start of [`Class::Repair`](super::Class::Repair). Records follow.
+/// The start of [`Class::Repair`](super::Class::Repair).
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Repair {
     /// Whose updates this stands for.
     pub origin: Incarnation,
-    /// Which.
-    pub covers: Extent,
-    /// The time that the records are coded against, or `None` if even the origin has forgotten
-    /// the updates and nobody need ask again.
-    pub time: Option<WorldTime>,
-    /// Whether overwritten registers were left out. What beat them may not have arrived yet, so
-    /// such a repair is no ground for confirming a flush.
-    pub thinned: bool,
+    /// Which, and what is left of them.
+    pub remains: Remains,
+}
+
+/// What is left of some lost updates.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "it lives on the stack, and there may be no heap")]
+pub enum Remains {
+    /// The records that follow.
+    Winners {
+        /// The updates.
+        covers: Extent,
+        /// The time that the records are coded against.
+        time: WorldTime,
+        /// Whether beaten writes were left out. What beat them may not have arrived yet, so such
+        /// a repair is no ground for confirming a flush.
+        thinned: bool,
+    },
+    /// Nothing: every write in these has been beaten.
+    Beaten(Extents),
+    /// Even the origin has forgotten these, so nobody need ask again.
+    Forgotten(Extent),
 }
 
 impl Repair {

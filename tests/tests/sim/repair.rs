@@ -154,3 +154,24 @@ fn a_steady_stream_under_loss_is_not_sent_twice() {
         assert!(sim.sent(Class::Repair).datagrams < 5_000 / 10, "every {period} µs");
     }
 }
+
+#[test]
+fn the_losses_of_a_flood_share_requests_and_repairs() {
+    let mut sim = Sim::with_peers(9, 5);
+    let ids = grow(&mut sim, 0, 2_000);
+    sim.run_for(secs(1));
+    sim.network.loss = 0.05;
+    for frame in 0..500 {
+        let pose = Pose::new(DVec3::splat(frame.into()), Quat::IDENTITY);
+        sim.edit(0).set_poses(ids.iter().map(|&id| (id, pose))).unwrap();
+        assert!(sim.peer(0).has_unsent());
+        sim.run_until((ms(1), secs(1)), |sim| !sim.peer(0).has_unsent()).unwrap();
+    }
+    sim.run_for(ms(100));
+    assert!(sim.agree());
+    let [updates, requests, repairs] =
+        [Class::Update, Class::Request, Class::Repair].map(|class| sim.sent(class).datagrams);
+    println!("{updates} updates, {requests} requests and {repairs} repairs");
+    // Some receiver loses nearly one update in five.
+    assert!(requests + repairs < updates / 8);
+}
