@@ -12,7 +12,8 @@
  *   dive_leave(peer, 2 * DIVE_SECOND);
  *
  * A peer is made and driven at one of two levels: the host level, where the library does the I/O,
- * or the sans-IO level, where you do. Every other function serves both.
+ * or the sans-IO level, where you do. Every other function serves both. A device with no heap
+ * is not a peer but a tracker, which has chapters of its own at the end.
  *
  * CONVENTIONS
  *
@@ -24,7 +25,7 @@
  * Pointers.  NULL gives DIVE_ERROR_NULL, unless it is said to be allowed or is an array of length
  *   zero. Any other pointer must be valid, and an output must not overlap another argument. The
  *   library keeps no pointer of yours after a call, but for a listener's callback and user data,
- *   and you free nothing of its own but handles.
+ *   a tracker's storage and names, and a decoder's storage. You free nothing of its own but handles.
  *
  * Strings.  They are UTF-8 and end with a NUL.
  *
@@ -40,14 +41,14 @@
  *   beside it, and programs and libraries of different ages work together. Other structs never
  *   change.
  *
- * Time.  Every time and duration is in microseconds.
+ * Time.  Every time and duration is in microseconds, but for a tracker's ticks.
  *
  * THREADS
  *
  * The library installs no signal handler, and starts no thread but a relay's. A peer may move
  * between threads, but only one may use it at a time, even to read; another can interrupt its wait
  * with dive_wake. Callbacks run only within dive_dispatch, on its thread, with no lock held.
- * Different peers are independent, and functions that take no peer may be called from any thread.
+ * Different peers are independent, and functions that take no handle may be called from any thread.
  * Call nothing from a signal handler, and do not use a peer on both sides of a fork.
  *
  * BUILDING
@@ -189,7 +190,7 @@ typedef int32_t dive_bool;
 /* The entropy or device id is plainly not unique. */
 #define DIVE_ERROR_SEED 202
 
-/* The peer does not have the world's time yet. */
+/* The peer or tracker does not have the world's time yet. */
 #define DIVE_ERROR_JOINING 203
 
 /* The network interface is missing or unusable. */
@@ -212,6 +213,27 @@ typedef int32_t dive_bool;
 
 /* The system refuses to listen to some light-weight groups. The peer works, and keeps asking. */
 #define DIVE_ERROR_MEMBERSHIPS 306
+
+/* A tracker's tick rate is out of range. */
+#define DIVE_ERROR_TICK_RATE 400
+
+/* The ticket is sealed, and the library was built without a cipher. */
+#define DIVE_ERROR_NO_SEALING 401
+
+/* The tracker has as many entities, or properties and types, as it has room for. */
+#define DIVE_ERROR_FULL 402
+
+/* A key is over 32 bytes, or one entity's path and keys do not fit a datagram. */
+#define DIVE_ERROR_TOO_LONG 403
+
+/* The tracker never gave out this handle, or does not follow the property that is read. */
+#define DIVE_ERROR_NO_SUCH_HANDLE 404
+
+/* A value is a list or a map, or text or bytes that are too long for a tracker. */
+#define DIVE_ERROR_NOT_SCALAR 405
+
+/* The tracker has not been given a ticket. */
+#define DIVE_ERROR_NO_WORLD 406
 
 /* A sentence for any result. It is never NULL and lasts for ever. */
 const char *dive_result_text(dive_result result);
@@ -498,7 +520,7 @@ dive_result dive_get_socket_counters(const dive_peer *peer,
 /* No datagram is larger. */
 #define DIVE_MAX_DATAGRAM 1200
 
-/* How many random bytes a peer needs. */
+/* How many random bytes a peer or a tracker needs. */
 #define DIVE_ENTROPY_SIZE 32
 
 /* Where a datagram came from, in any form that suits your network. The library only compares
@@ -514,11 +536,22 @@ typedef struct {
   uint32_t len;
   /* Whether it goes to the channel of `group`, and not to `address`. */
   dive_bool multicast;
-  /* See `dive_ticket_channel`. */
+  /* See `dive_ticket_channel` and `dive_tracker_get_channel`. */
   uint64_t group;
-  /* An address that you gave to `dive_receive`. */
+  /* An address that you gave with a datagram that arrived. */
   dive_address address;
 } dive_datagram;
+
+/* Where the members of a group listen, by UDP multicast. */
+typedef struct {
+  /* In network byte order. */
+  uint8_t ipv4[4];
+  /* In network byte order, with the scope of one link. To cross routers, every peer sets
+   * `ipv6[1]` to 0x15, which is the scope of a site. */
+  uint8_t ipv6[16];
+  /* In this machine's byte order. */
+  uint16_t port;
+} dive_channel;
 
 /* ================================================================================================
  * The sans-IO level
@@ -618,17 +651,6 @@ dive_result dive_begin_leave(dive_peer *peer, uint64_t now, uint64_t timeout);
 
 /* The bytes in a world's key. */
 #define DIVE_KEY_SIZE 16
-
-/* Where the members of a group listen, by UDP multicast. */
-typedef struct {
-  /* In network byte order. */
-  uint8_t ipv4[4];
-  /* In network byte order, with the scope of one link. To cross routers, every peer sets
-   * `ipv6[1]` to 0x15, which is the scope of a site. */
-  uint8_t ipv6[16];
-  /* In this machine's byte order. */
-  uint16_t port;
-} dive_channel;
 
 /* The ticket of a sealed world. `key` is exactly `DIVE_KEY_SIZE` random bytes. */
 dive_result dive_ticket_sealed(const char *name,
@@ -1403,7 +1425,7 @@ dive_result dive_unlisten(dive_peer *peer, uint64_t listener);
 dive_result dive_dispatch(dive_peer *peer, dive_bool *more);
 
 /* ================================================================================================
- * Counters
+ * Dropped datagrams
  *
  * Every dropped datagram is counted under a reason. Reasons are numbered from 0, and keep their
  * numbers; a number past the last gives `DIVE_ERROR_RANGE`, which ends a loop over them.
@@ -1461,6 +1483,17 @@ dive_result dive_dispatch(dive_peer *peer, dive_bool *more);
 /* Too many large transfers were under way. */
 #define DIVE_DROP_BUSY 16
 
+/* A reason's short, stable name for logs: "wrong-key". */
+dive_result dive_drop_name(uint32_t reason, char *name, size_t capacity, size_t *len);
+
+/* A reason as a sentence that a person can act on. */
+dive_result dive_drop_text(uint32_t reason, char *text, size_t capacity, size_t *len);
+
+/* ================================================================================================
+ * Counters
+ * ================================================================================================
+ */
+
 /* Totals since the peer started, without the network's own headers. Growable. */
 typedef struct {
   /* Datagrams sent. */
@@ -1486,12 +1519,6 @@ dive_result dive_get_counters(const dive_peer *peer, dive_counters *counters, si
 
 /* How many datagrams were dropped for a `DIVE_DROP_` reason. */
 dive_result dive_get_dropped(const dive_peer *peer, uint32_t reason, uint64_t *count);
-
-/* A reason's short, stable name for logs: "wrong-key". */
-dive_result dive_drop_name(uint32_t reason, char *name, size_t capacity, size_t *len);
-
-/* A reason as a sentence that a person can act on. */
-dive_result dive_drop_text(uint32_t reason, char *text, size_t capacity, size_t *len);
 
 #ifndef DIVE_NO_HOST
 
@@ -1524,6 +1551,307 @@ dive_result dive_relay_count(const dive_relay *relay, uint64_t *forwarded, uint6
 void dive_relay_free(dive_relay *relay);
 
 #endif /* DIVE_NO_HOST */
+
+/* ================================================================================================
+ * Trackers
+ *
+ * A tracker is a device's part in a world: it writes a few entities and follows a few properties.
+ * It lives in storage of yours, and has no heap, I/O or clock. Some peer must be in the world to
+ * answer it. There is nothing to free, and only one thread may use it at a time.
+ *
+ * `now` is a reading of a 32-bit counter that wraps. After `dive_tracker_init`,
+ * `dive_tracker_join` and adding entities, the loop is:
+ *
+ *   1. hand each datagram that has arrived to `dive_tracker_receive`;
+ *   2. write, and read what is followed;
+ *   3. call `dive_tracker_transmit` and send what it gives, until it gives nothing;
+ *   4. sleep until a datagram or a sample comes, or for `dive_tracker_get_wait`.
+ *
+ * One UDP socket on any port does it all. A tracker sends multicast, but need not hear any.
+ * ================================================================================================
+ */
+
+/* No datagram to or from a tracker is larger. */
+#define DIVE_TRACKER_DATAGRAM 272
+
+/* How many entities a tracker holds, unless the library was built with another number in the
+ * environment variable of this name. */
+#define DIVE_TRACKER_ENTITIES 4
+
+/* Likewise, how many properties and types it holds, over all its entities. */
+#define DIVE_TRACKER_PROPERTIES 8
+
+/* Enough storage for a tracker that holds no more than those. */
+#define DIVE_TRACKER_SIZE 4096
+
+/* The same, in a library for a 32-bit processor with no operating system. */
+#define DIVE_TRACKER_SIZE_BARE 2304
+
+/* Tracker status: no peer is answering. Writes wait, or go on being sent to where they last went. */
+#define DIVE_TRACKER_SEARCHING 1
+
+/* Tracker status: a peer is looking up its entities. */
+#define DIVE_TRACKER_ENLISTING 2
+
+/* Tracker status: its writes are reaching the world. */
+#define DIVE_TRACKER_LIVE 3
+
+/* Tracker status: an entity's path leads through an ephemeral entity or /lost+found. */
+#define DIVE_TRACKER_REFUSED 4
+
+/* A tracker. */
+typedef struct dive_tracker dive_tracker;
+
+/* The bytes of storage that a tracker needs in this build of the library. */
+size_t dive_tracker_size(void);
+
+/* Makes a tracker that is in no world yet. `storage` may have any alignment, and is the tracker's
+ * for as long as you use that: do not move or copy it. */
+dive_result dive_tracker_init(void *storage, size_t capacity, dive_tracker **tracker);
+
+/* Enters the world of `ticket`, and leaves any other. `entropy` is at least `DIVE_ENTROPY_SIZE`
+ * fresh random bytes. Secrecy rests on them: never give the same twice. The counter that `now` is
+ * read from ticks 100 to 1,000,000,000 times a second. */
+dive_result dive_tracker_join(dive_tracker *tracker,
+                              const char *ticket,
+                              const uint8_t *entropy,
+                              size_t entropy_len,
+                              uint32_t ticks_per_second);
+
+/* Like `dive_tracker_join`, for a device with no entropy. It needs an id that no other device
+ * has, such as a chip's serial number, and a count that you raise and store before every call. */
+dive_result dive_tracker_join_on_device(dive_tracker *tracker,
+                                        const char *ticket,
+                                        const uint8_t *device_id,
+                                        size_t device_id_len,
+                                        uint64_t boot_count,
+                                        uint32_t ticks_per_second);
+
+/* As `dive_set_precision`. Rounding to 0.0001 metres and 0.01 degrees about halves a pose. */
+dive_result dive_tracker_set_precision(dive_tracker *tracker, double metres, double degrees);
+
+/* Lets a write wait this many microseconds for others to share its datagram. By default only the
+ * writes made before a `dive_tracker_transmit` share one. */
+dive_result dive_tracker_set_linger(dive_tracker *tracker, uint32_t linger);
+
+/* Takes in a datagram, and decrypts it in place. `from` may be NULL where there is only one place
+ * to send to, as on a serial line. A datagram that is of no use is dropped and counted. */
+dive_result dive_tracker_receive(dive_tracker *tracker,
+                                 uint32_t now,
+                                 const dive_address *from,
+                                 uint8_t *datagram,
+                                 size_t len);
+
+/* Writes the next datagram to `buffer`, whose capacity must be at least `DIVE_TRACKER_DATAGRAM`.
+ * Call it until `datagram->len` is zero. On a slow link, call it only when there is room to send:
+ * values that are overwritten meanwhile never go. */
+dive_result dive_tracker_transmit(dive_tracker *tracker,
+                                  uint32_t now,
+                                  uint8_t *buffer,
+                                  size_t capacity,
+                                  dive_datagram *datagram);
+
+/* Where to send a datagram that is for `group`. It needs a `dive_tracker_join` before it. */
+dive_result dive_tracker_get_channel(const dive_tracker *tracker,
+                                     uint64_t group,
+                                     dive_channel *channel);
+
+/* How many ticks after the latest `now` to call `dive_tracker_transmit`, if nothing arrives and
+ * nothing is written before then. It is at most a second's worth. */
+dive_result dive_tracker_get_wait(const dive_tracker *tracker, uint32_t *ticks);
+
+/* How the tracker stood with its world at the latest `now`: a tracker status. It recovers from
+ * each by itself. */
+dive_result dive_tracker_get_status(const dive_tracker *tracker, uint32_t *status);
+
+/* What the world's clock read at the latest `now`, or `DIVE_ERROR_JOINING` until a peer answers. */
+dive_result dive_tracker_get_world_time(const dive_tracker *tracker, uint64_t *time);
+
+/* How many datagrams were dropped for a `DIVE_DROP_` reason, modulo 65,536. */
+dive_result dive_tracker_get_dropped(const dive_tracker *tracker, uint32_t reason, uint32_t *count);
+
+/* ================================================================================================
+ * A tracker's entities
+ *
+ * The tracker keeps the pointer to each path, key and type, so the string must stay as it is for
+ * as long as you use the tracker. A string literal does. A key or a type is at most 32 bytes, and
+ * a value that is text or bytes at most 22.
+ *
+ * A write's `now` dates it, and may be up to a second ago, as when an interrupt noted the moment
+ * of a sample.
+ * ================================================================================================
+ */
+
+/* One of a tracker's entities. They are numbered from 0 in the order of their adding. */
+typedef uint32_t dive_entity_handle;
+
+/* One of a tracker's properties. */
+typedef uint32_t dive_property_handle;
+
+/* No property. */
+#define DIVE_NO_PROPERTY 65535
+
+/* Adds the entity at a path from the root. A peer makes it whenever it is missing, as
+ * `dive_ensure_path` does, so it is the same entity after a reboot. */
+dive_result dive_tracker_entity(dive_tracker *tracker,
+                                const char *path,
+                                dive_entity_handle *entity);
+
+/* Adds a property for the tracker to set. */
+dive_result dive_tracker_property(dive_tracker *tracker,
+                                  dive_entity_handle entity,
+                                  const char *key,
+                                  dive_property_handle *property);
+
+/* Adds a property whose value the tracker is told. It may set it as well. */
+dive_result dive_tracker_follow(dive_tracker *tracker,
+                                dive_entity_handle entity,
+                                const char *key,
+                                dive_property_handle *property);
+
+/* Gives an entity a type, which takes the room of a property. */
+dive_result dive_tracker_add_type(dive_tracker *tracker,
+                                  dive_entity_handle entity,
+                                  const char *name);
+
+/* Sets the position and the rotation. */
+dive_result dive_tracker_set_pose(dive_tracker *tracker,
+                                  uint32_t now,
+                                  dive_entity_handle entity,
+                                  const dive_pose *pose);
+
+/* Sets the position. It is sent with the last rotation, if one was ever set. */
+dive_result dive_tracker_set_position(dive_tracker *tracker,
+                                      uint32_t now,
+                                      dive_entity_handle entity,
+                                      double x,
+                                      double y,
+                                      double z);
+
+/* Sets the rotation, as a quaternion. It is sent with the last position, if one was ever set. */
+dive_result dive_tracker_set_rotation(dive_tracker *tracker,
+                                      uint32_t now,
+                                      dive_entity_handle entity,
+                                      float x,
+                                      float y,
+                                      float z,
+                                      float w);
+
+/* Says that the pose cannot be trusted, until the next one. */
+dive_result dive_tracker_occlude(dive_tracker *tracker, uint32_t now, dive_entity_handle entity);
+
+/* Sets a property to true or false. */
+dive_result dive_tracker_set_bool(dive_tracker *tracker,
+                                  uint32_t now,
+                                  dive_property_handle property,
+                                  dive_bool value);
+
+/* Sets a property to a whole number. */
+dive_result dive_tracker_set_int(dive_tracker *tracker,
+                                 uint32_t now,
+                                 dive_property_handle property,
+                                 int64_t value);
+
+/* Sets a property to a finite number. */
+dive_result dive_tracker_set_float(dive_tracker *tracker,
+                                   uint32_t now,
+                                   dive_property_handle property,
+                                   double value);
+
+/* Sets a property to a text, which is copied. */
+dive_result dive_tracker_set_text(dive_tracker *tracker,
+                                  uint32_t now,
+                                  dive_property_handle property,
+                                  const char *text);
+
+/* Sets a property to any bytes, which are copied. */
+dive_result dive_tracker_set_bytes(dive_tracker *tracker,
+                                   uint32_t now,
+                                   dive_property_handle property,
+                                   const uint8_t *bytes,
+                                   size_t len);
+
+/* A followed property that the world has changed since this last gave it, or `DIVE_NO_PROPERTY`. */
+dive_result dive_tracker_next_change(dive_tracker *tracker, dive_property_handle *property);
+
+/* A followed property that is true or false. Like those below, it gives
+ * `DIVE_ERROR_NO_SUCH_PROPERTY` while there is no value, and `DIVE_ERROR_NOT_SCALAR` while the
+ * world has one that a tracker cannot hold. */
+dive_result dive_tracker_get_bool(const dive_tracker *tracker,
+                                  dive_property_handle property,
+                                  dive_bool *value);
+
+/* A followed property that is a whole number. */
+dive_result dive_tracker_get_int(const dive_tracker *tracker,
+                                 dive_property_handle property,
+                                 int64_t *value);
+
+/* A followed property that is a floating-point number. */
+dive_result dive_tracker_get_float(const dive_tracker *tracker,
+                                   dive_property_handle property,
+                                   double *value);
+
+/* A followed property that is text. */
+dive_result dive_tracker_get_text(const dive_tracker *tracker,
+                                  dive_property_handle property,
+                                  char *text,
+                                  size_t capacity,
+                                  size_t *len);
+
+/* A followed property that is bytes. */
+dive_result dive_tracker_get_bytes(const dive_tracker *tracker,
+                                   dive_property_handle property,
+                                   uint8_t *bytes,
+                                   size_t capacity,
+                                   size_t *len);
+
+/* ================================================================================================
+ * Serial lines
+ *
+ * A tracker that has only a UART frames every datagram, whatever its destination, and gives each
+ * byte that arrives to a decoder. At the other end of the line is `dive bridge serial`.
+ * ================================================================================================
+ */
+
+/* No frame is larger. */
+#define DIVE_MAX_FRAME 280
+
+/* Enough storage for a decoder. */
+#define DIVE_DECODER_SIZE 320
+
+/* Finds the datagrams in a stream of bytes. Whatever came before, it finds the next whole frame. */
+typedef struct dive_decoder dive_decoder;
+
+/* What a decoder has found between delimiters, modulo 2^32. Growable. */
+typedef struct {
+  /* Frames that gave a datagram. */
+  uint32_t intact;
+  /* Runs that were cut short or failed their checksum: damage, noise, or text. */
+  uint32_t damaged;
+  /* Runs that were too long to be a frame. */
+  uint32_t overlong;
+} dive_frame_counters;
+
+/* Writes the frame of a datagram of 1 to `DIVE_TRACKER_DATAGRAM` bytes, and the frame's length.
+ * The capacity must be at least `DIVE_MAX_FRAME`. */
+dive_result dive_frame_encode(const uint8_t *datagram,
+                              size_t datagram_len,
+                              uint8_t *frame,
+                              size_t capacity,
+                              size_t *len);
+
+/* Makes a decoder. `storage` may have any alignment, and is the decoder's for as long as you use
+ * that. There is nothing to free. */
+dive_result dive_decoder_init(void *storage, size_t capacity, dive_decoder **decoder);
+
+/* Takes the next byte. If that completes a datagram, `datagram` and `len` are set to it, and
+ * otherwise to NULL and zero. It lies in the decoder, and is yours to change until the next call. */
+dive_result dive_decoder_push(dive_decoder *decoder, uint8_t byte, uint8_t **datagram, size_t *len);
+
+/* What the decoder has found and dropped so far. */
+dive_result dive_decoder_get_counters(const dive_decoder *decoder,
+                                      dive_frame_counters *counters,
+                                      size_t counters_size);
 
 /* ================================================================================================
  * Bare metal

@@ -1,7 +1,7 @@
 //! The caller's pointers, checked as far as they can be. This is where the header's conventions
 //! for strings, buffers and growable structs are kept.
 
-use core::ffi::{CStr, c_char};
+use core::ffi::{CStr, c_char, c_void};
 use core::mem::MaybeUninit;
 use core::{ptr, slice};
 
@@ -61,6 +61,22 @@ fn is_empty<T>(start: *const T, len: usize) -> Outcome<bool> {
     } else {
         Ok(len == 0)
     }
+}
+
+/// The bytes that hold a `T` wherever they start.
+pub(crate) const fn room_for<T>() -> usize {
+    size_of::<T>() + align_of::<T>() - 1
+}
+
+/// The place for a `T` in the caller's storage. The room demanded does not depend on the address,
+/// so a program that works once works always.
+pub(crate) unsafe fn place<'a, T>(
+    storage: *mut c_void,
+    capacity: usize,
+) -> Outcome<&'a mut MaybeUninit<T>> {
+    let bytes = array_mut(storage.cast::<MaybeUninit<u8>>(), capacity)?;
+    let start = bytes.get_mut(..room_for::<T>()).ok_or(DIVE_ERROR_SHORT_BUFFER)?.as_mut_ptr();
+    Ok(&mut *start.add(start.addr().wrapping_neg() % align_of::<T>()).cast())
 }
 
 /// Where an answer of varying length goes.

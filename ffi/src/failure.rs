@@ -4,8 +4,7 @@
 use alloc::{boxed::Box, string::ToString};
 use core::fmt::Display;
 
-#[cfg(feature = "peer")]
-use dive_core::{ConfigError, EmptySeed, Error, NameError, TicketError};
+use dive_core::{EmptySeed, Error, NameError, TicketError, TrackerError};
 
 use crate::result::*;
 
@@ -101,7 +100,6 @@ impl From<dive_result> for Failure {
     }
 }
 
-#[cfg(feature = "peer")]
 impl From<Error> for Failure {
     #[cold]
     fn from(error: Error) -> Self {
@@ -124,7 +122,22 @@ impl From<Error> for Failure {
     }
 }
 
-#[cfg(feature = "peer")]
+impl From<TrackerError> for Failure {
+    #[cold]
+    fn from(error: TrackerError) -> Self {
+        match error {
+            TrackerError::TickRate => DIVE_ERROR_TICK_RATE.into(),
+            TrackerError::NoSealing => DIVE_ERROR_NO_SEALING.into(),
+            TrackerError::Full => DIVE_ERROR_FULL.into(),
+            TrackerError::TooLong => DIVE_ERROR_TOO_LONG.into(),
+            TrackerError::NoSuchHandle => DIVE_ERROR_NO_SUCH_HANDLE.into(),
+            TrackerError::NotScalar => DIVE_ERROR_NOT_SCALAR.into(),
+            TrackerError::Write(error) => error.into(),
+            _ => Self::because(DIVE_ERROR_INTERNAL, error),
+        }
+    }
+}
+
 macro_rules! failure_from {
     ($($error:ty => $result:ident,)*) => {$(
         impl From<$error> for Failure {
@@ -137,7 +150,10 @@ macro_rules! failure_from {
 
 #[cfg(feature = "peer")]
 failure_from! {
-    ConfigError => DIVE_ERROR_CONFIG,
+    dive_core::ConfigError => DIVE_ERROR_CONFIG,
+}
+
+failure_from! {
     EmptySeed => DIVE_ERROR_SEED,
     NameError => DIVE_ERROR_NAME,
     TicketError => DIVE_ERROR_TICKET,

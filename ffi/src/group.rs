@@ -12,6 +12,7 @@ use core::mem::MaybeUninit;
 use dive_core::{Bounds, DVec3, GroupId};
 
 use crate::boundary::{Buffer, give, required, string};
+use crate::datagram::any_group;
 use crate::failure::{Failure, Outcome, guard};
 use crate::id::dive_id;
 use crate::peer::{at_either_level, change, dive_peer, edit, read, read_entity, status_number};
@@ -41,11 +42,6 @@ impl dive_bounds {
         }
         Ok(Bounds { min, max })
     }
-}
-
-pub(crate) fn any_group(number: u64) -> Outcome<GroupId> {
-    let group = Some(GroupId::from_number(number)).filter(|group| group.to_number() == number);
-    group.ok_or_else(|| Failure::because(DIVE_ERROR_RANGE, "a group's number has 40 bits"))
 }
 
 fn light_weight(number: u64) -> Outcome<GroupId> {

@@ -96,11 +96,19 @@ pub mod event;
 #[cfg(feature = "peer")]
 pub mod listener;
 
+pub mod drops;
+
 #[cfg(feature = "peer")]
 pub mod counters;
 
 #[cfg(feature = "std")]
 pub mod relay;
+
+pub mod tracker;
+
+pub mod tracker_entity;
+
+pub mod serial;
 
 #[cfg(target_os = "none")]
 pub mod port;

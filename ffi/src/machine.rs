@@ -19,7 +19,7 @@ use dive_core::{Address, Duration, GroupId, Instant, Peer, Seed, Subscription};
 
 use crate::boundary::{Growable, array, array_mut, give, required, string};
 use crate::config::dive_config;
-use crate::datagram::{dive_address, dive_datagram};
+use crate::datagram::{dive_address, dive_datagram, seed_from};
 use crate::failure::{Outcome, guard};
 use crate::peer::{Level, Machine, advance, change, dive_peer, inspect};
 use crate::result::*;
@@ -86,9 +86,9 @@ pub unsafe extern "C" fn dive_new(
     peer: Option<&mut MaybeUninit<*mut dive_peer>>,
 ) -> dive_result {
     guard(|| {
-        let entropy = array(entropy, entropy_len)?.first_chunk().ok_or(DIVE_ERROR_SEED)?;
+        let seed = seed_from(array(entropy, entropy_len)?)?;
         let config = dive_config::load(config, config_size)?;
-        give(peer, || start(ticket, config, Seed::from_entropy(*entropy)?, now))
+        give(peer, || start(ticket, config, seed, now))
     })
 }
 

@@ -12,7 +12,8 @@
  *   dive_leave(peer, 2 * DIVE_SECOND);
  *
  * A peer is made and driven at one of two levels: the host level, where the library does the I/O,
- * or the sans-IO level, where you do. Every other function serves both.
+ * or the sans-IO level, where you do. Every other function serves both. A device with no heap
+ * is not a peer but a tracker, which has chapters of its own at the end.
  *
  * CONVENTIONS
  *
@@ -24,7 +25,7 @@
  * Pointers.  NULL gives DIVE_ERROR_NULL, unless it is said to be allowed or is an array of length
  *   zero. Any other pointer must be valid, and an output must not overlap another argument. The
  *   library keeps no pointer of yours after a call, but for a listener's callback and user data,
- *   and you free nothing of its own but handles.
+ *   a tracker's storage and names, and a decoder's storage. You free nothing of its own but handles.
  *
  * Strings.  They are UTF-8 and end with a NUL.
  *
@@ -40,14 +41,14 @@
  *   beside it, and programs and libraries of different ages work together. Other structs never
  *   change.
  *
- * Time.  Every time and duration is in microseconds.
+ * Time.  Every time and duration is in microseconds, but for a tracker's ticks.
  *
  * THREADS
  *
  * The library installs no signal handler, and starts no thread but a relay's. A peer may move
  * between threads, but only one may use it at a time, even to read; another can interrupt its wait
  * with dive_wake. Callbacks run only within dive_dispatch, on its thread, with no lock held.
- * Different peers are independent, and functions that take no peer may be called from any thread.
+ * Different peers are independent, and functions that take no handle may be called from any thread.
  * Call nothing from a signal handler, and do not use a peer on both sides of a fork.
  *
  * BUILDING

@@ -79,7 +79,7 @@ pub const DIVE_ERROR_TICKET: dive_result = 200;
 pub const DIVE_ERROR_CONFIG: dive_result = 201;
 /// The entropy or device id is plainly not unique.
 pub const DIVE_ERROR_SEED: dive_result = 202;
-/// The peer does not have the world's time yet.
+/// The peer or tracker does not have the world's time yet.
 pub const DIVE_ERROR_JOINING: dive_result = 203;
 
 /// The network interface is missing or unusable.
@@ -96,6 +96,21 @@ pub const DIVE_ERROR_INCOMPLETE: dive_result = 304;
 pub const DIVE_ERROR_UNCONFIRMED: dive_result = 305;
 /// The system refuses to listen to some light-weight groups. The peer works, and keeps asking.
 pub const DIVE_ERROR_MEMBERSHIPS: dive_result = 306;
+
+/// A tracker's tick rate is out of range.
+pub const DIVE_ERROR_TICK_RATE: dive_result = 400;
+/// The ticket is sealed, and the library was built without a cipher.
+pub const DIVE_ERROR_NO_SEALING: dive_result = 401;
+/// The tracker has as many entities, or properties and types, as it has room for.
+pub const DIVE_ERROR_FULL: dive_result = 402;
+/// A key is over 32 bytes, or one entity's path and keys do not fit a datagram.
+pub const DIVE_ERROR_TOO_LONG: dive_result = 403;
+/// The tracker never gave out this handle, or does not follow the property that is read.
+pub const DIVE_ERROR_NO_SUCH_HANDLE: dive_result = 404;
+/// A value is a list or a map, or text or bytes that are too long for a tracker.
+pub const DIVE_ERROR_NOT_SCALAR: dive_result = 405;
+/// The tracker has not been given a ticket.
+pub const DIVE_ERROR_NO_WORLD: dive_result = 406;
 
 /// A sentence for any result. It is never NULL and lasts for ever.
 #[unsafe(no_mangle)]
@@ -137,7 +152,7 @@ pub extern "C" fn dive_result_text(result: dive_result) -> *const c_char {
         DIVE_ERROR_TICKET => c"the ticket or the world's name is malformed",
         DIVE_ERROR_CONFIG => c"a setting is out of range",
         DIVE_ERROR_SEED => c"the seed is too short or blank: supply fresh entropy or a unique id",
-        DIVE_ERROR_JOINING => c"the peer is still joining, and does not have the world's time",
+        DIVE_ERROR_JOINING => c"it is still joining, and does not have the world's time",
         DIVE_ERROR_INTERFACE => c"the network interface is missing or unusable",
         DIVE_ERROR_FILE => c"a ticket's file or the user key cannot be used",
         DIVE_ERROR_SYSTEM => c"a system call failed",
@@ -145,6 +160,15 @@ pub extern "C" fn dive_result_text(result: dive_result) -> *const c_char {
         DIVE_ERROR_INCOMPLETE => c"only part of the world has arrived",
         DIVE_ERROR_UNCONFIRMED => c"no other peer confirmed the last writes in time",
         DIVE_ERROR_MEMBERSHIPS => c"the system refuses to join some groups' addresses",
+        DIVE_ERROR_TICK_RATE => c"a tracker's clock must tick 100 to 1,000,000,000 times a second",
+        DIVE_ERROR_NO_SEALING => c"this build has no cipher, so it can enter only an open world",
+        DIVE_ERROR_FULL => c"the tracker has no room for another entity, property or type",
+        DIVE_ERROR_TOO_LONG => {
+            c"a key is over 32 bytes, or a path and its keys overfill a datagram"
+        }
+        DIVE_ERROR_NO_SUCH_HANDLE => c"the tracker has no such handle, or does not follow it",
+        DIVE_ERROR_NOT_SCALAR => c"a tracker holds no list or map, and no value over 22 bytes",
+        DIVE_ERROR_NO_WORLD => c"the tracker has not joined a world",
         _ => c"unknown result",
     };
     text.as_ptr()

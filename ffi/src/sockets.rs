@@ -7,7 +7,7 @@ use dive_std::{Cause, Host, Interface};
 use libc::{c_char, size_t};
 
 use crate::boundary::{Buffer, Growable, give, offer};
-use crate::counters::number_of;
+use crate::drops::number_of;
 use crate::failure::Outcome;
 use crate::host::look;
 use crate::peer::dive_peer;

@@ -3,7 +3,6 @@
 //! Space is glTF's: metres, right-handed, Y up, and relative to the entity's parent. NaN, infinity
 //! and a zero quaternion are refused.
 
-#[cfg(feature = "peer")]
 use dive_core::{DVec3, Pose, Quat};
 
 /// Where an entity is, and which way it faces.
@@ -16,7 +15,6 @@ pub struct dive_pose {
     pub rotation: [f32; 4],
 }
 
-#[cfg(feature = "peer")]
 impl From<Pose> for dive_pose {
     #[inline]
     fn from(pose: Pose) -> Self {
@@ -24,7 +22,6 @@ impl From<Pose> for dive_pose {
     }
 }
 
-#[cfg(feature = "peer")]
 impl From<&dive_pose> for Pose {
     #[inline]
     fn from(pose: &dive_pose) -> Self {

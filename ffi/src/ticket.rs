@@ -7,27 +7,15 @@ use alloc::string::ToString;
 use core::ffi::c_char;
 use core::mem::MaybeUninit;
 
-use dive_core::{Channel, Ticket, WorldKey};
+use dive_core::{Ticket, WorldKey};
 
 use crate::boundary::{Buffer, array, give, string};
+use crate::datagram::{any_group, dive_channel};
 use crate::failure::guard;
-use crate::group::any_group;
 use crate::result::*;
 
 /// The bytes in a world's key.
 pub const DIVE_KEY_SIZE: usize = 16;
-
-/// Where the members of a group listen, by UDP multicast.
-#[repr(C)]
-pub struct dive_channel {
-    /// In network byte order.
-    pub ipv4: [u8; 4],
-    /// In network byte order, with the scope of one link. To cross routers, every peer sets
-    /// `ipv6[1]` to 0x15, which is the scope of a site.
-    pub ipv6: [u8; 16],
-    /// In this machine's byte order.
-    pub port: u16,
-}
 
 /// The ticket of a sealed world. `key` is exactly `DIVE_KEY_SIZE` random bytes.
 #[unsafe(no_mangle)]
@@ -91,10 +79,8 @@ pub unsafe extern "C" fn dive_ticket_channel(
     group: u64,
     channel: Option<&mut MaybeUninit<dive_channel>>,
 ) -> dive_result {
-    const LINK_SCOPE: u8 = 2;
     guard(|| {
         let found = string(ticket)?.parse::<Ticket>()?.channel(any_group(group)?);
-        let (ipv4, ipv6) = (found.ipv4().octets(), found.ipv6(LINK_SCOPE).octets());
-        give(channel, || Ok(dive_channel { ipv4, ipv6, port: Channel::PORT }))
+        give(channel, || Ok(found.into()))
     })
 }

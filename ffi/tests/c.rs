@@ -90,6 +90,11 @@ fn listeners_are_told_and_may_act() {
 }
 
 #[test]
+fn a_tracker_feeds_a_peer_through_frames() {
+    run("tracker");
+}
+
+#[test]
 fn bad_input_is_refused_and_changes_nothing() {
     run("bad_input");
 }
@@ -108,12 +113,14 @@ mod coverage {
     use super::*;
 
     /// What in a function's parameters calls for each refusal.
-    const DEMANDS: [(&str, &str); 6] = [
+    const DEMANDS: [(&str, &str); 8] = [
         ("*", "NULL"),
         ("const char *", "UTF8"),
         ("capacity", "SHORT_BUFFER"),
         ("dive_id ", "NO_SUCH_ENTITY"),
         ("const dive_grid *", "NO_SUCH_ENTITY"),
+        ("dive_entity_handle entity", "NO_SUCH_HANDLE"),
+        ("dive_property_handle property", "NO_SUCH_HANDLE"),
         ("_size", "STRUCT_SIZE"),
     ];
 

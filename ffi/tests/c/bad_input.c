@@ -1,4 +1,4 @@
-/* Gives every function that serves the sans-IO level bad input. Each must refuse it with the right
+/* Gives every function that needs no host bad input. Each must refuse it with the right
  * result, write no output, and leave the world as it was. */
 
 #include "check.h"
@@ -24,7 +24,11 @@ static union {
     dive_subscription subscription;
     dive_bounds bounds;
     dive_location location;
+    dive_frame_counters frames;
     dive_peer *peer;
+    dive_tracker *tracker;
+    dive_decoder *decoder;
+    uint8_t *found;
 } out;
 static dive_datagram datagram;
 static size_t len;
@@ -477,6 +481,8 @@ static void furnish(void) {
     OK(dive_set_bytes(peer, ball, "bytes", entropy, 2));
 }
 
+#include "bad_tracker.h"
+
 int main(void) {
     const dive_id never = {7, 7, 7};
     uint64_t before, after;
@@ -513,6 +519,8 @@ int main(void) {
     test_limits();
     test_grown_structs();
     test_junk_is_counted();
+    test_bad_trackers();
+    test_bad_frames();
     OK(dive_get_revision(peer, &after));
     CHECK(after == before);
 
