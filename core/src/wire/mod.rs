@@ -6,6 +6,8 @@
 mod bytes;
 mod control;
 mod header;
+#[cfg(not(feature = "alloc"))]
+mod lean_gcm;
 mod pose;
 mod record;
 mod record_reader;

@@ -8,8 +8,13 @@ use aes::cipher::BlockCipherEncrypt;
 use aes_gcm::aead::consts::U12;
 use aes_gcm::{AeadInOut, AesGcm, KeyInit};
 
+#[cfg(not(feature = "alloc"))]
+use super::lean_gcm::Gcm;
 use super::{Buffer, Class, Epoch, Header};
 use crate::{DropReason, Incarnation, WorldKey};
+
+#[cfg(feature = "alloc")]
+type Gcm = AesGcm<Aes128Enc, U12, U12>;
 
 const TAG_LEN: usize = 12;
 /// Every use of the cipher is behind this, so that without the feature none of it is linked.
@@ -49,7 +54,7 @@ impl Keyring {
 
     pub(crate) fn cipher_of(&self, sender: Incarnation) -> Cipher {
         let key = self.key.filter(|_| SEALING).map(|key| derive(key, b"dive1key", sender.0));
-        Cipher(key.map(|key| AesGcm::new(&key.into())))
+        Cipher(key.map(|key| Gcm::new(&key.into())))
     }
 
     /// Strengthens a secret that may come from a guessable device id.
@@ -68,7 +73,7 @@ fn derive(key: WorldKey, label: &[u8; 8], number: u64) -> [u8; 16] {
 }
 
 /// Seals and opens one sender's datagrams. In an open world it leaves them as they are.
-pub(crate) struct Cipher(Option<AesGcm<Aes128Enc, U12, U12>>);
+pub(crate) struct Cipher(Option<Gcm>);
 
 impl Cipher {
     /// Writes a whole datagram to `out`, which must have room for it, and returns its length.
