@@ -1,0 +1,1 @@
+/* The firmware uses none of the board's own interrupts. */
