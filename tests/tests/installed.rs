@@ -4,8 +4,9 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -99,7 +100,7 @@ impl Outside {
         let out = format!("out-{cpp}-{is_static}");
         build(self, &out, cpp, is_static);
         let examples = self.examples();
-        assert!(examples.len() >= 4, "found only {examples:?}");
+        assert!(examples.len() >= 5, "found only {examples:?}");
         std::thread::scope(|scope| {
             for name in &examples {
                 let program = self.folder.path().join(&out).join(name);
@@ -125,7 +126,7 @@ impl Running {
         let mut valgrind = machine.command("valgrind");
         valgrind.args(["--error-exitcode=99", "--leak-check=full", "--read-inline-info=no"]);
         valgrind.arg(program).args(arguments).env_remove("LD_LIBRARY_PATH");
-        valgrind.current_dir(&home).env("XDG_CONFIG_HOME", home.path());
+        valgrind.current_dir(&home).env("XDG_CONFIG_HOME", home.path()).stdin(Stdio::piped());
         let child = valgrind.stdout(output.try_clone().unwrap()).stderr(output).spawn().unwrap();
         Self { child, home }
     }
@@ -228,6 +229,18 @@ fn try_example(name: &str, program: &Path) {
             walker.prints(host, "4 5 6 lamp");
             walker.until(host, "the walker", |_, host| height_of(host, "/walker") == Some(1.5));
             walker.stops_clean(host);
+        }
+        "tracker_feed" => {
+            let mut feed = start(&["ticket", "/room/head"]);
+            let host = &mut join(ticket.clone());
+            let mut input = feed.child.stdin.take().unwrap();
+            writeln!(input, "0 1 0 0 0 0 1\n0 1.75 0 0 0 0 1").unwrap();
+            feed.until(host, "the head", |_, host| height_of(host, "/room/head") == Some(1.75));
+            let head = host.world().find("/room/head").unwrap().id();
+            host.edit().set_property(head, "led", &Value::Bool(true)).unwrap();
+            feed.prints(host, "led on");
+            drop(input);
+            feed.ends_clean(host);
         }
         _ => panic!("say here how to run the example {name}"),
     });
