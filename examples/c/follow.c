@@ -81,6 +81,13 @@ static dive_result follow(dive_peer *peer, const char *path) {
     return result;
 }
 
+/* Poses that arrive together make one event, so this can be more than were printed. */
+static void print_total(const dive_peer *peer) {
+    dive_counters counters;
+    if (dive_get_counters(peer, &counters, sizeof counters) != DIVE_OK) return;
+    fprintf(stderr, "%lu writes arrived\n", (unsigned long)counters.writes_applied);
+}
+
 static int fail(void) {
     fprintf(stderr, "follow: %s\n", dive_last_error());
     return 1;
@@ -100,6 +107,7 @@ int main(int argc, char **argv) {
     config.interface_name = argc == 4 ? argv[3] : NULL;
     if (dive_start(argv[1], &config, sizeof config, &peer) != DIVE_OK) return fail();
     status = follow(peer, argv[2]) == DIVE_OK ? 0 : fail();
+    print_total(peer);
     /* It wrote nothing, so it has nothing to lose if it is the last to leave. */
     dive_leave(peer, DIVE_SECOND);
     return status;

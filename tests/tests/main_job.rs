@@ -4,11 +4,13 @@
 //! `DIVE_DATA` names the folder that holds `motion/`.
 #![cfg(target_os = "linux")]
 
+mod programs;
+
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
@@ -18,31 +20,11 @@ use dive_tests::lab::{Lab, Machine};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
+use self::programs::{PROGRAMS, succeed};
+
 const LOSS_PERCENT: u8 = 20;
 const LIVE_PERCENT: f64 = 70.0;
 const PATIENCE: Duration = Duration::from_secs(20);
-
-/// Builds the command, the library and the C examples as a user would, and says where they are.
-static PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| {
-    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
-    let built = target.join("debug");
-    let mut cargo = Command::new(env!("CARGO"));
-    succeed(cargo.args(["build", "-p", "dive-cli", "--target-dir"]).arg(target));
-    let prefix = target.join("tmp/prefix");
-    let mut install = Command::new("make");
-    install.args(["-C", "..", "install", "PROFILE=dev"]).env("CARGO_TARGET_DIR", target);
-    succeed(install.env("PREFIX", &prefix));
-    let mut examples = Command::new("make");
-    examples.args(["-B", "-C", "../examples/c"]).env("OUT", &built);
-    succeed(examples.env("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig")));
-    built
-});
-
-fn succeed(command: &mut Command) -> Vec<u8> {
-    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    output.stdout
-}
 
 fn motion(name: &str) -> PathBuf {
     let data = env::var_os("DIVE_DATA").expect("set DIVE_DATA to the folder that holds motion/");

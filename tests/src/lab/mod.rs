@@ -87,8 +87,7 @@ impl Lab {
 
     /// Gives `machine` an interface on this segment, with new addresses, and returns the IPv4 one.
     pub fn connect(&self, machine: &Machine, interface: &str) -> Ipv4Addr {
-        let port = self.ports.fetch_add(1, Relaxed);
-        assert!(port < u8::MAX, "the segment has run out of addresses");
+        let port = self.next_port();
         let (address, hardware) = self.addresses(port);
         let namespace = machine.path();
         self.switch.ip(&format!(
@@ -107,6 +106,28 @@ impl Lab {
         address
     }
 
+    /// A port for an emulator, which loses as much of what goes to it as a machine does.
+    pub fn tap(&self) -> Tap {
+        let port = self.next_port();
+        let (name, (address, hardware)) = (format!("tap{port}"), self.addresses(port));
+        self.switch.ip(&format!("tuntap add {name} mode tap"));
+        self.switch.ip(&format!("link set {name} up master hub"));
+        let rules = format!(
+            "add table bridge lab; \
+             add chain bridge lab loss {{ type filter hook forward priority 0; }}; \
+             add rule bridge lab loss oifname {name} {}",
+            losing(self.loss_percent)
+        );
+        self.switch.tool("nft", &rules);
+        Tap { switch: self.switch.clone(), name, address, hardware }
+    }
+
+    fn next_port(&self) -> u8 {
+        let port = self.ports.fetch_add(1, Relaxed);
+        assert!(port < u8::MAX, "the segment has run out of addresses");
+        port
+    }
+
     /// The IPv4 and the hardware address of the interface on `port`.
     fn addresses(&self, port: u8) -> (Ipv4Addr, String) {
         let subnet = self.subnet;
@@ -118,6 +139,19 @@ impl Default for Lab {
     fn default() -> Self {
         Self::new()
     }
+}
+
+/// A tap device on a segment, and the addresses for the machine that is emulated behind it.
+#[derive(Debug)]
+pub struct Tap {
+    /// Where the emulator must run.
+    pub switch: Machine,
+    /// The device's name there.
+    pub name: String,
+    /// It is in a /24.
+    pub address: Ipv4Addr,
+    /// As `ip` and QEMU write it.
+    pub hardware: String,
 }
 
 /// One network namespace. Files and processes are shared with the real machine.
@@ -189,8 +223,8 @@ impl Machine {
             "add table inet lab; \
              add chain inet lab loss {{ type filter hook prerouting priority 0; }}; \
              flush chain inet lab loss; \
-             add rule inet lab loss iifname != lo meta l4proto udp \
-             numgen random mod 100 offset 1 <= {percent} counter drop"
+             add rule inet lab loss iifname != lo {}",
+            losing(percent)
         );
         self.tool("nft", &rules);
     }
@@ -230,6 +264,11 @@ impl Machine {
         rustix::thread::move_into_link_name_space(self.namespace.as_fd(), kind)?;
         Ok(())
     }
+}
+
+/// The end of an nftables rule that drops this share of UDP datagrams.
+fn losing(percent: u8) -> String {
+    format!("meta l4proto udp numgen random mod 100 offset 1 <= {percent} counter drop")
 }
 
 /// A namespace belongs to a thread, and the caller's must stay where it is.

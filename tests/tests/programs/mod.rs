@@ -1,0 +1,27 @@
+//! The programs that system tests run.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+/// Builds the command, the library and the C examples as a user would, and says where they are.
+pub(crate) static PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| {
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
+    let built = target.join("debug");
+    let mut cargo = Command::new(env!("CARGO"));
+    succeed(cargo.args(["build", "-p", "dive-cli", "--target-dir"]).arg(target));
+    let prefix = target.join("tmp/prefix");
+    let mut install = Command::new("make");
+    install.args(["-C", "..", "install", "PROFILE=dev"]).env("CARGO_TARGET_DIR", target);
+    succeed(install.env("PREFIX", &prefix));
+    let mut examples = Command::new("make");
+    examples.args(["-B", "-C", "../examples/c"]).env("OUT", &built);
+    succeed(examples.env("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig")));
+    built
+});
+
+pub(crate) fn succeed(command: &mut Command) -> Vec<u8> {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
+}
