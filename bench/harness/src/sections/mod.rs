@@ -6,6 +6,7 @@ mod motion;
 pub mod network;
 mod replay;
 mod skeleton;
+mod tracker;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -21,6 +22,8 @@ pub enum Section {
     CatchUp,
     /// Updates a second and round trips between network namespaces; needs root
     Network,
+    /// Flash, RAM and instructions of a tracker on a Cortex-M4, in QEMU
+    Tracker,
     /// Bytes a joint of a skeleton, and what dead reckoning saves, on the recordings in $DIVE_DATA/motion
     Motion,
 }
@@ -31,6 +34,7 @@ impl Section {
             Self::Codec => codec::rows(plan),
             Self::CatchUp => catch_up::rows(plan),
             Self::Network => network::rows(plan, network),
+            Self::Tracker => tracker::rows(),
             Self::Motion => motion::rows(),
         }
     }
