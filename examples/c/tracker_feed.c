@@ -137,7 +137,9 @@ int main(int argc, char **argv) {
     check(dive_tracker_follow(tracker, entity, "led", &led), "led");
 
     setvbuf(stdin, NULL, _IONBF, 0); /* poll cannot see into a buffer */
-    while (!exchange(STDIN_FILENO) || read_pose()) continue;
+    for (;;) {
+        if (exchange(STDIN_FILENO) && !read_pose()) break;
+    }
 
     /* Nobody confirms a tracker's writes, so it stays a second to repeat the last. */
     for (ended = ticks(); ticks() - ended < TICKS_PER_SECOND;) exchange(-1);

@@ -61,7 +61,7 @@ impl Directory {
         match self.stretches.get_mut(&key) {
             Some(stretch) if stretch.offset == offset => stretch.members |= member,
             None if continues => {
-                drop(self.stretches.insert(key, Stretch { offset, members: member }))
+                self.stretches.insert(key, Stretch { offset, members: member });
             }
             _ => {
                 let hash = |&slot: &Slot| self.stretches.hasher().hash_one(id_at(slot).to_number());

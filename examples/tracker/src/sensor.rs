@@ -41,7 +41,7 @@ impl Sensor {
         Some(Sample {
             ticks: self.ticks,
             pose: Pose::new(position.as_dvec3(), Quat::from_xyzw(nod, 0.0, 0.0, 1.0)),
-            battery: (count % A_MINUTE == 0).then_some(100 - count / A_MINUTE),
+            battery: count.is_multiple_of(A_MINUTE).then_some(100 - count / A_MINUTE),
         })
     }
 }
