@@ -38,12 +38,13 @@ impl Tail {
         if pause < SHORTEST_PAUSE {
             self.burst = self.burst.saturating_add(pause);
         } else {
-            // A pause shorter than the burst before it is a hitch, such as a wait for repair.
-            let is_beat = pause > core::mem::take(&mut self.burst);
+            // A wait for repair must not be taken for a beat, or each would lengthen the next. It
+            // is shorter than the burst before it, or else ends only once the beat is overdue.
+            let (burst, beat) = (core::mem::take(&mut self.burst), self.beat());
+            let is_beat = pause > burst && (beat == 0 || pause <= beat + beat / 2);
             self.pauses = [self.pauses[1], if is_beat { pause } else { 0 }];
         }
-        let [a, b] = self.pauses;
-        let beat = if a.max(b) <= LONGEST_BEAT.min(a.min(b) * 2) { a.max(b) } else { 0 };
+        let beat = self.beat();
         (self.wait, self.left) = (short(wait), REMINDERS);
         self.due = now + Duration::from_micros((beat + beat / 2 + self.wait).into());
     }
@@ -61,8 +62,29 @@ impl Tail {
     pub(crate) fn deadline(&self) -> Instant {
         if self.left > 0 { self.due } else { Instant::NEVER }
     }
+
+    /// The time between bursts, or zero if that is not steady.
+    fn beat(&self) -> u32 {
+        let [a, b] = self.pauses;
+        if a.max(b) <= LONGEST_BEAT.min(a.min(b) * 2) { a.max(b) } else { 0 }
+    }
 }
 
 fn short(duration: Duration) -> u32 {
     duration.as_micros().min(LONGEST_WAIT.into()) as u32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn waiting_for_each_reminder_does_not_put_the_next_off() {
+        let (mut tail, mut now) = (Tail::new(), Instant::ZERO);
+        for _ in 0..100 {
+            tail.on_sent(now, Tail::PROMPT);
+            assert!(tail.deadline() - now <= Tail::PROMPT * 5);
+            now = tail.deadline() + Duration::from_micros(50);
+        }
+    }
 }

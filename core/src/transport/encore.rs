@@ -6,13 +6,14 @@
 use crate::endpoint::Tail;
 use crate::{Duration, Instant};
 
-/// How long after a request the path is taken to lose datagrams.
+/// A path is taken to lose datagrams while this holds two requests. One may be a newcomer's.
 const LOSSY_FOR: Duration = Duration::from_secs(10);
 /// About what it takes to wake a process.
 const SOONEST: Duration = Duration::from_micros(50);
 
 pub(super) struct Encore {
-    lossy_until: Instant,
+    /// When each of the last two requests stops counting.
+    requests: [Instant; 2],
     /// When the last update left that had none behind it, and the usual time between those.
     last: Instant,
     pace: Duration,
@@ -21,12 +22,12 @@ pub(super) struct Encore {
 
 impl Encore {
     pub(super) fn new() -> Self {
-        let (lossy_until, last) = (Instant::ZERO, Instant::ZERO);
-        Self { lossy_until, last, pace: Tail::PROMPT, due: Instant::NEVER }
+        let (requests, last) = ([Instant::ZERO; 2], Instant::ZERO);
+        Self { requests, last, pace: Tail::PROMPT, due: Instant::NEVER }
     }
 
     pub(super) fn on_request(&mut self, now: Instant) {
-        self.lossy_until = now + LOSSY_FOR;
+        self.requests = [self.requests[1], now + LOSSY_FOR];
     }
 
     /// Notes an update. `is_tail` if nothing is known to follow it before the first beacon.
@@ -38,7 +39,7 @@ impl Encore {
             let pause = (now - core::mem::replace(&mut self.last, now)).min(longest);
             self.pace = (self.pace * 7 + pause) / 8;
             let wait = (self.pace * 2).max(SOONEST);
-            if now < self.lossy_until && wait < Tail::PROMPT {
+            if now < self.requests[0] && wait < Tail::PROMPT {
                 self.due = now + wait;
             }
         }
