@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
-use std::{fmt, io, mem};
+use std::{fmt, io, mem, thread};
 
 use dive_core::{
     Aura, Config, Counters, Editor, EntityId, Event, FlushStatus, GroupId, Peer, Seed, Status,
@@ -12,6 +12,7 @@ use dive_core::{
 use crate::clock::Clock;
 use crate::net::Network;
 use crate::reactor::Reactor;
+use crate::vigil::Vigil;
 use crate::{Error, Interface, Options, Silence, SocketCounters, Waker};
 
 /// How long [`Host::join`] puts up with being unable to send.
@@ -42,6 +43,7 @@ pub struct Host {
     clock: Clock,
     network: Network,
     reactor: Reactor,
+    vigil: Vigil,
     /// Whether something has changed that `poll` has not yet reported.
     changed: bool,
     left: bool,
@@ -69,7 +71,8 @@ impl Host {
         let network = Network::open(&reactor, channel, &options)?;
         let mut clock = Clock::new();
         let peer = Peer::new(config, seed, clock.read())?;
-        Ok(Self { peer, clock, network, reactor, changed: false, left: false })
+        let vigil = Vigil::default();
+        Ok(Self { peer, clock, network, reactor, vigil, changed: false, left: false })
     }
 
     /// Sends and receives until something changes, a [`Waker`] is used, or `timeout` passes.
@@ -259,7 +262,12 @@ impl Host {
         let mut remaining = if done(self) { Duration::ZERO } else { timeout };
         loop {
             let now = Instant::now();
-            let deadline = self.deadline().min(now + remaining.min(IDLE));
+            let mut deadline = self.deadline().min(now + remaining.min(IDLE));
+            if deadline > now && self.vigil.is_kept(now) {
+                // The answer may have to come from this core.
+                thread::yield_now();
+                deadline = now;
+            }
             self.reactor.wait(now, Some(deadline)).map_err(Error::io("wait for datagrams"))?;
             self.noting_changes(Self::exchange)?;
             remaining = timeout.saturating_sub(start.elapsed());
@@ -271,15 +279,25 @@ impl Host {
     }
 
     fn exchange(&mut self) -> Result<(), Error> {
-        let Self { peer, clock, network, reactor, .. } = self;
+        let Self { peer, clock, network, reactor, vigil, .. } = self;
+        let before = peer.counters().received;
         network.receive(reactor, |from, datagram| peer.receive(clock.read(), from, datagram));
-        self.changed |= network.follow_interface(reactor, Instant::now())?;
+        let now = Instant::now();
+        if peer.counters().received != before {
+            vigil.on_received(now);
+        }
+        self.changed |= network.follow_interface(reactor, now)?;
         self.send()
     }
 
     fn send(&mut self) -> Result<(), Error> {
         self.clock.end_writes();
-        self.network.send(&self.reactor, &mut self.peer, &mut self.clock)
+        let before = self.counters().sent;
+        self.network.send(&self.reactor, &mut self.peer, &mut self.clock)?;
+        if self.counters().sent != before {
+            self.vigil.on_sent(Instant::now());
+        }
+        Ok(())
     }
 
     fn noting_changes(&mut self, step: fn(&mut Self) -> Result<(), Error>) -> Result<(), Error> {

@@ -35,6 +35,7 @@ mod relay;
 mod resolve;
 mod silence;
 mod user_key;
+mod vigil;
 
 pub use dive_core;
 pub use dive_core::{
