@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use trials::Trial;
 
@@ -39,13 +40,7 @@ impl Contender {
 
     /// Runs a trial in a new process, once it has been built.
     pub fn run<T: DeserializeOwned>(self, trial: Trial) -> Result<T> {
-        let output = Command::new(target_folder()?.join("release").join(self.package))
-            .arg(serde_json::to_string(&trial)?)
-            .stderr(Stdio::inherit())
-            .output()
-            .with_context(|| format!("cannot run {}", self.package))?;
-        ensure!(output.status.success(), "{} failed {trial:?}", self.name);
-        Ok(serde_json::from_slice(&output.stdout)?)
+        run(self.package, &trial)
     }
 
     /// A stream takes the CRDTs so long that more rounds would tell nothing new.
@@ -70,7 +65,7 @@ impl Field {
         contenders.retain(|contender| plan.includes(contender.library));
         for contender in &contenders {
             if contender.library == Library::C {
-                build_c_library()?;
+                build_product("libdive")?;
             }
             build(contender.package)?;
         }
@@ -106,6 +101,18 @@ impl<T> Results<T> {
     }
 }
 
+/// Runs a program that takes its trial and gives its result as JSON.
+pub fn run<T: DeserializeOwned>(package: &str, trial: &impl Serialize) -> Result<T> {
+    let trial = serde_json::to_string(trial)?;
+    let output = Command::new(target_folder()?.join("release").join(package))
+        .arg(&trial)
+        .stderr(Stdio::inherit())
+        .output()
+        .with_context(|| format!("cannot run {package}"))?;
+    ensure!(output.status.success(), "{package} failed {trial}");
+    Ok(serde_json::from_slice(&output.stdout)?)
+}
+
 /// Where cargo puts what it builds for this workspace, this program included.
 pub fn target_folder() -> Result<PathBuf> {
     let program = std::env::current_exe()?;
@@ -118,10 +125,10 @@ pub fn build(package: &str) -> Result<PathBuf> {
     Ok(target_folder()?.join("release").join(package))
 }
 
-/// Builds the product's shared library, where [`LIBDIVE_C`] looks for it.
-fn build_c_library() -> Result<()> {
+/// Builds a package of the product, where the programs here look for it.
+pub fn build_product(package: &str) -> Result<()> {
     let product = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
-    cargo_build(product, &["--package", "libdive", "--target-dir", "target"])
+    cargo_build(product, &["--package", package, "--target-dir", "target"])
 }
 
 fn cargo_build(folder: &str, arguments: &[&str]) -> Result<()> {

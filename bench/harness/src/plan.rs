@@ -10,6 +10,8 @@ pub enum Library {
     Libdive,
     /// libdive through the C ABI
     C,
+    /// libdive through the `dive` command
+    Command,
     Replicon,
     Yrs,
     Loro,
@@ -22,7 +24,7 @@ pub enum Library {
 
 #[derive(Args)]
 pub struct Plan {
-    /// How many times each timing is taken [default: 7, and 5 on the network]
+    /// How many times each timing is taken [default: 7; 5 on the network; 1 in `wide`]
     #[arg(long)]
     rounds: Option<NonZeroUsize>,
     /// Run only these beside libdive; `--only libdive` runs it alone

@@ -25,9 +25,9 @@ pub struct Pose {
 #[derive(Default)]
 pub struct Datagram {
     pub len: u32,
-    multicast: i32,
-    group: u64,
-    address: [u8; 24],
+    pub multicast: i32,
+    pub group: u64,
+    pub address: [u8; 24],
 }
 
 #[repr(C)]
@@ -58,4 +58,17 @@ unsafe extern "C" {
     pub fn dive_get_name(peer: Handle, id: Id, name: *mut u8, capacity: usize, len: &mut usize) -> i32;
     pub fn dive_get_parent(peer: Handle, id: Id, parent: &mut Id) -> i32;
     pub fn dive_get_pose(peer: Handle, id: Id, pose: &mut Pose) -> i32;
+    pub fn dive_count_entities(peer: Handle, count: &mut usize) -> i32;
+    pub fn dive_begin(peer: Handle) -> i32;
+    pub fn dive_commit(peer: Handle) -> i32;
+    pub fn dive_set_rotation(peer: Handle, id: Id, x: f32, y: f32, z: f32, w: f32) -> i32;
+    pub fn dive_set_int(peer: Handle, id: Id, key: *const c_char, value: i64) -> i32;
+    pub fn dive_set_bytes(peer: Handle, id: Id, key: *const c_char, bytes: *const u8, len: usize) -> i32;
+    pub fn dive_move(peer: Handle, id: Id, parent: Id, name: *const c_char) -> i32;
+    pub fn dive_destroy(peer: Handle, id: Id) -> i32;
+    pub fn dive_find(peer: Handle, path: *const c_char, id: &mut Id) -> i32;
+    pub fn dive_get_path(peer: Handle, id: Id, path: *mut u8, capacity: usize, len: &mut usize) -> i32;
+    pub fn dive_get_keys(peer: Handle, id: Id, keys: *mut u8, capacity: usize, len: &mut usize) -> i32;
+    pub fn dive_get_int(peer: Handle, id: Id, key: *const c_char, value: &mut i64) -> i32;
+    pub fn dive_get_bytes(peer: Handle, id: Id, key: *const c_char, bytes: *mut u8, capacity: usize, len: &mut usize) -> i32;
 }

@@ -5,11 +5,26 @@ use std::hint::black_box;
 
 use anyhow::{Result, bail};
 use dive_core::{
-    Address, Config, EntityId, Event, Instant, MAX_DATAGRAM, Peer, Precision, Seed, Status, Ticket,
+    Address, Config, EntityId, Event, Instant, MAX_DATAGRAM, Peer, Precision, Seed, Status, Ticket, Transmit,
 };
 use trials::{Scene, Seen, Update};
 
 use crate::{build, read, to_pose};
+
+/// How many events were taken, and how many of those were of poses.
+#[derive(Default)]
+pub struct Taken {
+    pub all: usize,
+    pub poses: usize,
+}
+
+impl Taken {
+    #[inline]
+    pub fn count(&mut self, is_pose: bool) {
+        self.all += 1;
+        self.poses += usize::from(is_pose);
+    }
+}
 
 /// One peer, through one of the library's interfaces.
 pub trait Api: Sized {
@@ -27,15 +42,13 @@ pub trait Api: Sized {
 
     fn write(&mut self, entities: &[Self::Id], updates: &[Update], now: Instant) -> Result<()>;
 
-    /// Returns the length of the next datagram.
-    fn transmit(&mut self, now: Instant, buffer: &mut [u8; MAX_DATAGRAM]) -> Option<usize>;
+    fn transmit(&mut self, now: Instant, buffer: &mut [u8; MAX_DATAGRAM]) -> Option<Transmit>;
 
     fn receive(&mut self, now: Instant, from: Address, datagram: &mut [u8]);
 
     fn deadline(&self) -> Instant;
 
-    /// Takes every event, and returns how many were of poses.
-    fn take_events(&mut self) -> usize;
+    fn take_events(&mut self) -> Taken;
 
     /// Fails if joining has ended in any other way.
     fn is_caught_up(&self) -> Result<bool>;
@@ -68,8 +81,8 @@ impl Api for Peer {
         Ok(self.edit(now).set_poses(poses)?)
     }
 
-    fn transmit(&mut self, now: Instant, buffer: &mut [u8; MAX_DATAGRAM]) -> Option<usize> {
-        self.transmit(now, buffer).map(|transmit| transmit.len)
+    fn transmit(&mut self, now: Instant, buffer: &mut [u8; MAX_DATAGRAM]) -> Option<Transmit> {
+        self.transmit(now, buffer)
     }
 
     fn receive(&mut self, now: Instant, from: Address, datagram: &mut [u8]) {
@@ -80,9 +93,11 @@ impl Api for Peer {
         self.deadline()
     }
 
-    fn take_events(&mut self) -> usize {
+    fn take_events(&mut self) -> Taken {
+        let mut taken = Taken::default();
         let events = std::iter::from_fn(|| self.next_event());
-        events.map(black_box).filter(|event| matches!(event, Event::Posed(_))).count()
+        events.map(black_box).for_each(|event| taken.count(matches!(event, Event::Posed(_))));
+        taken
     }
 
     fn is_caught_up(&self) -> Result<bool> {

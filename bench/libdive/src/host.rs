@@ -31,7 +31,7 @@ impl<P: Api> Host<P> {
     pub fn transmit(&mut self, now: Instant) {
         let sent = self.buffers.iter_mut().map_while(|buffer| self.peer.transmit(now, buffer));
         self.lengths.clear();
-        self.lengths.extend(sent);
+        self.lengths.extend(sent.map(|sent| sent.len));
     }
 
     /// The latest batch.

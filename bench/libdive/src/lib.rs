@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use dive_core::{Duration, Instant};
 use trials::{Meter, Pair, Scene, Seen, Update, Work};
 
-pub use api::Api;
+pub use api::{Api, Taken};
 pub use host::Host;
 pub use scene::{build, from_pose, read, ticket, to_pose};
 
@@ -36,7 +36,7 @@ impl<P: Api> Libdive<P> {
         let posed = meter.receiver.charge(|| {
             receiver.receive(*now, writer);
             receiver.transmit(*now);
-            receiver.peer.take_events()
+            receiver.peer.take_events().poses
         });
         receiver.datagrams().for_each(|datagram| meter.count_message(datagram.len()));
         meter.writer.charge(|| writer.receive(*now, receiver));

@@ -10,6 +10,7 @@ mod meter;
 pub mod network;
 mod scene;
 mod trial;
+pub mod wide;
 
 use std::hash::Hash;
 

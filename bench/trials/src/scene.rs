@@ -25,7 +25,7 @@ unsafe impl bytemuck::Pod for Pose {}
 
 impl Pose {
     /// Uniform in position and (by Shoemake's method) in rotation, so nothing compresses by luck.
-    fn random(rng: &mut Rng) -> Self {
+    pub fn random(rng: &mut Rng) -> Self {
         let position = [(); 3].map(|()| ((rng.f64() * 2.0 - 1.0) * f64::from(REACH)) as f32);
         let share = rng.f32();
         let mut on_circle = |radius: f32| {

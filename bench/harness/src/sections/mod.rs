@@ -7,6 +7,7 @@ pub mod network;
 mod replay;
 mod skeleton;
 mod tracker;
+mod wide;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -26,6 +27,8 @@ pub enum Section {
     Tracker,
     /// Bytes a joint of a skeleton, and what dead reckoning saves, on the recordings in $DIVE_DATA/motion
     Motion,
+    /// How the cost of other workloads grows with their size, through Rust, C and the command; needs root and the recordings
+    Wide,
 }
 
 impl Section {
@@ -36,6 +39,7 @@ impl Section {
             Self::Network => network::rows(plan, network),
             Self::Tracker => tracker::rows(),
             Self::Motion => motion::rows(),
+            Self::Wide => wide::rows(plan),
         }
     }
 }
