@@ -97,7 +97,7 @@ impl Editor<'_> {
         if parent.is_ephemeral() && !id.is_ephemeral() {
             return Err(Error::EphemeralParent);
         }
-        if Entity::new(self.world, above).lineage().any(|ancestor| ancestor.id() == id) {
+        if self.world.would_close_cycle(slot, above) {
             return Err(Error::Cycle);
         }
         let entity = Entity::new(self.world, slot);
@@ -156,7 +156,7 @@ impl Editor<'_> {
         let is_new = sees_all && shards.get(group).is_none() && self.world.is_joined(group);
         self.write_carries(id, &value)?;
         self.world.shards.open(group).founded |= is_new;
-        self.world.shards.interest.named.insert(group, true);
+        self.world.shards.interest.choose(group, Some(true));
         Router(self.world).review(group);
         Ok(())
     }

@@ -331,9 +331,7 @@ impl Peer {
     }
 
     fn choose(&mut self, group: GroupId, wanted: Option<bool>) {
-        let named = &mut self.replica.world.shards.interest.named;
-        named.remove(&group);
-        named.extend(wanted.filter(|_| group != GroupId::WORLD).map(|wanted| (group, wanted)));
+        self.replica.world.shards.interest.choose(group, wanted);
         let (world, time) = (&mut self.replica.world, self.net.world_time());
         if let (Some(false), Some(until)) = (wanted, world.shards.interest.held.get_mut(&group)) {
             *until = WorldTime::ZERO;

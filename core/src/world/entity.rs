@@ -6,6 +6,7 @@ use core::fmt::{self, Write as _};
 use core::iter::{from_fn, successors};
 
 use glam::{DVec3, Quat, Vec3};
+use smallvec::SmallVec;
 
 use super::keyed::{Place, Register};
 use super::table::{Flags, Row, Slot};
@@ -186,13 +187,15 @@ impl<'a> Entity<'a> {
 
     /// Its path from the root. A step is `name~id` where an earlier sibling has the same name.
     pub fn path(self) -> String {
-        let lineage: Vec<_> = self.lineage().collect();
-        let mut path = String::new();
+        let lineage: SmallVec<[_; 16]> = self.lineage().collect();
+        let mut path = String::with_capacity(lineage.iter().map(|e| e.name().len() + 1).sum());
         for pair in lineage.windows(2).rev() {
             let (entity, parent) = (pair[0], pair[1]);
             path.push('/');
             path.push_str(entity.name());
-            if parent.child(entity.name()).is_some_and(|first| first.slot != entity.slot) {
+            if self.world.tree.has_namesakes()
+                && parent.child(entity.name()).is_some_and(|first| first.slot != entity.slot)
+            {
                 write!(path, "~{}", entity.id()).expect("a string takes any text");
             }
         }

@@ -6,14 +6,14 @@
 
 use alloc::collections::{BTreeMap, BTreeSet, VecDeque};
 use alloc::vec::Vec;
-use core::iter::successors;
 use core::ops::Deref;
 
 use compact_str::CompactString;
 
 use super::keyed::{Keyed, Place};
+use super::placements::Placements;
+use super::places::PlaceMap;
 use super::table::{Flags, Slot, Table};
-use super::tree::shown_parent;
 use crate::EntityId;
 use crate::wire::RegisterKind;
 
@@ -104,12 +104,14 @@ pub(super) struct Events {
     hidden: BTreeMap<EntityId, bool>,
     /// Those that came back in time. Their earlier turns are lost, so they go before any departure.
     returned: BTreeSet<EntityId>,
-    properties: BTreeSet<Place>,
+    properties: PlaceMap<()>,
+    placements: Placements,
     stale: usize,
 }
 
 impl Events {
     pub(super) fn shown(&mut self, table: &mut Table, slot: Slot) {
+        self.placements.outdate();
         let row = &mut table[slot];
         if self.hidden.get_mut(&row.id).is_some_and(core::mem::take) {
             row.flags.insert(Flags::ANNOUNCED | CHANGES);
@@ -141,6 +143,9 @@ impl Events {
     /// Notes a change, unless the entity's own announcement will cover it.
     #[inline(always)]
     pub(super) fn note(&mut self, table: &mut Table, slot: Slot, change: Flags) {
+        if change == Flags::MOVED {
+            self.placements.outdate();
+        }
         if table[slot].is(Flags::ANNOUNCED) {
             table[slot].flags.insert(change);
             self.enqueue(table, slot);
@@ -149,13 +154,14 @@ impl Events {
 
     pub(super) fn note_property(&mut self, table: &mut Table, place: &Place) {
         if table[place.slot].is(Flags::ANNOUNCED) {
-            self.properties.insert(place.clone());
+            self.properties.insert(place.clone(), ());
             self.note(table, place.slot, Flags::PROPERTIES);
         }
     }
 
     /// Drops what was to be told of a dying row. Returns its id if the reader knows of it.
     pub(super) fn forget(&mut self, table: &mut Table, slot: Slot) -> Option<EntityId> {
+        self.placements.outdate();
         while self.take_property(table, slot).is_some() {}
         self.stale += usize::from(table[slot].is(Flags::QUEUED));
         table[slot].flags.remove(Flags::QUEUED);
@@ -220,6 +226,7 @@ impl Events {
         // Only with nothing else to tell is the reader's /lost+found sure to be empty too.
         let lost_and_found = &mut table[Slot::LOST_AND_FOUND];
         (lost_and_found.is(Flags::ANNOUNCED) && !has_lost).then(|| {
+            self.placements.outdate();
             lost_and_found.flags.remove(Flags::ANNOUNCED);
             Event::Removed(EntityId::LOST_AND_FOUND)
         })
@@ -232,7 +239,7 @@ impl Events {
     fn take_departure(&mut self, table: &mut Table) -> Option<Event> {
         while let Some(&id) = self.returned.first() {
             match table.find(id).filter(|&slot| table[slot].is(Flags::MOVED)) {
-                Some(slot) => return Some(take_placement(table, slot)),
+                Some(slot) => return Some(self.placements.take(table, slot)),
                 None => self.returned.remove(&id),
             };
         }
@@ -247,7 +254,7 @@ impl Events {
     fn take(&mut self, table: &mut Table, keyed: &Keyed, slot: Slot) -> Option<Event> {
         let row = &mut table[slot];
         if row.is(Flags::MOVED) || !row.is(Flags::ANNOUNCED) {
-            Some(take_placement(table, slot))
+            Some(self.placements.take(table, slot))
         } else if row.is(Flags::POSED) {
             row.flags.remove(Flags::POSED);
             Some(Event::Posed(row.id))
@@ -258,7 +265,7 @@ impl Events {
             if row.is(Flags::RETURNED) {
                 row.flags.remove(Flags::RETURNED);
                 let places = keyed.range(Place::all_of_kind(slot, RegisterKind::PROPERTY));
-                self.properties.extend(places.map(|(place, _)| place.clone()));
+                places.for_each(|(place, _)| _ = self.properties.insert(place.clone(), ()));
             }
             let key = self.take_property(table, slot)?;
             Some(Event::Property(table[slot].id, key))
@@ -267,28 +274,11 @@ impl Events {
 
     fn take_property(&mut self, table: &mut Table, slot: Slot) -> Option<PropertyKey> {
         if table[slot].is(Flags::PROPERTIES)
-            && let Some(place) = self.properties.range(Place::all(slot)).next().cloned()
+            && let Some((place, ())) = self.properties.pop_first(slot)
         {
-            self.properties.remove(&place);
             return Some(PropertyKey(place.name));
         }
         table[slot].flags.remove(Flags::PROPERTIES);
         None
     }
-}
-
-/// Tells where `slot` is, or first where the highest ancestor is that the reader has wrong.
-fn take_placement(table: &mut Table, slot: Slot) -> Event {
-    let lineage = successors(Some(slot), |&slot| shown_parent(table, slot));
-    let unknown = |slot: &Slot| !table[*slot].is(Flags::ANNOUNCED);
-    // A newcomer needs only its parent. A move could close a cycle through any ancestor.
-    let first = if unknown(&slot) {
-        lineage.take_while(unknown).last()
-    } else {
-        lineage.filter(|slot| unknown(slot) || table[*slot].is(Flags::MOVED)).last()
-    };
-    let row = &mut table[first.unwrap_or(slot)];
-    let known = row.is(Flags::ANNOUNCED);
-    row.flags = (row.flags | Flags::ANNOUNCED) - Flags::MOVED;
-    if known { Event::Moved(row.id) } else { Event::Added(row.id) }
 }

@@ -1,4 +1,4 @@
-//! Rows in the order of their ids, in pages that each remember their summary.
+//! Rows in the order of their ids, in pages that each remember a summary of their settled rows.
 
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
@@ -8,15 +8,27 @@ use super::table::{Slot, Table};
 use crate::wire::Summary;
 use crate::{EntityId, WorldTime};
 
-const PAGE_LEN: usize = 128;
+const PAGE_LEN: usize = u128::BITS as usize;
+/// About the root of that.
+const STRIDE: usize = 12;
 
 #[derive(Default)]
 pub(super) struct Page {
     /// Ids that are sure to belong here. It may also hold later ones.
     ids: Range<u128>,
     pub(super) slots: Vec<Slot>,
-    /// The summary of every register here, and the latest stamp among them.
-    pub(super) cached: Option<(Summary, WorldTime)>,
+    pub(super) sum: Sum,
+}
+
+/// A summary of some of a page's rows. A row is taken out before it changes, so a survey costs what
+/// has changed, and not the size of the world.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sum {
+    /// A bit for each place in the page.
+    pub(super) rows: u128,
+    pub(super) summary: Summary,
+    /// No register of those rows is later.
+    pub(super) latest: WorldTime,
 }
 
 pub(super) struct Index {
@@ -39,27 +51,35 @@ impl Index {
         let before = |other: &Slot| table[*other].id < id;
         let at = match page.slots.last() {
             Some(last) if before(last) => page.slots.len(),
-            _ => page.slots.partition_point(before),
+            _ => {
+                // Unlike the steps of a binary search, these can wait for memory all at once.
+                let strides = page.slots.iter().step_by(STRIDE).skip(1);
+                let start = STRIDE * strides.filter(|other| before(other)).count();
+                start
+                    + page.slots[start..].iter().take(STRIDE).filter(|other| before(other)).count()
+            }
         };
         page.slots.insert(at, slot);
-        page.cached = None;
+        page.sum.rows += page.sum.rows >> at << at;
         if page.slots.len() == PAGE_LEN {
+            page.sum = Sum::default();
             // Fresh ids come in order, so a page that was appended to stays full.
             let mut slots = Vec::with_capacity(PAGE_LEN);
             slots.extend(page.slots.drain(at.max(PAGE_LEN / 2)..));
             let lowest = table[slots[0]].id.to_number();
             let ids = lowest..core::mem::replace(&mut page.ids.end, lowest);
             self.numbers.insert(lowest, self.pages.len());
-            self.pages.push(Page { ids, slots, cached: None });
+            self.pages.push(Page { ids, slots, sum: Sum::default() });
         }
     }
 
+    /// The row must be in no sum.
     pub(super) fn remove(&mut self, table: &Table, slot: Slot) {
-        let id = table[slot].id;
-        let page = self.page_of(id);
-        let at = page.slots.partition_point(|&other| table[other].id < id);
+        let page = self.page_of(table[slot].id);
+        let at = page.place_of(slot);
+        debug_assert_eq!(page.sum.rows >> at & 1, 0);
         page.slots.remove(at);
-        page.cached = None;
+        page.sum.rows -= page.sum.rows >> at >> 1 << at;
         if page.slots.is_empty() && page.ids.start != 0 {
             self.numbers.remove(&self.pages.swap_remove(self.last).ids.start);
             self.numbers.extend(self.pages.get(self.last).map(|page| (page.ids.start, self.last)));
@@ -67,10 +87,6 @@ impl Index {
         } else if page.slots.len() * 4 < page.slots.capacity() {
             page.slots.shrink_to_fit();
         }
-    }
-
-    pub(super) fn forget_summary(&mut self, id: EntityId) {
-        self.page_of(id).cached = None;
     }
 
     /// Visits, in order, the pages that may hold any of `ids`.
@@ -89,7 +105,7 @@ impl Index {
     }
 
     #[inline]
-    fn page_of(&mut self, id: EntityId) -> &mut Page {
+    pub(super) fn page_of(&mut self, id: EntityId) -> &mut Page {
         if !self.pages[self.last].ids.contains(&id.to_number()) {
             (_, self.last) = floor(&self.numbers, id.to_number());
         }
@@ -108,6 +124,20 @@ fn covering(numbers: &BTreeMap<u128, usize>, ids: Range<u128>) -> impl Iterator<
 }
 
 impl Page {
+    pub(super) fn place_of(&self, slot: Slot) -> usize {
+        self.slots.iter().position(|&other| other == slot).expect("a filed row is in its page")
+    }
+
+    /// The rows that are not in the sum, with their places.
+    pub(super) fn unsummed(&self) -> impl Iterator<Item = (usize, Slot)> + Clone {
+        let mut rest = !self.sum.rows;
+        core::iter::from_fn(move || {
+            let at = rest.trailing_zeros() as usize;
+            rest &= rest.wrapping_sub(1);
+            Some((at, *self.slots.get(at)?))
+        })
+    }
+
     pub(super) fn within(&self, table: &Table, ids: &Range<u128>) -> &[Slot] {
         let below = |limit| self.slots.partition_point(|&s| table[s].id.to_number() < limit);
         &self.slots[below(ids.start)..below(ids.end.max(ids.start))]

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Slot;
+use super::places::PlaceMap;
 use crate::Stamp;
 use crate::wire::{Key, RegisterKind};
 
@@ -57,7 +58,7 @@ pub(crate) struct Register {
 
 #[derive(Default)]
 pub(super) struct Keyed {
-    registers: BTreeMap<Place, Register>,
+    registers: PlaceMap<Register>,
     /// How many values there are of each size past [`LARGE`].
     large: BTreeMap<usize, usize>,
     memory: usize,
@@ -92,10 +93,8 @@ impl Keyed {
     }
 
     pub(super) fn forget(&mut self, slot: Slot) {
-        while let Some((place, old)) = self.registers.range(Place::all(slot)).next() {
-            let (place, len) = (place.clone(), old.value.len());
-            self.discount(place.name.len(), len);
-            self.registers.remove(&place);
+        while let Some((place, old)) = self.registers.pop_first(slot) {
+            self.discount(place.name.len(), old.value.len());
         }
     }
 
@@ -114,8 +113,8 @@ impl Keyed {
         }
     }
 
-    pub(super) fn stamps_mut(&mut self) -> impl Iterator<Item = &mut Stamp> {
-        self.registers.values_mut().map(|register| &mut register.stamp)
+    pub(super) fn restamp(&mut self, change: impl Fn(&mut Stamp)) {
+        self.registers.for_each_mut(|register| change(&mut register.stamp));
     }
 
     pub(super) fn memory(&self) -> usize {

@@ -87,6 +87,7 @@ impl Merger<'_> {
         change: Change<'_>,
         tie: Tie,
     ) -> Result<bool, OverBudget> {
+        self.0.touch(slot);
         let won = match change {
             Change::Pose(position, rotation) => {
                 self.merge_pose(slot, stamp, (position, rotation), tie)
@@ -97,7 +98,7 @@ impl Merger<'_> {
             }
         };
         if won {
-            self.0.note_change(slot, stamp);
+            self.0.note_change(stamp);
         }
         Ok(won)
     }

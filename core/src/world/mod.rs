@@ -13,12 +13,16 @@ mod index;
 mod keyed;
 mod location;
 mod merger;
+mod placements;
+mod places;
 mod print;
 mod reaper;
 mod router;
 mod shards;
 mod survey;
 mod table;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 use alloc::collections::BTreeMap;
@@ -180,9 +184,16 @@ impl World {
         world
     }
 
+    /// To be called before a register of `slot` changes, and before it leaves its group.
     #[inline(always)]
-    fn note_change(&mut self, slot: Slot, stamp: Stamp) {
-        self.shards.touch(&mut self.table, slot);
+    fn touch(&mut self, slot: Slot) {
+        if self.table[slot].is(Flags::SURVEYED) {
+            survey::withdraw(self, slot);
+        }
+    }
+
+    #[inline(always)]
+    fn note_change(&mut self, stamp: Stamp) {
         self.revision += 1;
         self.observe(stamp.time());
     }
@@ -200,6 +211,7 @@ impl World {
             }
         };
         for slot in self.table.slots() {
+            self.touch(slot);
             let row = &mut self.table[slot];
             postdate(&mut row.position_stamp);
             postdate(&mut row.rotation_stamp);
@@ -208,9 +220,8 @@ impl World {
                 row.order = row.order.saturating_add_unsigned(lead.as_micros());
                 self.events.note(&mut self.table, slot, Flags::MOVED);
             }
-            self.shards.touch(&mut self.table, slot);
         }
-        self.keyed.stamps_mut().for_each(postdate);
+        self.keyed.restamp(postdate);
         self.tree.rank_namesakes_again(&self.table);
         self.hindsight = Hindsight::default();
         if self.latest > Stamp::INITIAL.time() {
@@ -264,6 +275,13 @@ impl World {
 
     pub(crate) fn has_home(&self, slot: Slot) -> bool {
         self.table[slot].has_home()
+    }
+
+    /// Whether `parent` is `slot`, or shows under it.
+    pub(crate) fn would_close_cycle(&self, slot: Slot, parent: Slot) -> bool {
+        let stays = tree::above(&self.table, slot) == Some(parent);
+        parent == slot
+            || !stays && self.tree.is_parent(slot) && tree::is_under(&self.table, parent, slot)
     }
 
     /// The carrier of each group, if it is visible.

@@ -140,6 +140,7 @@ impl Reaper<'_> {
 
     /// Drops what is kept about a row outside the table and the tree.
     fn strip(&mut self, slot: Slot) {
+        self.0.touch(slot);
         let World { table, keyed, shards, histories, .. } = &mut *self.0;
         shards.unfile(table, slot);
         histories.remove(&slot);

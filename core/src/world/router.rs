@@ -319,6 +319,7 @@ impl Router<'_> {
         if known == Some(best) {
             return slot;
         }
+        self.0.touch(slot);
         if best.stamp > Stamp::INITIAL {
             self.write_claim(slot, best);
         }
@@ -353,9 +354,10 @@ impl Router<'_> {
     }
 
     fn write_claim(&mut self, slot: Slot, claim: Claim) {
+        self.0.touch(slot);
         self.0.table[slot].flags.insert(Flags::KEYED);
         self.0.keyed.set(Place::new(slot, GROUP), claim.stamp, &claim.value());
-        self.0.note_change(slot, claim.stamp);
+        self.0.note_change(claim.stamp);
     }
 }
 

@@ -11,8 +11,10 @@ use crate::{Bounds, EntityId, GroupId, WorldTime};
 pub(crate) struct Interest {
     /// Every group that is heard of, but for those left by name.
     pub(crate) all: bool,
-    /// Joined or left by name.
-    pub(crate) named: BTreeMap<GroupId, bool>,
+    /// Joined by name.
+    joined: BTreeSet<GroupId>,
+    /// Left by name.
+    left: BTreeSet<GroupId>,
     /// Within the aura.
     pub(crate) near: BTreeSet<GroupId>,
     /// Needed for this peer's own entities, and until when.
@@ -21,14 +23,23 @@ pub(crate) struct Interest {
 
 impl Interest {
     pub(super) fn wants(&self, group: GroupId) -> bool {
-        let chosen =
-            self.named.get(&group).copied().unwrap_or(self.all || self.near.contains(&group));
+        let by_default = (self.all || self.near.contains(&group)) && !self.left.contains(&group);
+        let chosen = by_default || self.joined.contains(&group);
         chosen || group == GroupId::WORLD || self.held.contains_key(&group)
     }
 
     /// Whether an entity that is missing may simply be out of view.
     pub(crate) fn is_partial(&self) -> bool {
-        !self.all || self.named.values().any(|joined| !joined)
+        !self.all || !self.left.is_empty()
+    }
+
+    /// Joins or leaves a group by name, or undoes that.
+    pub(crate) fn choose(&mut self, group: GroupId, wanted: Option<bool>) {
+        self.joined.remove(&group);
+        self.left.remove(&group);
+        if let Some(wanted) = wanted.filter(|_| group != GroupId::WORLD) {
+            if wanted { &mut self.joined } else { &mut self.left }.insert(group);
+        }
     }
 }
 
@@ -148,26 +159,12 @@ impl Shards {
         if !table[slot].is(Flags::FILED) {
             return;
         }
-        table[slot].flags.remove(Flags::FILED | Flags::SURVEYED);
+        table[slot].flags.remove(Flags::FILED);
         let shard = self.open(table.group_of(slot));
         if !shard.ephemerals.remove(&(table[slot].id, slot)) {
             shard.index.remove(table, slot);
             shard.lasting -= 1;
         }
-    }
-
-    /// To be called whenever a register of `slot` changes.
-    #[inline]
-    pub(super) fn touch(&mut self, table: &mut Table, slot: Slot) {
-        if table[slot].is(Flags::SURVEYED) {
-            self.forget_summary(table, slot);
-        }
-    }
-
-    #[inline(never)]
-    fn forget_summary(&mut self, table: &mut Table, slot: Slot) {
-        table[slot].flags.remove(Flags::SURVEYED);
-        self.open(table.group_of(slot)).index.forget_summary(table[slot].id);
     }
 
     pub(super) fn memory(&self) -> usize {

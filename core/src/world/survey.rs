@@ -5,21 +5,25 @@
 //! id and by a hash of their key. So a range can hold a million entities, or one property of one.
 
 use alloc::vec::Vec;
+use core::hint::black_box;
 use core::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::graveyard::Graveyard;
+use super::index::{Page, Sum};
 use super::keyed::{Keyed, Place, Register};
 use super::print::Print;
-use super::table::{Flags, Slot, Table};
+use super::table::{Flags, Row, Slot, Table};
 use super::{Parts, World, fixed_writes};
 use crate::wire::{Key, Record, Section, Summary, Write};
-use crate::{EntityId, GroupId, WorldTime};
+use crate::{Duration, EntityId, GroupId, WorldTime};
 
 const KEY_BITS: u32 = 31;
 const REGISTERS: u128 = 1 << 127;
 const ALL_IDS: Range<u128> = 0..1 << 96;
+/// Peers' cut-offs differ by less than this, so a sum of what is older serves them all.
+const RIPENING: Duration = Duration::from_secs(1);
 
 /// Every point.
 pub(crate) const EVERYTHING: Range<u128> = 0..u128::MAX;
@@ -143,6 +147,8 @@ impl<'a> Survey<'a> {
 
     /// Visits the start and summary of each block in `range` that holds anything, in order.
     fn blocks(&mut self, range: &Range<u128>, grain: Grain, mut visit: impl FnMut(u128, Summary)) {
+        let is_quiet = self.cutoff >= self.world.latest();
+        let ripe = if is_quiet { self.cutoff } else { self.cutoff - RIPENING };
         let World { table, keyed, shards, graveyard, .. } = &mut *self.world;
         let index = &mut shards.open(self.group).index;
         let mut visit = |start: u128, summary: Summary| {
@@ -163,19 +169,11 @@ impl<'a> Survey<'a> {
             let start = point(table[first].id);
             let whole =
                 range.start <= start && point(table[last].id) | ((1 << KEY_BITS) - 1) < range.end;
-            let mut tally = Tally::new(self.cutoff);
             if whole && matches!(grain, Grain::Total | Grain::Page) {
-                if let Some((summary, _)) = page.cached.filter(|&(_, latest)| latest <= self.cutoff)
-                {
-                    return visit(start, summary);
-                }
-                page.slots.iter().for_each(|&slot| tally.row(table, keyed, slot, range));
-                if tally.latest <= self.cutoff {
-                    page.cached = Some((tally.summary, tally.latest));
-                    page.slots.iter().for_each(|&slot| table[slot].flags.insert(Flags::SURVEYED));
-                }
-                return visit(start, tally.summary);
+                return visit(start, summarise_page(page, table, keyed, (self.cutoff, ripe)));
             }
+            let mut tally = Tally::new(self.cutoff);
+            warm(table, page.within(table, &ids).iter().copied());
             for &slot in page.within(table, &ids) {
                 let start = point(table[slot].id);
                 if grain != Grain::Register {
@@ -194,6 +192,61 @@ impl<'a> Survey<'a> {
             }
         });
     }
+}
+
+/// Summarises a whole page, and adds to its sum the rows that have nothing later than `ripe`.
+fn summarise_page(
+    page: &mut Page,
+    table: &mut Table,
+    keyed: &Keyed,
+    (cutoff, ripe): (WorldTime, WorldTime),
+) -> Summary {
+    if page.sum.latest > cutoff {
+        page.sum = Sum::default();
+    }
+    warm(table, page.unsummed().map(|(_, slot)| slot));
+    let (mut sum, mut unripe) = (page.sum, Summary::default());
+    for (at, slot) in page.unsummed() {
+        let Tally { summary, latest, .. } = Tally::of_row(table, keyed, slot, cutoff);
+        if latest > ripe {
+            unripe += summary;
+            continue;
+        }
+        sum.summary += summary;
+        (sum.rows, sum.latest) = (sum.rows | 1 << at, sum.latest.max(latest));
+        table[slot].flags.insert(Flags::SURVEYED);
+    }
+    page.sum = sum;
+    unripe += sum.summary;
+    unripe
+}
+
+/// Takes a row out of its page's sum.
+#[inline(never)]
+pub(super) fn withdraw(World { table, keyed, shards, .. }: &mut World, slot: Slot) {
+    table[slot].flags.remove(Flags::SURVEYED);
+    let page = shards.open(table.group_of(slot)).index.page_of(table[slot].id);
+    // Where much changes, starting again costs less.
+    if page.sum.rows.count_ones() as usize * 4 <= page.slots.len() * 3 {
+        page.sum = Sum::default();
+        return;
+    }
+    let (bit, sum) = (1 << page.place_of(slot), &mut page.sum);
+    if sum.rows & bit != 0 {
+        let own = Tally::of_row(table, keyed, slot, sum.latest).summary;
+        sum.rows ^= bit;
+        sum.summary.fingerprint = sum.summary.fingerprint.wrapping_sub(own.fingerprint);
+        sum.summary.weight -= own.weight;
+    }
+}
+
+/// Reads rows and their parents ahead of use. The rows of ensured ids are scattered, and a loop as
+/// short as these waits for many at once.
+fn warm(table: &Table, slots: impl Iterator<Item = Slot> + Clone) {
+    let rows = slots.map(|slot| &table[slot]);
+    let ends = |row: &Row| row.id.counter() ^ row.parent.0 ^ row.name.len() as u32;
+    black_box(rows.clone().fold(0, |all, row| all ^ ends(row)));
+    black_box(rows.fold(0, |all, row| all ^ table[row.parent].id.counter()));
 }
 
 /// A block joins a section unless that would leave the section further from its share.
@@ -225,6 +278,12 @@ struct Tally {
 impl Tally {
     fn new(cutoff: WorldTime) -> Self {
         Self { cutoff, summary: Summary::default(), latest: WorldTime::ZERO }
+    }
+
+    fn of_row(table: &Table, keyed: &Keyed, slot: Slot, cutoff: WorldTime) -> Self {
+        let mut tally = Self::new(cutoff);
+        tally.row(table, keyed, slot, &EVERYTHING);
+        tally
     }
 
     fn take(&mut self) -> Summary {

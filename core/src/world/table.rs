@@ -46,7 +46,7 @@ bitflags::bitflags! {
         const DEAD = 1 << 2;
         /// Has keyed registers.
         const KEYED = 1 << 3;
-        /// Counted in a cached summary, which a change must discard.
+        /// May be in its page's sum, which it must leave before it changes.
         const SURVEYED = 1 << 4;
         /// In the queue of events.
         const QUEUED = 1 << 5;
@@ -168,6 +168,9 @@ pub(super) struct Table {
     next_guess: Slot,
     in_order: bool,
     name_bytes: usize,
+    /// How many times a row has been read.
+    #[cfg(test)]
+    pub(super) reads: core::cell::Cell<u32>,
 }
 
 impl Table {
@@ -184,6 +187,8 @@ impl Table {
             next_guess: Slot::ROOT,
             in_order: false,
             name_bytes: 0,
+            #[cfg(test)]
+            reads: 0.into(),
         };
         table.insert(EntityId::ROOT);
         table.insert(EntityId::LOST_AND_FOUND);
@@ -305,6 +310,8 @@ impl Index<Slot> for Table {
 
     #[inline]
     fn index(&self, slot: Slot) -> &Row {
+        #[cfg(test)]
+        self.reads.update(|reads| reads.wrapping_add(1));
         &self.rows[slot.0 as usize]
     }
 }

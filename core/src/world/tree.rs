@@ -27,6 +27,7 @@ use crate::{EntityId, Stamp};
 pub(super) struct Tree {
     homes: HashMap<Slot, Family, FixedState>,
     /// The rows that share their name's hash with a sibling, in order, so that the first is quick to find.
+    /// Every lost row is here too, under `/lost+found`.
     namesakes: BTreeSet<Namesake>,
     /// What shows under `/lost+found`.
     lost: BTreeSet<Slot>,
@@ -40,8 +41,8 @@ pub(super) struct Tree {
 /// A parent, a hash, and a child's order, id and row.
 type Namesake = (Slot, u32, i64, EntityId, Slot);
 
-fn namesake(table: &Table, (hash, slot): Child) -> Namesake {
-    (table[slot].parent, hash, table[slot].order, table[slot].id, slot)
+fn namesake(table: &Table, parent: Slot, (hash, slot): Child) -> Namesake {
+    (parent, hash, table[slot].order, table[slot].id, slot)
 }
 
 /// The parent that a row hangs under, if any.
@@ -66,6 +67,10 @@ fn climb(table: &Table, slot: Slot) -> impl Iterator<Item = Slot> {
 
 fn top(table: &Table, slot: Slot) -> Slot {
     climb(table, slot).last().unwrap_or(slot)
+}
+
+pub(super) fn is_under(table: &Table, slot: Slot, ancestor: Slot) -> bool {
+    climb(table, slot).any(|above| above == ancestor)
 }
 
 impl Tree {
@@ -185,7 +190,7 @@ impl Tree {
             if table[slot].has_home() {
                 self.unlist(table, slot);
             }
-            self.lost.remove(&slot);
+            self.set_lost(table, slot, false);
             self.visible -= usize::from(table[slot].is(Flags::VISIBLE));
             announced.extend(events.forget(table, slot));
             table.clear(slot);
@@ -242,7 +247,12 @@ impl Tree {
             Slot::LOST_AND_FOUND => self.lost.iter().copied().collect(),
             _ => hanging.filter(|&child| !table[child].is(Flags::CUT | Flags::OUT)).collect(),
         };
-        children.sort_unstable_by_key(|&child| (table[child].order, table[child].id));
+        let rank = |&child: &Slot| (table[child].order, table[child].id);
+        // Comparing many rows where they lie would wait for memory at every step.
+        match children.len() {
+            ..=64 => children.sort_unstable_by_key(rank),
+            _ => children.sort_by_cached_key(rank),
+        }
         if parent == Slot::ROOT && self.has_lost() {
             children.push(Slot::LOST_AND_FOUND);
         }
@@ -252,9 +262,8 @@ impl Tree {
     /// The first of what shows under `parent` with this name.
     pub(super) fn child(&self, table: &Table, parent: Slot, name: &str) -> Option<Slot> {
         let named = |child: &Slot| table[*child].name == name;
-        let rank = |child: &Slot| (table[*child].order, table[*child].id);
         match parent {
-            Slot::LOST_AND_FOUND => self.lost.iter().copied().filter(named).min_by_key(rank),
+            Slot::LOST_AND_FOUND => self.ranked(parent, self.hash(name)).find(named),
             Slot::ROOT if named(&Slot::LOST_AND_FOUND) => {
                 self.has_lost().then_some(Slot::LOST_AND_FOUND)
             }
@@ -265,24 +274,34 @@ impl Tree {
                 if let (only, false) = self.homes.get(&parent)?.find(hash)? {
                     return Some(only).filter(shown);
                 }
-                let ranked =
-                    self.namesakes.range((parent, hash, i64::MIN, EntityId::ROOT, Slot::ROOT)..);
-                ranked
-                    .take_while(|entry| (entry.0, entry.1) == (parent, hash))
-                    .map(|entry| entry.4)
-                    .find(shown)
+                self.ranked(parent, hash).find(shown)
             }
         }
     }
 
+    /// If not, every name leads to its only entity.
+    pub(super) fn has_namesakes(&self) -> bool {
+        !self.namesakes.is_empty()
+    }
+
+    fn ranked(&self, parent: Slot, hash: u32) -> impl Iterator<Item = Slot> {
+        let onwards = self.namesakes.range((parent, hash, i64::MIN, EntityId::ROOT, Slot::ROOT)..);
+        onwards.take_while(move |entry| (entry.0, entry.1) == (parent, hash)).map(|entry| entry.4)
+    }
+
     /// For when orders have changed other than by [`Self::rehome`].
     pub(super) fn rank_namesakes_again(&mut self, table: &Table) {
-        self.namesakes =
-            self.namesakes.iter().map(|entry| namesake(table, (entry.1, entry.4))).collect();
+        self.namesakes = self
+            .namesakes
+            .iter()
+            .map(|entry| namesake(table, entry.0, (entry.1, entry.4)))
+            .collect();
     }
 
     pub(super) fn memory(&self) -> usize {
-        self.homes.len() * Self::PARENT_COST + self.namesakes.len() * 2 * size_of::<Namesake>()
+        // Being lost cannot be refused, so a row's own cost covers it.
+        let namesakes = self.namesakes.len() - self.lost.len();
+        self.homes.len() * Self::PARENT_COST + namesakes * 2 * size_of::<Namesake>()
     }
 
     fn hash(&self, name: &str) -> u32 {
@@ -294,16 +313,20 @@ impl Tree {
     }
 
     fn list(&mut self, table: &Table, entry @ (hash, slot): Child) {
-        let siblings = self.homes.entry(table[slot].parent).or_default();
-        if let Some((other, _)) = siblings.find(hash) {
-            self.namesakes.extend([(hash, other), entry].map(|entry| namesake(table, entry)));
+        let parent = table[slot].parent;
+        if let Some(other) = self.homes.entry(parent).or_default().insert(entry) {
+            self.namesakes
+                .extend([(hash, other), entry].map(|child| namesake(table, parent, child)));
         }
-        siblings.insert(entry);
+        if self.lost.contains(&slot) {
+            self.namesakes.insert(namesake(table, Slot::LOST_AND_FOUND, entry));
+        }
     }
 
     fn unlist(&mut self, table: &Table, slot: Slot) {
         let (parent, entry) = (table[slot].parent, (self.hash(&table[slot].name), slot));
-        self.namesakes.remove(&namesake(table, entry));
+        self.namesakes.remove(&namesake(table, parent, entry));
+        self.namesakes.remove(&namesake(table, Slot::LOST_AND_FOUND, entry));
         if self.homes.get_mut(&parent).is_some_and(|siblings| siblings.remove(entry)) {
             self.homes.remove(&parent);
             for awaited in &mut self.awaited {
@@ -312,10 +335,20 @@ impl Tree {
         }
     }
 
-    /// The cut of the cycle that `slot` is on or hangs from.
+    /// Returns whether that is news.
+    fn set_lost(&mut self, table: &Table, slot: Slot, lost: bool) -> bool {
+        let is_news = if lost { self.lost.insert(slot) } else { self.lost.remove(&slot) };
+        if is_news {
+            let entry = namesake(table, Slot::LOST_AND_FOUND, (self.hash(&table[slot].name), slot));
+            _ = if lost { self.namesakes.insert(entry) } else { self.namesakes.remove(&entry) };
+        }
+        is_news
+    }
+
+    /// The cut of the cycle that `slot` may be on.
     fn cut_above(&self, table: &Table, slot: Slot) -> Option<Slot> {
         // Every cut is lost, so a healthy world never climbs.
-        let top = self.has_lost().then(|| top(table, slot))?;
+        let top = (self.has_lost() && self.is_parent(slot)).then(|| top(table, slot))?;
         table[top].is(Flags::CUT).then_some(top)
     }
 
@@ -336,7 +369,7 @@ impl Tree {
             return;
         }
         if above(table, slot).is_some() {
-            if self.lost.remove(&slot) {
+            if self.set_lost(table, slot, false) {
                 events.note(table, slot, Flags::MOVED);
             }
             match (table[slot].is(Flags::VISIBLE), table[parent].is(Flags::VISIBLE)) {
@@ -372,7 +405,7 @@ impl Tree {
     }
 
     fn show_as_lost(&mut self, table: &mut Table, events: &mut Events, slot: Slot) {
-        if self.lost.insert(slot) {
+        if self.set_lost(table, slot, true) {
             events.note(table, slot, Flags::MOVED);
         }
         self.reveal(table, events, slot);
@@ -383,7 +416,7 @@ impl Tree {
         if !table[slot].is(Flags::VISIBLE) {
             return;
         }
-        self.lost.remove(&slot);
+        self.set_lost(table, slot, false);
         let (mut subtree, mut next) = (Vec::from([slot]), 0);
         while let Some(&parent) = subtree.get(next) {
             let shown = |child: &Slot| {

@@ -1,0 +1,184 @@
+//! Work that must not grow with the world, counted in rows read.
+
+use alloc::format;
+use alloc::vec::Vec;
+use core::iter::from_fn;
+
+use super::*;
+use crate::wire::Key;
+
+/// A world, and a writer that goes straight to the merge rules.
+struct Bench {
+    world: World,
+    time: WorldTime,
+}
+
+/// Scattered, as ensured ids are.
+fn id(number: u32) -> EntityId {
+    EntityId::first_ensured(EntityId::ROOT, &format!("{number}"))
+}
+
+impl Bench {
+    fn new() -> Self {
+        let mut world = World::new(Incarnation(1), 1, true);
+        world.set_memory_limit(usize::MAX / 2);
+        Self { world, time: WorldTime::from_micros(1_000) }
+    }
+
+    fn write(&mut self, id: EntityId, change: Change<'_>) {
+        self.time += Duration::from_millis(1);
+        let write = Write { id, stamp: Stamp::new(self.time, 1), change };
+        assert!(Merger(&mut self.world).merge(&write, GroupId::WORLD).unwrap());
+    }
+
+    fn place(&mut self, number: u32, parent: EntityId, name: &str) {
+        self.write(id(number), Change::Home(Home { parent, order: number.into(), name }));
+    }
+
+    fn set(&mut self, number: u32, key: &str) {
+        self.write(
+            id(number),
+            Change::Keyed(Key { kind: RegisterKind::PROPERTY, name: key }, &[0, 1]),
+        );
+    }
+
+    fn destroy(&mut self, number: u32) {
+        let slot = self.world.row_of(id(number)).unwrap();
+        Reaper(&mut self.world).destroy([slot].into(), self.time);
+    }
+
+    fn chain(&mut self, depth: u32) {
+        self.place(0, EntityId::ROOT, "link");
+        (1..depth).for_each(|link| self.place(link, id(link - 1), "link"));
+    }
+
+    fn events(&mut self) -> Vec<Event> {
+        from_fn(|| self.world.next_event()).collect()
+    }
+
+    fn summary(&mut self, cutoff: WorldTime) -> crate::wire::Summary {
+        Survey::new(&mut self.world, GroupId::WORLD, cutoff).summarise(&EVERYTHING)
+    }
+
+    fn reads<T>(&mut self, job: impl FnOnce(&mut Self) -> T) -> (u32, T) {
+        self.world.table.reads.set(0);
+        let result = job(self);
+        (self.world.table.reads.get(), result)
+    }
+}
+
+#[test]
+fn a_survey_reads_what_changed_and_gives_what_a_fresh_one_would() {
+    let (mut kept, mut fresh) = (Bench::new(), Bench::new());
+    let change = |bench: &mut Bench| {
+        for number in (0..20_000).step_by(400) {
+            bench.set(number, "key");
+            bench.place(number + 1, id(number), "moved");
+            bench.destroy(number + 2);
+            bench.place(number + 20_000, EntityId::ROOT, "new");
+        }
+    };
+    for bench in [&mut kept, &mut fresh] {
+        (0..20_000).for_each(|number| bench.place(number, EntityId::ROOT, "old"));
+    }
+    let before = kept.time;
+    let (all, _) = kept.reads(|bench| bench.summary(before));
+    change(&mut kept);
+    change(&mut fresh);
+    let after = kept.time;
+    // As peers' cut-offs do, these go back and forth.
+    for cutoff in [after - Duration::from_millis(20), before, after] {
+        let (reads, _) = kept.reads(|bench| bench.summary(cutoff));
+        assert!(reads < all / 20, "{reads} of {all}");
+    }
+    for cutoff in [after, before] {
+        assert_eq!(kept.summary(cutoff), fresh.summary(cutoff));
+    }
+}
+
+#[test]
+fn moving_leaves_in_a_deep_chain_does_not_climb_it() {
+    let mut bench = Bench::new();
+    bench.chain(2_000);
+    (2_000..3_000).for_each(|leaf| bench.place(leaf, id(1_998), &format!("{leaf}")));
+    // With something lost, there may be a cycle to mend.
+    bench.place(3_000, id(3_001), "one");
+    bench.place(3_001, id(3_000), "other");
+    bench.events();
+    let (reads, events) = bench.reads(|bench| {
+        for leaf in 2_000..3_000 {
+            let [slot, parent] = [leaf, 1_999].map(|n| bench.world.row_of(id(n)).unwrap());
+            assert!(!bench.world.would_close_cycle(slot, parent));
+            bench.place(leaf, id(1_999), &format!("{leaf}"));
+        }
+        bench.events()
+    });
+    assert_eq!(events, Vec::from_iter((2_000..3_000).map(|leaf| Event::Moved(id(leaf)))));
+    assert!(reads < 1_000 * 300, "{reads}");
+}
+
+#[test]
+fn a_chain_that_changed_from_the_bottom_is_told_from_the_top_in_one_climb() {
+    let mut bench = Bench::new();
+    bench.chain(2_000);
+    bench.events();
+    (1..2_000).rev().for_each(|link| bench.place(link, id(link - 1), "renamed"));
+    let (reads, events) = bench.reads(Bench::events);
+    assert_eq!(events, Vec::from_iter((1..2_000).map(|link| Event::Moved(id(link)))));
+    assert!(reads < 2_000 * 30, "{reads}");
+}
+
+#[test]
+fn a_lost_entity_is_found_by_name_without_reading_the_others() {
+    let mut bench = Bench::new();
+    bench.place(0, EntityId::ROOT, "parent");
+    (1..=2_000).for_each(|child| bench.place(child, id(0), &format!("{}", child % 1_000)));
+    bench.destroy(0);
+    let find = |bench: &mut Bench, name: &str| {
+        let (reads, found) =
+            bench.reads(|b| b.world.find(&format!("/lost+found/{name}")).map(Entity::id));
+        assert!(reads < 10, "{reads}");
+        found
+    };
+    assert_eq!(find(&mut bench, "7"), Some(id(7)));
+    bench.place(7, id(0), "renamed");
+    assert_eq!(
+        [find(&mut bench, "7"), find(&mut bench, "renamed")],
+        [1_007, 7].map(|n| Some(id(n)))
+    );
+    bench.place(7, EntityId::ROOT, "renamed");
+    bench.destroy(1_007);
+    assert_eq!([find(&mut bench, "7"), find(&mut bench, "renamed")], [None, None]);
+}
+
+#[test]
+fn namesakes_among_many_siblings_take_over_in_order() {
+    let mut bench = Bench::new();
+    (0..300).for_each(|child| bench.place(child, EntityId::ROOT, &format!("{}", child % 100)));
+    for child in 0..300 {
+        assert_eq!(bench.world.root().children().len(), 300 - child as usize);
+        assert_eq!(bench.world.find(&format!("{}", child % 100)).map(Entity::id), Some(id(child)));
+        bench.destroy(child);
+    }
+    assert!(!bench.world.tree.is_parent(Slot::ROOT));
+}
+
+#[test]
+fn properties_are_listed_and_told_in_order_however_many() {
+    for count in [3, 100] {
+        let mut bench = Bench::new();
+        bench.chain(2);
+        bench.events();
+        let keys: Vec<_> = (0..count).map(|key| format!("{key:03}")).collect();
+        keys.iter().rev().chain(&keys).for_each(|key| bench.set(0, key));
+        assert!(bench.world.entity(id(0)).unwrap().keys().eq(&keys));
+        let events = bench.events();
+        let told = events.iter().map(|event| match event {
+            Event::Property(_, key) => &**key,
+            other => panic!("{other:?}"),
+        });
+        assert!(told.eq(&keys));
+        bench.destroy(0);
+        assert_eq!(bench.world.keyed.memory(), 0);
+    }
+}
