@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use compact_str::ToCompactString;
 use dive_core::{Entity, Location, Value};
 use serde::de::IgnoredAny;
 use serde::{Serialize, Serializer};
@@ -17,11 +18,11 @@ const MAP: &str = "$map";
 
 /// Reads a `VALUE`: JSON, or else text.
 pub(crate) fn parse_value(text: &str) -> Result<Value> {
-    // JSON that is past a limit is an error, and must not pass for text.
-    if serde_json::from_str::<IgnoredAny>(text).is_err() {
-        return Ok(text.into());
-    }
-    let json: Json = serde_json::from_str(text).context("the value is too large or too deep")?;
+    let json: Json = match serde_json::from_str(text) {
+        // JSON that is past a limit is an error, and must not pass for text.
+        Err(_) if serde_json::from_str::<IgnoredAny>(text).is_err() => return Ok(text.into()),
+        json => json.context("the value is too large or too deep")?,
+    };
     if json.is_number() && !text.contains(['.', 'e', 'E']) {
         return integer(text.trim());
     }
@@ -180,7 +181,8 @@ pub(crate) fn as_text<S: Serializer>(
     value: &impl std::fmt::Display,
     out: S,
 ) -> Result<S::Ok, S::Error> {
-    out.collect_str(value)
+    // Whole, since padding comes a character at a time.
+    out.serialize_str(&value.to_compact_string())
 }
 
 #[cfg(test)]

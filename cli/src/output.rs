@@ -10,8 +10,16 @@ fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Whether `text` is all printable ASCII, as most is. Not stopping early lets this be vectorised.
+fn is_plain(text: &str) -> bool {
+    text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'))
+}
+
 /// Writes `text` with its unsafe characters spelt as JSON spells them.
 fn escape(text: &str, out: &mut impl fmt::Write) -> fmt::Result {
+    if is_plain(text) {
+        return out.write_str(text);
+    }
     let mut start = 0;
     for (at, found) in text.match_indices(is_unsafe) {
         out.write_str(&text[start..at])?;
@@ -48,7 +56,7 @@ impl serde_json::ser::Formatter for SafeJson {
     where
         W: ?Sized + Write,
     {
-        write!(out, "{}", Safe(text))
+        if is_plain(text) { out.write_all(text.as_bytes()) } else { write!(out, "{}", Safe(text)) }
     }
 }
 

@@ -41,8 +41,15 @@ impl Iterator for Words<'_> {
     type Item = Result<String>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let rest = self.rest();
-        (!rest.is_empty() && !rest.starts_with('#')).then(|| unquote(self.next_raw().0))
+        let rest = Some(self.rest()).filter(|rest| !rest.is_empty() && !rest.starts_with('#'))?;
+        // Most words have no quoting, and taking those a character at a time is slow.
+        let end = rest.bytes().position(|byte| matches!(byte, b' ' | b'\t' | b'\\' | b'"' | b'\''));
+        let (word, after) = rest.split_at(end.unwrap_or(rest.len()));
+        if after.starts_with(|c| !is_blank(c)) {
+            return Some(unquote(self.next_raw().0));
+        }
+        self.rest = after;
+        Some(Ok(word.into()))
     }
 }
 

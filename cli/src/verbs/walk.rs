@@ -4,13 +4,15 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use dive_core::{Entity, World};
+use foldhash::fast::RandomState;
 
 /// The children of `parent` in order, each with its step in a path: `name`, or `name~id` if an
 /// earlier one has the same name.
 pub(crate) fn steps(parent: Entity<'_>) -> Vec<(Cow<'_, str>, Entity<'_>)> {
-    let mut taken = HashSet::new();
+    let children = parent.children();
+    let mut taken = HashSet::with_capacity_and_hasher(children.len(), RandomState::default());
     let step = |child: Entity<'_>| format!("{}~{}", child.name(), child.id());
-    let children = parent.children().map(|child| match taken.insert(child.name()) {
+    let children = children.map(|child| match taken.insert(child.name()) {
         true => (child.name().into(), child),
         false => (step(child).into(), child),
     });
@@ -60,7 +62,9 @@ pub(crate) fn walk<E>(
         let (first, parent_len) = (tasks.len(), path.len());
         for (step, entity) in steps(entity).into_iter().rev() {
             let task = |step, depth| Task { step, entity, parent_len, depth };
-            tasks.push(task(format!("{step}/").into(), depth + 1));
+            if entity.children().len() > 0 {
+                tasks.push(task(format!("{step}/").into(), depth + 1));
+            }
             tasks.push(task(step, depth));
         }
         if order == Order::Path {

@@ -4,9 +4,10 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
 use std::iter::successors;
-use std::rc::Rc;
 
+use compact_str::CompactString;
 use dive_core::{Entity, EntityId};
+use foldhash::fast::RandomState;
 
 use crate::json::Carried;
 
@@ -15,16 +16,22 @@ use crate::json::Carried;
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Home {
     parent: EntityId,
-    name: Rc<str>,
+    name: CompactString,
     order: i64,
     id: EntityId,
 }
 
+struct Node {
+    home: Home,
+    /// Whether a sibling may have the same name. If not, a path needs no search.
+    has_had_namesake: bool,
+}
+
 #[derive(Default)]
 pub(super) struct Mirror {
-    by_id: HashMap<EntityId, Home>,
+    by_id: HashMap<EntityId, Node, RandomState>,
     sorted: BTreeSet<Home>,
-    carriers: HashMap<EntityId, Carried>,
+    carriers: HashMap<EntityId, Carried, RandomState>,
 }
 
 impl Mirror {
@@ -39,10 +46,19 @@ impl Mirror {
             order: entity.order(),
             id: entity.id(),
         };
-        let old = self.by_id.insert(home.id, home.clone());
-        let has_moved = old.is_none_or(|old| self.sorted.remove(&old) && old != home);
-        self.sorted.insert(home);
-        has_moved
+        match self.home(home.id) {
+            Some(old) if *old == home => return false,
+            Some(old) => _ = self.sorted.remove(&old.clone()),
+            None => {}
+        }
+        // Where there are several already, all are marked.
+        let namesake = self.first_named(home.parent, &home.name).map(|first| first.id);
+        if let Some(first) = namesake.and_then(|id| self.by_id.get_mut(&id)) {
+            first.has_had_namesake = true;
+        }
+        self.sorted.insert(home.clone());
+        self.by_id.insert(home.id, Node { home, has_had_namesake: namesake.is_some() });
+        true
     }
 
     /// Records the group that `entity` now carries, and returns it if that is news.
@@ -57,8 +73,8 @@ impl Mirror {
 
     pub(super) fn remove(&mut self, id: EntityId) {
         self.carriers.remove(&id);
-        if let Some(home) = self.by_id.remove(&id) {
-            self.sorted.remove(&home);
+        if let Some(node) = self.by_id.remove(&id) {
+            self.sorted.remove(&node.home);
         }
     }
 
@@ -67,36 +83,35 @@ impl Mirror {
         let mut ids = Vec::from_iter(self.by_id.contains_key(&top).then_some(top));
         let mut next = 0;
         while let Some(&parent) = ids.get(next) {
-            ids.extend(self.children_from(parent, Rc::default()).map(|home| home.id));
+            ids.extend(self.children_from(parent, "").map(|home| home.id));
             next += 1;
         }
         ids
     }
 
     pub(super) fn parent(&self, id: EntityId) -> Option<EntityId> {
-        self.by_id.get(&id).map(|home| home.parent)
+        self.home(id).map(|home| home.parent)
     }
 
     /// The child that a step of a path means: `name` or `name~id`.
-    pub(super) fn child(&self, parent: EntityId, step: &Rc<str>) -> Option<EntityId> {
+    pub(super) fn child(&self, parent: EntityId, step: &str) -> Option<EntityId> {
         let namesake = step.rsplit_once('~').and_then(|(name, id)| {
-            let home = self.by_id.get(&id.parse().ok()?)?;
+            let home = self.home(id.parse().ok()?)?;
             (home.parent == parent && *home.name == *name).then_some(home)
         });
-        let first = || self.children_from(parent, step.clone()).next().filter(|h| h.name == *step);
-        namesake.or_else(first).map(|home| home.id)
+        namesake.or_else(|| self.first_named(parent, step)).map(|home| home.id)
     }
 
     /// Replaces `path` with the path of `id`.
     pub(super) fn write_path(&self, id: EntityId, path: &mut String) {
-        let lineage = successors(self.by_id.get(&id), |home| self.by_id.get(&home.parent));
+        let lineage = successors(self.by_id.get(&id), |node| self.by_id.get(&node.home.parent));
         // The paths of all but freakish trees fit on the stack.
         let lineage: smallvec::SmallVec<[_; 32]> = lineage.collect();
         path.clear();
-        for home in lineage.into_iter().rev() {
+        for Node { home, has_had_namesake } in lineage.into_iter().rev() {
             path.push('/');
             path.push_str(&home.name);
-            if self.children_from(home.parent, home.name.clone()).next() != Some(home) {
+            if *has_had_namesake && self.first_named(home.parent, &home.name) != Some(home) {
                 write!(path, "~{}", home.id).expect("a string takes any text");
             }
         }
@@ -105,8 +120,16 @@ impl Mirror {
         }
     }
 
-    fn children_from(&self, parent: EntityId, name: Rc<str>) -> impl Iterator<Item = &Home> {
-        let first = Home { parent, name, order: i64::MIN, id: EntityId::ROOT };
+    fn home(&self, id: EntityId) -> Option<&Home> {
+        self.by_id.get(&id).map(|node| &node.home)
+    }
+
+    fn first_named(&self, parent: EntityId, name: &str) -> Option<&Home> {
+        self.children_from(parent, name).next().filter(|home| home.name == name)
+    }
+
+    fn children_from(&self, parent: EntityId, name: &str) -> impl Iterator<Item = &Home> + use<'_> {
+        let first = Home { parent, name: name.into(), order: i64::MIN, id: EntityId::ROOT };
         let onwards = self.sorted.range(first..);
         onwards.take_while(move |home| home.parent == parent)
     }

@@ -1,18 +1,18 @@
 //! The part of the tree that is being watched.
 
 use std::collections::HashSet;
-use std::rc::Rc;
 
 use dive_core::EntityId;
+use foldhash::fast::RandomState;
 
 use super::mirror::Mirror;
 
 pub(super) struct Scope {
-    steps: Vec<Rc<str>>,
+    steps: Vec<String>,
     /// The entity that the path meant when the reader was last told.
     pub(super) top: Option<EntityId>,
     /// That entity and all under it, so that no event has to climb the tree to be left out.
-    pub(super) members: HashSet<EntityId>,
+    pub(super) members: HashSet<EntityId, RandomState>,
 }
 
 impl Scope {
