@@ -19,6 +19,7 @@ mod print;
 mod reaper;
 mod router;
 mod shards;
+mod shortcuts;
 mod survey;
 mod table;
 #[cfg(test)]
@@ -278,10 +279,8 @@ impl World {
     }
 
     /// Whether `parent` is `slot`, or shows under it.
-    pub(crate) fn would_close_cycle(&self, slot: Slot, parent: Slot) -> bool {
-        let stays = tree::above(&self.table, slot) == Some(parent);
-        parent == slot
-            || !stays && self.tree.is_parent(slot) && tree::is_under(&self.table, parent, slot)
+    pub(crate) fn would_close_cycle(&mut self, slot: Slot, parent: Slot) -> bool {
+        self.tree.would_close_cycle(&self.table, slot, parent)
     }
 
     /// The carrier of each group, if it is visible.

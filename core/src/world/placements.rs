@@ -9,6 +9,7 @@ use alloc::vec::Vec;
 use core::iter::successors;
 
 use super::Event;
+use super::shortcuts::is_landmark;
 use super::table::{Flags, Slot, Table};
 use super::tree::shown_parent;
 
@@ -19,11 +20,6 @@ pub(super) struct Placements {
     /// The landmarks that the reader has right, with all above them.
     passed: BTreeSet<Slot>,
     outdated: bool,
-}
-
-/// About one row in 16, however the rows of a lineage are spaced.
-fn is_landmark(slot: Slot) -> bool {
-    slot.0.wrapping_mul(0x9e37_79b9) >> 28 == 0
 }
 
 impl Placements {

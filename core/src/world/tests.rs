@@ -182,3 +182,48 @@ fn properties_are_listed_and_told_in_order_however_many() {
         assert_eq!(bench.world.keyed.memory(), 0);
     }
 }
+
+#[test]
+fn moving_half_of_a_deep_chain_climbs_it_in_strides() {
+    let mut bench = Bench::new();
+    bench.chain(4_000);
+    let mut swing = |parent| {
+        let moved = bench.reads(|bench| {
+            let [slot, above] = [2_000, parent].map(|n| bench.world.row_of(id(n)).unwrap());
+            assert!(!bench.world.would_close_cycle(slot, above));
+            bench.place(2_000, id(parent), "tail");
+        });
+        moved.0
+    };
+    swing(1_998);
+    let reads: u32 = (1_900..1_998).map(swing).sum();
+    assert!(reads < 98 * 600, "{reads}");
+}
+
+#[test]
+fn strides_agree_with_steps_through_moves_cycles_deaths_and_absences() {
+    const LINKS: u32 = 600;
+    let mut dice = oorandom::Rand32::new(1);
+    for _ in 0..40 {
+        let mut bench = Bench::new();
+        bench.chain(LINKS);
+        for _ in 0..300 {
+            let [a, b] = [(); 2].map(|()| dice.rand_range(0..LINKS));
+            let b = if dice.rand_range(0..4) == 0 { b } else { a.saturating_sub(b % 4 + 1) };
+            let shown = |n| bench.world.entity(id(n)).map(Entity::slot);
+            let (Some(slot), Some(parent)) = (shown(a), shown(b)) else { continue };
+            let by_steps = tree::climb(&bench.world.table, parent).any(|above| above == slot);
+            assert_eq!(bench.world.would_close_cycle(slot, parent), by_steps);
+            match dice.rand_range(0..200) {
+                0 => bench.destroy(b),
+                1 => {
+                    let World { tree, table, events, .. } = &mut bench.world;
+                    tree.set_out(table, events, parent, true);
+                }
+                2..60 if a != b => bench.place(a, id(b), "link"),
+                _ => {}
+            }
+            assert!(tree::climb(&bench.world.table, slot).nth(LINKS as usize + 1).is_none());
+        }
+    }
+}

@@ -21,6 +21,7 @@ use hashbrown::HashMap;
 
 use super::events::Events;
 use super::family::{Child, Family};
+use super::shortcuts::Shortcuts;
 use super::table::{Flags, Slot, Table};
 use crate::{EntityId, Stamp};
 
@@ -33,6 +34,7 @@ pub(super) struct Tree {
     lost: BTreeSet<Slot>,
     /// Parents that hidden entities wait for: since this round, and since the one before.
     awaited: [BTreeSet<Slot>; 2],
+    shortcuts: Shortcuts,
     visible: usize,
     /// Whether some groups are left out.
     partial: bool,
@@ -61,16 +63,12 @@ pub(super) fn shown_parent(table: &Table, slot: Slot) -> Option<Slot> {
     }
 }
 
-fn climb(table: &Table, slot: Slot) -> impl Iterator<Item = Slot> {
+pub(super) fn climb(table: &Table, slot: Slot) -> impl Iterator<Item = Slot> {
     successors(Some(slot), |&slot| above(table, slot))
 }
 
 fn top(table: &Table, slot: Slot) -> Slot {
     climb(table, slot).last().unwrap_or(slot)
-}
-
-pub(super) fn is_under(table: &Table, slot: Slot, ancestor: Slot) -> bool {
-    climb(table, slot).any(|above| above == ancestor)
 }
 
 impl Tree {
@@ -83,6 +81,7 @@ impl Tree {
             namesakes: BTreeSet::new(),
             lost: BTreeSet::new(),
             awaited: Default::default(),
+            shortcuts: Shortcuts::default(),
             visible: 0,
             partial: false,
         }
@@ -99,6 +98,7 @@ impl Tree {
         let was_placed = table[slot].is_placed();
         let old_cut = self.cut_above(table, slot);
         if table[slot].has_home() {
+            self.shortcuts.sever(table, slot);
             self.unlist(table, slot);
         }
         table.rename(slot, name);
@@ -127,6 +127,7 @@ impl Tree {
         if out && table[slot].is_placed() {
             let cut = self.cut_above(table, slot).filter(|&cut| cut != slot);
             self.conceal(table, events, slot);
+            self.shortcuts.sever(table, slot);
             table[slot].flags = (table[slot].flags | Flags::OUT) - Flags::CUT;
             if let Some(cut) = cut {
                 self.attach(table, cut);
@@ -180,7 +181,10 @@ impl Tree {
 
     /// Takes destroyed rows out of the tree, leaving each blank and marked dead.
     pub(super) fn remove(&mut self, table: &mut Table, events: &mut Events, dying: &[Slot]) {
-        dying.iter().for_each(|&slot| table[slot].flags.insert(Flags::DEAD));
+        for &slot in dying {
+            self.shortcuts.sever(table, slot);
+            table[slot].flags.insert(Flags::DEAD);
+        }
         let tops = dying
             .iter()
             .filter(|&&slot| above(table, slot).is_none_or(|up| !table[up].is(Flags::DEAD)));
@@ -224,6 +228,14 @@ impl Tree {
                 }
             }
         }
+    }
+
+    pub(super) fn would_close_cycle(&mut self, table: &Table, slot: Slot, parent: Slot) -> bool {
+        if above(table, slot) == Some(parent) || !self.is_parent(slot) {
+            return parent == slot;
+        }
+        self.shortcuts.sever(table, slot);
+        self.shortcuts.reaches(table, parent, slot)
     }
 
     /// Whether any home names `slot` as its parent.
@@ -353,13 +365,14 @@ impl Tree {
     }
 
     /// Hangs a cut row under its parent. If that closes a cycle, cuts and returns its newest home.
-    fn attach(&self, table: &mut Table, slot: Slot) -> Option<Slot> {
+    fn attach(&mut self, table: &mut Table, slot: Slot) -> Option<Slot> {
         let parent = table[slot].parent;
-        let closes_cycle = self.is_parent(slot) && top(table, parent) == slot;
+        let closes_cycle = self.is_parent(slot) && self.shortcuts.reaches(table, parent, slot);
         let newest = |&slot: &Slot| (table[slot].home_stamp, table[slot].id);
-        let cut = closes_cycle.then(|| climb(table, parent).max_by_key(newest));
+        let cut = closes_cycle.then(|| climb(table, parent).max_by_key(newest)).flatten();
+        cut.inspect(|&cut| self.shortcuts.sever(table, cut));
         table[slot].flags.remove(Flags::CUT);
-        cut.flatten().inspect(|&cut| table[cut].flags.insert(Flags::CUT))
+        cut.inspect(|&cut| table[cut].flags.insert(Flags::CUT))
     }
 
     /// Brings what shows into line with what `slot` now hangs under.
