@@ -5,7 +5,8 @@ use std::hint::black_box;
 
 use anyhow::{Result, bail};
 use dive_core::{
-    Address, Config, EntityId, Event, Instant, MAX_DATAGRAM, Peer, Precision, Seed, Status, Ticket, Transmit,
+    Address, Config, EntityId, Event, Instant, MAX_DATAGRAM, Peer, Precision, Seed, Status, Ticket,
+    Transmit,
 };
 use trials::{Scene, Seen, Update};
 

@@ -31,7 +31,9 @@ impl Calls for Peer {
                     call!(dive_create(peer, ids[home.parent], home.name.as_c(), &mut id));
                     ids.push(id);
                 }
-                Op::Move(e, home) => call!(dive_move(peer, ids[*e], ids[home.parent], home.name.as_c())),
+                Op::Move(e, home) => {
+                    call!(dive_move(peer, ids[*e], ids[home.parent], home.name.as_c()))
+                }
                 Op::Destroy(e) => call!(dive_destroy(peer, ids[*e])),
                 &Op::Pose(entity, pose) => {
                     poses.push(Update { entity, pose });
@@ -79,10 +81,15 @@ impl Calls for Peer {
             if unsafe { dive_get_int(peer, id, text.as_c(), &mut number) } == 0 {
                 return (key.into(), Value::Int(number));
             }
-            let bytes = fetch(|to, room, len| call!(dive_get_bytes(peer, id, text.as_c(), to, room, len)));
+            let bytes =
+                fetch(|to, room, len| call!(dive_get_bytes(peer, id, text.as_c(), to, room, len)));
             (key.into(), Value::Bytes(bytes.into()))
         };
-        str::from_utf8(&keys).expect("keys are UTF-8").split_terminator('\0').map(property).collect()
+        str::from_utf8(&keys)
+            .expect("keys are UTF-8")
+            .split_terminator('\0')
+            .map(property)
+            .collect()
     }
 }
 

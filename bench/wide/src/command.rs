@@ -89,7 +89,10 @@ impl Shells {
             Op::Destroy(e) => writeln!(out, "rm {}", model.path(*e))?,
             Op::Pose(e, pose) => {
                 let (path, Pose { position, rotation }) = (model.path(*e), pose.widen());
-                writeln!(out, "set {path} position {position:?}\nset {path} rotation {rotation:?}")?;
+                writeln!(
+                    out,
+                    "set {path} position {position:?}\nset {path} rotation {rotation:?}"
+                )?;
             }
             Op::Turn(e, turn) => writeln!(out, "set {} rotation {turn:?}", model.path(*e))?,
             Op::Set(e, key, Value::Int(number)) => {

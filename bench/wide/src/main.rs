@@ -62,7 +62,11 @@ fn run<S: Stage>(script: &Script) -> Result<Vec<Cost>> {
             Unit::Bytes(bytes) => (bytes, true),
         };
         let nanoseconds = nanoseconds / count as f64;
-        costs.extend(workload.name.map(|name| Cost { workload: name.into(), nanoseconds, per_byte }));
+        costs.extend(workload.name.map(|name| Cost {
+            workload: name.into(),
+            nanoseconds,
+            per_byte,
+        }));
     }
     let (held, written) = (stage.close()?, script.model.tally());
     ensure!(held == written, "the receiver holds {held:?}, and not {written:?}");

@@ -116,7 +116,8 @@ impl Model {
     }
 
     pub fn path_to(&self, home: &Home) -> String {
-        let homes = successors(Some(home), |home| (home.parent != ROOT).then(|| self.home(home.parent)));
+        let homes =
+            successors(Some(home), |home| (home.parent != ROOT).then(|| self.home(home.parent)));
         let steps: Vec<_> = homes.flat_map(|home| [&*home.name, "/"]).collect();
         steps.into_iter().rev().collect()
     }

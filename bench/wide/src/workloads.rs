@@ -1,6 +1,5 @@
 //! The workloads, each written once, as steps that are made before anything is timed.
 
-use std::iter::once;
 use std::path::Path;
 
 use anyhow::Result;
@@ -28,7 +27,10 @@ pub struct Frame {
 /// What a workload's cost is divided by.
 pub enum Unit {
     /// Where the paths of the items grow with the size, `path_bytes` is their length.
-    Items { count: usize, path_bytes: Option<usize> },
+    Items {
+        count: usize,
+        path_bytes: Option<usize>,
+    },
     Bytes(usize),
 }
 
@@ -123,7 +125,7 @@ impl Script {
     fn senders(&mut self, size: usize) {
         let mut entities = self.grow(size, |_| ROOT);
         self.end(None);
-        self.move_all(&mut entities, 100, false);
+        self.move_all(&mut entities, 40, false);
         // Every peer but its writer applies each update.
         self.items *= size;
         self.end(Some("a pose, at each peer"));
@@ -307,7 +309,7 @@ impl Script {
         let steps = match self.writers {
             _ if steps.is_empty() => return,
             1 => vec![steps],
-            _ => steps.into_iter().map(|op| once(op).collect()).collect(),
+            _ => steps.into_iter().map(|op| vec![op]).collect(),
         };
         self.frames.push(Frame { steps, events });
     }

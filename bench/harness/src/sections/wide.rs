@@ -1,5 +1,8 @@
 //! How the cost of an item grows with the size, on workloads other than the main table's.
 
+use std::hint::black_box;
+use std::time::Instant;
+
 use anyhow::Result;
 use trials::wide::{Cost, Interface, Shape, Trial};
 
@@ -51,5 +54,24 @@ pub fn rows(plan: &Plan) -> Result<Vec<Row>> {
             }
         }
     }
+    for size in [10_000, 100_000, 1_000_000] {
+        rows.push(Row::new(format!("{size} rows of 128 bytes: a random read"), "ns", read(size)));
+    }
     Ok(rows)
+}
+
+/// What this machine's caches add by themselves: the time to follow one link of a shuffled ring.
+fn read(size: usize) -> f64 {
+    const READS: usize = 10_000;
+    let mut order: Vec<_> = (0..size).collect();
+    fastrand::Rng::with_seed(1).shuffle(&mut order);
+    let (mut rows, mut at) = (vec![[0_usize; 16]; size], 0);
+    order.iter().zip(order.iter().cycle().skip(1)).for_each(|(&row, &next)| rows[row][0] = next);
+    // Short runs, so that the median is one that no other process interrupted.
+    let runs = [(); 200].map(|()| {
+        let start = Instant::now();
+        at = black_box((0..READS).fold(at, |at, _| rows[at][0]));
+        start.elapsed()
+    });
+    Sample::of(&runs, |run| run.as_nanos() as f64 / READS as f64).median
 }
