@@ -1,6 +1,7 @@
 //! What a tracker costs a Cortex-M4. `bench/tracker` runs in QEMU in step with a peer here, in
 //! virtual time, so every figure repeats exactly.
 
+use std::fs::File;
 use std::io::{BufReader, Read, Write};
 use std::iter::from_fn;
 use std::os::fd::OwnedFd;
@@ -12,7 +13,7 @@ use dive_core::{
     WorldKey,
 };
 
-use super::{Image, Running};
+use super::{Image, REPOSITORY, Running};
 use crate::lab::LONG;
 
 const PATH: &str = "/trackers/head";
@@ -46,6 +47,9 @@ impl Footprint {
             true => ("sealing", Ticket::sealed("lab", WorldKey::from_bytes([7; 16]))),
             false => ("", Ticket::open("lab")),
         };
+        // Both builds write the same files, and a benchmark may run beside a test.
+        let turn = File::open(format!("{REPOSITORY}/bench/tracker/Cargo.toml")).unwrap();
+        turn.lock().unwrap();
         let empty = Image::build("bench/tracker", "empty", features);
         let image = Image::build("bench/tracker", "tracker", features);
         let (instructions_a_pose, stack) = exercise(&image, ticket.unwrap());
