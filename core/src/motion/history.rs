@@ -4,7 +4,7 @@ use alloc::collections::VecDeque;
 
 use super::quadratic::seconds;
 use super::{Motion, Transform};
-use crate::{Duration, WorldTime};
+use crate::{Duration, Stamp, WorldTime};
 
 /// Enough for a second of the fastest trackers.
 const MAX_RECORDS: usize = 1024;
@@ -14,6 +14,10 @@ pub(crate) struct History {
     span: Duration,
     /// Oldest first, and no two at one time.
     records: VecDeque<Record>,
+    /// The stamp of the pose that was recorded last, and the time that it was given.
+    last: (Stamp, WorldTime),
+    /// Samples from before this were in another frame.
+    since: WorldTime,
 }
 
 #[derive(Clone, Debug)]
@@ -26,11 +30,30 @@ struct Record {
 impl History {
     /// A history that reaches `span` back from its latest record, if [`MAX_RECORDS`] suffice.
     pub(crate) fn new(span: Duration) -> Self {
-        Self { span, records: VecDeque::new() }
+        let last = (Stamp::UNWRITTEN, WorldTime::NEVER);
+        Self { span, records: VecDeque::new(), last, since: WorldTime::ZERO }
+    }
+
+    /// Drops the samples from before `time`, and any such that come later.
+    pub(crate) fn start_at(&mut self, time: WorldTime) {
+        self.since = time;
+        self.records.retain(|record| record.time >= time);
+    }
+
+    /// Notes the time of the pose with this stamp. That comes with its motion, which is merged
+    /// after it, so the pose may already have a record at the wrong time.
+    pub(crate) fn date(&mut self, stamp: Stamp, time: WorldTime) {
+        let (last, then) = core::mem::replace(&mut self.last, (stamp, time));
+        if last == stamp && then != time {
+            self.records.retain(|record| record.time != then);
+        }
     }
 
     /// Adds a sample, in any order. It replaces one with the same time.
     pub(crate) fn record(&mut self, time: WorldTime, sample: Transform, motion: Option<Motion>) {
+        if time < self.since {
+            return;
+        }
         let record = Record { time, sample, motion };
         match self.records.binary_search_by_key(&time, |record| record.time) {
             Ok(index) => self.records[index] = record,

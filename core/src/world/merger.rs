@@ -5,9 +5,9 @@ use super::print::date_of_home;
 use super::shards::{Carrier, Shards};
 use super::table::{Flags, Slot, Table};
 use super::tree::Tree;
-use super::{Entity, OverBudget, Reaper, Router, World, home_of};
+use super::{Entity, Frame, OverBudget, Reaper, Router, World, home_of};
 use crate::wire::{Carries, Change, Claim, Home, Position, RegisterKind, Rotation, Write};
-use crate::{EntityId, GroupId, Stamp};
+use crate::{EntityId, GroupId, Stamp, WorldTime};
 
 /// The most that a claim can add: a row, two markers, and a group for each of the three.
 const CLAIM_COST: usize = 3 * (Table::ROW_COST + 512 + Shards::GROUP_COST);
@@ -143,6 +143,9 @@ impl Merger<'_> {
             return Ok(false);
         }
         self.0.reserve(cost(&Change::Home(home)))?;
+        if self.0.histories.contains_key(&slot) {
+            self.reframe_history(slot, home.parent, stamp.time());
+        }
         let World { table, tree, events, graveyard, shards, routing, .. } = &mut *self.0;
         let old_parent = table[slot].parent;
         let parent = table.find(home.parent).unwrap_or_else(|| {
@@ -238,8 +241,20 @@ impl Merger<'_> {
     pub(crate) fn remember(&mut self, slot: Slot) {
         let entity = Entity::new(self.0, slot);
         let (time, transform, motion) = (entity.pose_time(), entity.transform(), entity.motion());
+        let stamp = entity.pose_stamp();
         if let (Some(history), Some(time)) = (self.0.histories.get_mut(&slot), time) {
+            history.date(stamp, time);
             history.record(time, transform, motion);
+        }
+    }
+
+    /// Starts a history again for a move to `parent`, unless the frame stays, as in a grid.
+    fn reframe_history(&mut self, slot: Slot, parent: EntityId, time: WorldTime) {
+        let old = Entity::new(self.0, slot).written_parent();
+        let frame = |id| Some(self.0.entity(id)?.locate(time, Frame::World)?.transform);
+        let stays = old == parent || frame(old).is_some_and(|old| Some(old) == frame(parent));
+        if let Some(history) = self.0.histories.get_mut(&slot).filter(|_| !stays) {
+            history.start_at(time);
         }
     }
 }

@@ -131,3 +131,51 @@ fn backdated_samples_keep_their_time_while_others_write() {
     let x = seen(&mut sim, ball, ms(30), Frame::Parent).transform.pose.position.x;
     assert!((x - 2.99).abs() < 0.01, "{x}");
 }
+
+#[test]
+fn a_history_follows_the_curve_of_a_sample_that_is_older_than_its_stamp() {
+    let (mut sim, ball) = reckoned(6);
+    sim.call(1).0.keep_history(ball, secs(5)).unwrap();
+    let thrown = |step: i32| {
+        let time = f64::from(step) / 100.0;
+        DVec3::new(time, -4.9 * time * time, 0.0)
+    };
+    for step in 0..400 {
+        sim.run_for(ms(10));
+        // Any write in the same instant raises the sample's stamp.
+        set(&mut sim, 0, "frame", step);
+        sim.edit(0).set_position(ball, thrown(step)).unwrap();
+    }
+    for step in 0..400 {
+        let read = seen(&mut sim, ball, ms(10) * (399 - step as u64), Frame::Parent);
+        let error = read.transform.pose.position.distance(thrown(step));
+        assert!(error < 0.02, "step {step}: {error}");
+    }
+}
+
+#[test]
+fn a_history_starts_again_in_another_frame_and_goes_on_in_the_same() {
+    for (offset, pose_first) in [(100.0, false), (100.0, true), (0.0, false)] {
+        let mut sim = Sim::with_peers(7, 2);
+        let [ball, cart] = ["/ball", "/cart"].map(|path| sim.edit(0).ensure_path(path).unwrap());
+        sim.edit(0).set_position(cart, DVec3::X * offset).unwrap();
+        sim.edit(0).set_position(ball, DVec3::X * 98.0).unwrap();
+        sim.run_for(ms(100));
+        sim.call(1).0.keep_history(ball, secs(1)).unwrap();
+        sim.edit(0).transaction(|editor| {
+            let pose = DVec3::X * (102.0 - offset);
+            if pose_first {
+                editor.set_position(ball, pose).unwrap();
+            }
+            editor.move_to(ball, cart, "ball").unwrap();
+            editor.set_position(ball, pose).unwrap();
+        });
+        sim.run_for(ms(100));
+        sim.edit(0).set_position(ball, DVec3::X * (104.0 - offset)).unwrap();
+        sim.run_for(ms(10));
+        for (ago, expected) in [(160, if offset == 0.0 { 100.0 } else { 102.0 }), (60, 103.0)] {
+            let x = seen(&mut sim, ball, ms(ago), Frame::World).transform.pose.position.x;
+            assert!((x - expected).abs() < 0.05, "{offset} {pose_first} {ago}: {x}");
+        }
+    }
+}
