@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 
 use glam::DVec3;
 
+use crate::motion::HORIZON;
 use crate::world::Router;
 use crate::{Bounds, Duration, Error, Frame, GroupId, Instant, Pose, Transform, World, WorldTime};
 
@@ -14,6 +15,8 @@ const HYSTERESIS: f64 = 1.25;
 /// The aura is looked at again once it has moved by this share of its radius.
 const STEP: f64 = 0.05;
 const LOOK_SPACING: Duration = Duration::from_millis(20);
+/// How often bounds that move by dead reckoning are found again.
+const DRIFT_SPACING: Duration = Duration::from_millis(100);
 
 /// Where a peer is and how far it sees.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,6 +66,8 @@ pub(super) struct Sight {
     seen: (Option<Aura>, Option<u64>),
     regions: Vec<Region>,
     next_look: Instant,
+    /// While any region's frame is predicted, when to find it again and when it will have stopped.
+    drift: Option<(Instant, Instant)>,
 }
 
 impl Sight {
@@ -70,8 +75,9 @@ impl Sight {
         self.aura = aura;
     }
 
-    pub(super) fn deadline(&self, world: &World) -> Instant {
-        let stale = match (self.aura, self.seen) {
+    /// Whether the aura or the carriers have changed since the last look.
+    pub(super) fn is_stale(&self, world: &World) -> bool {
+        match (self.aura, self.seen) {
             (Some(now), (Some(then), revision)) => {
                 let step = now.radius * STEP;
                 let moved = now.centre.distance_squared(then.centre) > step * step
@@ -79,24 +85,33 @@ impl Sight {
                 moved || revision != Some(world.shards.carrier_revision)
             }
             (now, (then, _)) => now != then,
-        };
-        if stale { self.next_look } else { Instant::NEVER }
+        }
+    }
+
+    pub(super) fn deadline(&self, world: &World) -> Instant {
+        let drift = self.drift.map_or(Instant::NEVER, |(due, _)| due);
+        if self.is_stale(world) { self.next_look } else { drift }
     }
 
     pub(super) fn look(&mut self, world: &mut World, now: Instant, time: WorldTime) {
         let revision = Some(world.shards.carrier_revision);
-        if self.seen.1 != revision || self.seen.0.is_none() {
-            let mut watched = BTreeSet::new();
+        let changed = self.seen.1 != revision || self.seen.0.is_none();
+        if changed || self.drift.is_some_and(|(due, _)| due <= now) {
+            let (mut watched, mut predicted) = (BTreeSet::new(), false);
             let carriers = world.visible_carriers().filter(|_| self.aura.is_some()).filter_map(
                 |(entity, carrier)| {
                     entity.lineage().all(|above| watched.insert(above.slot()));
-                    let frame = entity.locate(time, Frame::World)?.transform;
+                    let location = entity.locate(time, Frame::World)?;
+                    predicted |= location.predicted;
+                    let frame = location.transform;
                     let frame = (frame != Transform::IDENTITY).then(|| frame.into());
                     Some(Region { group: carrier.group, bounds: carrier.bounds?, frame })
                 },
             );
             self.regions = carriers.collect();
             world.shards.watched = watched;
+            let stops = self.drift.filter(|_| !changed).map_or(now + HORIZON, |(_, stops)| stops);
+            self.drift = (predicted && now < stops).then_some((now + DRIFT_SPACING, stops));
         }
         (self.seen, self.next_look) = ((self.aura, revision), now + LOOK_SPACING);
 

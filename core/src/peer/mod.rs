@@ -245,9 +245,7 @@ impl Peer {
     /// Whether catching up has ended in every group that is in view.
     pub fn is_settled(&self) -> bool {
         let world = &self.replica.world;
-        self.groups.is_settled()
-            && world.shards.changed.is_empty()
-            && self.sight.deadline(world) == Instant::NEVER
+        self.groups.is_settled() && world.shards.changed.is_empty() && !self.sight.is_stale(world)
     }
 
     /// Asks for peers that are staying to confirm that they hold every write so far, in each group.

@@ -252,3 +252,26 @@ fn a_group_whose_maker_leaves_at_once_is_confirmed_and_can_be_joined() {
         assert_eq!(paths(&sim, joiner), ["/hall", "/hall/door"], "{pause}");
     }
 }
+
+#[test]
+fn an_aura_meets_bounds_that_move_by_dead_reckoning() {
+    // Each start puts the meeting at another time between two written poses.
+    for start in [100.0, 110.0, 120.0] {
+        let mut sim = Sim::with_peers(11, 1);
+        let train = sim.edit(0).ensure_path("/train").unwrap();
+        let bounds = Bounds::new(DVec3::NEG_ONE, DVec3::ONE);
+        sim.edit(0).set_group(train, "train", Some(bounds)).unwrap();
+        sim.edit(0).set_position(train, DVec3::X * start).unwrap();
+        sim.edit(0).set_tolerance(train, dive_core::Tolerance::new(0.01, 1.0)).unwrap();
+        let watcher = start_in(&mut sim, &[]);
+        sim.call(watcher).0.set_aura(Some(Aura::new(DVec3::ZERO, 10.0).unwrap()));
+        let mut x = start;
+        while x > 8.0 {
+            x -= 0.2;
+            sim.edit(0).set_position(train, DVec3::X * x).unwrap();
+            sim.run_for(ms(10));
+            assert!(x < 20.0 || !sim.world(watcher).is_joined(GroupId::named("train")));
+        }
+        assert!(sim.world(watcher).is_joined(GroupId::named("train")), "{start}");
+    }
+}
