@@ -499,6 +499,7 @@ impl Peer {
         self.sponsor.forget_silent(now);
         world.forget_old(time);
         self.groups.forget_silent(world, now);
+        self.groups.forget_ended(world, now);
         self.author.reckoners.retain(|&id, _| world.row_of(id).is_some());
         Router(world).renew_holds(time);
         if self.audit_at <= now && !self.groups.world().is_fetching() {

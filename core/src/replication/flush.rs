@@ -72,6 +72,11 @@ impl Flusher {
         writes != self.confirmed.0
     }
 
+    /// Notes that the writes so far need no confirmation.
+    pub(super) fn waive(&mut self, writes: u64) {
+        self.confirmed.0 = writes;
+    }
+
     /// `sent` is the next update's number, if everything has been sent. Ephemeral writes need only
     /// that, and no answer.
     pub(super) fn begin(

@@ -17,6 +17,8 @@ use crate::{Duration, EntityId, GroupId, Instant, WorldTime};
 const JOIN_WINDOW: usize = 128;
 /// Deaths in a light-weight group reach the world's in batches this far apart.
 const BURIAL_DELAY: Duration = Duration::from_millis(250);
+/// A group that has ended is heard for one to two times this, for writers who do not know yet.
+const AFTERLIFE: Duration = Duration::from_secs(30);
 
 pub(crate) struct Groups {
     world: Membership,
@@ -34,6 +36,8 @@ pub(crate) struct Groups {
     /// What the caller has yet to be told to join or leave.
     subscriptions: BTreeMap<GroupId, bool>,
     burials: (RangeMap<u128, WorldTime>, Instant),
+    /// The groups that had ended at the last look, and when to look again.
+    ended: (BTreeSet<GroupId>, Instant),
     flush: Flushing,
     patience: Duration,
     /// Groups that wait their turn to catch up, and whether that is not for the first time.
@@ -63,6 +67,7 @@ impl Groups {
             numbers: BTreeMap::new(),
             subscriptions: BTreeMap::new(),
             burials: (RangeMap::new(), Instant::NEVER),
+            ended: (BTreeSet::new(), Instant::ZERO),
             flush: Flushing::default(),
             patience,
             queued: BTreeMap::new(),
@@ -356,6 +361,22 @@ impl Groups {
     pub(crate) fn forget_silent(&mut self, world: &mut World, now: Instant) {
         self.world.forget_silent(world, now);
         self.others.values_mut().for_each(|member| member.forget_silent(world, now));
+    }
+
+    /// Leaves the groups that are empty, that nothing carries, and that nobody asked for. A peer
+    /// that joins all would otherwise stay in every group that there ever was.
+    pub(crate) fn forget_ended(&mut self, world: &mut World, now: Instant) {
+        if now < self.ended.1 {
+            return;
+        }
+        let mut ended = world.shards.ended();
+        ended.retain(|&group| self.get(group).is_some_and(Membership::is_at_rest));
+        for group in core::mem::take(&mut self.ended.0) {
+            if ended.remove(&group) {
+                self.close(world, group);
+            }
+        }
+        self.ended = (ended, now + AFTERLIFE);
     }
 
     /// Passes on the unsent writes of entities that have changed group.

@@ -105,6 +105,11 @@ impl Membership {
         !self.stream.outbox.is_empty()
     }
 
+    /// Whether it has nothing to fetch, send or flush.
+    pub(super) fn is_at_rest(&self) -> bool {
+        self.status().is_settled() && !self.has_unsent() && !self.flusher.is_pending()
+    }
+
     pub(super) fn next_number(&self) -> u64 {
         self.stream.outbound.next()
     }
@@ -149,6 +154,11 @@ impl Membership {
             custody.on_hand_over(shard.arrivals);
         }
         let whole = lasting && (self.custody.is_some() || self.vouched && !replica.staying);
+        // All that was written here has died, which the world's group confirms. This one may have
+        // no members left.
+        if !lasting && !self.has_unsent() {
+            self.flusher.waive(self.stream.outbox.lasting_writes);
+        }
         self.stream.outbox.draw_line();
         self.flusher.begin(
             net,

@@ -131,6 +131,19 @@ impl Shards {
         })
     }
 
+    /// The groups that are empty, that nothing carries, and that were not asked for.
+    pub(crate) fn ended(&self) -> BTreeSet<GroupId> {
+        let Interest { joined, held, .. } = &self.interest;
+        let empty = |shard: &Shard| shard.lasting == 0 && shard.ephemerals.is_empty();
+        let mut ended: BTreeSet<_> =
+            self.shards.iter().filter(|(_, shard)| empty(shard)).map(|(&group, _)| group).collect();
+        let carried = self.carriers.values().map(|carrier| &carrier.group);
+        for group in carried.chain(joined).chain(held.keys()) {
+            ended.remove(group);
+        }
+        ended
+    }
+
     pub(super) fn close(&mut self, group: GroupId) {
         self.shards.remove(&group);
     }

@@ -275,3 +275,26 @@ fn an_aura_meets_bounds_that_move_by_dead_reckoning() {
         assert!(sim.world(watcher).is_joined(GroupId::named("train")), "{start}");
     }
 }
+
+#[test]
+fn a_peer_that_joins_every_group_lets_go_of_those_that_have_ended() {
+    let mut sim = Sim::with_peers(12, 2);
+    build(&mut sim, 0, &["/kept"], &[("/kept", "kept")]);
+    let names: Vec<_> = (0..50).map(|n| format!("room{n}")).collect();
+    for name in &names {
+        let mut editor = sim.edit(0);
+        let room = editor.create(EntityId::ROOT, name).unwrap();
+        editor.set_group(room, name, None).unwrap();
+        editor.create(room, "chair").unwrap();
+        sim.run_for(ms(100));
+        assert!(sim.listens(1, GroupId::named(name)));
+        sim.edit(0).destroy(room).unwrap();
+    }
+    sim.run_for(secs(65));
+    assert_eq!(names.iter().filter(|name| sim.listens(1, GroupId::named(name))).count(), 0);
+    assert!(sim.listens(1, GroupId::named("kept")));
+    assert_eq!(sim.flush(0, secs(1), false), FlushStatus::Confirmed);
+
+    build(&mut sim, 0, &["/again/chair"], &[("/again", "room0")]);
+    assert_eq!(paths(&sim, 1), ["/kept", "/again", "/again/chair"]);
+}
