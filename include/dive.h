@@ -312,6 +312,10 @@ typedef struct {
 /* Flush status: nobody said so in time. The writes spread when this peer meets others. */
 #define DIVE_FLUSH_UNANSWERED 3
 
+/* Flush status, only on leaving: this peer's own writes were confirmed, but nobody took over what
+ * it holds for others, so the world or one of its groups may end with it. */
+#define DIVE_FLUSH_STRANDED 4
+
 /* A member of a world, with its replica. Either level makes one. */
 typedef struct dive_peer dive_peer;
 
@@ -426,6 +430,10 @@ dive_result dive_sync(dive_peer *peer, uint64_t timeout, uint32_t *status);
 /* Flushes, leaves the world and frees the peer. `DIVE_ERROR_UNCONFIRMED` means that its last
  * writes may have gone with it. The peer is freed on every result but `DIVE_ERROR_WRONG_LEVEL`. */
 dive_result dive_leave(dive_peer *peer, uint64_t timeout);
+
+/* Like `dive_leave`, and frees the peer too. On success `status`, which may be NULL, gets
+ * `DIVE_FLUSH_CONFIRMED` or `DIVE_FLUSH_STRANDED`. */
+dive_result dive_hand_over(dive_peer *peer, uint64_t timeout, uint32_t *status);
 
 /* Makes a waker for the peer. It may outlive the peer, and is freed with `dive_waker_free`. */
 dive_result dive_waker_new(const dive_peer *peer, dive_waker **waker);

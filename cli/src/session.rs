@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
-use dive_core::GroupId;
+use dive_core::{FlushStatus, GroupId};
 use dive_std::{
     Cause, Config, Error, Host, Interface, InterfaceChoice, Options, Status, Ticket, resolve_world,
 };
@@ -169,7 +169,10 @@ impl Session {
 
     /// Flushes and leaves. It fails if the last writes reached nobody.
     pub(crate) fn leave(self) -> Result<()> {
-        Ok(self.host.leave_within(FLUSH_TIMEOUT)?)
+        if self.host.leave_within(FLUSH_TIMEOUT)? == FlushStatus::Stranded {
+            note("dive: nobody took over what this peer held for others, so that may end with it");
+        }
+        Ok(())
     }
 
     /// Mentions each trouble once. None stops the peer, since any of them may pass.

@@ -173,6 +173,17 @@ pub extern "C" fn dive_sync(
 /// writes may have gone with it. The peer is freed on every result but `DIVE_ERROR_WRONG_LEVEL`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dive_leave(peer: *mut dive_peer, timeout: u64) -> dive_result {
+    dive_hand_over(peer, timeout, None)
+}
+
+/// Like `dive_leave`, and frees the peer too. On success `status`, which may be NULL, gets
+/// `DIVE_FLUSH_CONFIRMED` or `DIVE_FLUSH_STRANDED`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_hand_over(
+    peer: *mut dive_peer,
+    timeout: u64,
+    status: Option<&mut MaybeUninit<u32>>,
+) -> dive_result {
     guard(|| {
         if let Level::Machine(_) = required(peer.as_ref())?.level {
             return Err(DIVE_ERROR_WRONG_LEVEL.into());
@@ -181,7 +192,7 @@ pub unsafe extern "C" fn dive_leave(peer: *mut dive_peer, timeout: u64) -> dive_
         let sound = peer.check();
         match peer.level {
             Level::Host(host) if sound.is_ok() => {
-                host.leave_within(Duration::from_micros(timeout))?;
+                offer(status, flush_number(host.leave_within(Duration::from_micros(timeout))?));
             }
             level => level.abandon(),
         }

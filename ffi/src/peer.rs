@@ -38,6 +38,9 @@ pub const DIVE_FLUSH_PENDING: u32 = 1;
 pub const DIVE_FLUSH_CONFIRMED: u32 = 2;
 /// Flush status: nobody said so in time. The writes spread when this peer meets others.
 pub const DIVE_FLUSH_UNANSWERED: u32 = 3;
+/// Flush status, only on leaving: this peer's own writes were confirmed, but nobody took over what
+/// it holds for others, so the world or one of its groups may end with it.
+pub const DIVE_FLUSH_STRANDED: u32 = 4;
 
 /// A member of a world, with its replica. Either level makes one.
 pub struct dive_peer {
@@ -225,6 +228,7 @@ pub(crate) fn flush_number(status: FlushStatus) -> u32 {
         FlushStatus::Pending => DIVE_FLUSH_PENDING,
         FlushStatus::Confirmed => DIVE_FLUSH_CONFIRMED,
         FlushStatus::Unanswered => DIVE_FLUSH_UNANSWERED,
+        FlushStatus::Stranded => DIVE_FLUSH_STRANDED,
     }
 }
 

@@ -115,7 +115,7 @@ impl Host {
     /// an answer, and not the time that the writes take to send.
     pub fn flush(&mut self, timeout: Duration) -> Result<(), Error> {
         self.begin_flush(timeout);
-        self.finish_flush(timeout)
+        self.finish_flush(timeout).map(drop)
     }
 
     /// Begins a [`flush`](Self::flush) and returns at once. Poll, and watch
@@ -135,13 +135,14 @@ impl Host {
     }
 
     /// Flushes and leaves, waiting two seconds for an answer. [`Error::Unconfirmed`] means that
-    /// this peer's last writes may have gone with it.
-    pub fn leave(self) -> Result<(), Error> {
+    /// this peer's last writes may have gone with it. [`FlushStatus::Stranded`] is no error,
+    /// since somebody has to be the last in a world.
+    pub fn leave(self) -> Result<FlushStatus, Error> {
         self.leave_within(LEAVE_TIMEOUT)
     }
 
     /// Like [`leave`](Self::leave), with the timeout of a [`flush`](Self::flush).
-    pub fn leave_within(mut self, timeout: Duration) -> Result<(), Error> {
+    pub fn leave_within(mut self, timeout: Duration) -> Result<FlushStatus, Error> {
         self.depart(timeout)
     }
 
@@ -331,17 +332,17 @@ impl Host {
         }
     }
 
-    fn finish_flush(&mut self, timeout: Duration) -> Result<(), Error> {
+    fn finish_flush(&mut self, timeout: Duration) -> Result<FlushStatus, Error> {
         // The extra lets the peer's own timer speak first.
         let stall = timeout.saturating_add(Duration::from_millis(100));
         self.persist(stall, |peer| peer.flush_status() != FlushStatus::Pending)?;
         match self.peer.flush_status() {
-            FlushStatus::Confirmed => Ok(()),
+            status @ (FlushStatus::Confirmed | FlushStatus::Stranded) => Ok(status),
             _ => Err(Error::Unconfirmed(self.diagnose())),
         }
     }
 
-    fn depart(&mut self, timeout: Duration) -> Result<(), Error> {
+    fn depart(&mut self, timeout: Duration) -> Result<FlushStatus, Error> {
         self.left = true;
         self.peer.leave(self.clock.read(), timeout.into());
         self.finish_flush(timeout)

@@ -99,7 +99,7 @@ fn flushing_leaving_and_dropping_all_hand_writes_over() {
             host.flush(LONG).unwrap();
             host.abandon();
         },
-        |host| host.leave().unwrap(),
+        |host| assert_eq!(host.leave().unwrap(), FlushStatus::Confirmed),
         drop,
     ];
     let relay = Relay::start(0.2, 3).unwrap();

@@ -267,6 +267,7 @@ impl Peer {
             all.flat_map(|shard| shard.ephemerals_of(self.replica.world.my_ephemerals)).collect();
         self.edit(now).kill(mine);
         self.flush(now, timeout);
+        self.groups.on_leaving();
     }
 
     /// How the latest [flush](Self::flush) stands.

@@ -21,6 +21,9 @@ pub enum FlushStatus {
     Confirmed,
     /// Nobody said so in time. The writes remain in this replica, and spread when it meets others.
     Unanswered,
+    /// Only on leaving. This peer's own writes were confirmed, but nobody took over what it holds
+    /// for others, so the world or one of its groups may end with it.
+    Stranded,
 }
 
 struct Attempt {
@@ -29,8 +32,6 @@ struct Attempt {
     latest: Instant,
     /// The count of lasting writes that it covers.
     writes: u64,
-    /// Whether the whole replica is to be handed over.
-    whole: bool,
     /// Set once everything has been sent.
     flush: Option<Flush>,
     ask_at: Instant,
@@ -43,6 +44,8 @@ pub(super) struct Flusher {
     attempt: Option<Attempt>,
     /// Whether the last attempt ran out of time, and whether this peer's writes were at stake.
     timed_out: (bool, bool),
+    /// Whether the latest attempt is to hand over the whole replica.
+    whole: bool,
     /// The count of lasting writes that have been confirmed, and the update after them.
     confirmed: (u64, u64),
 }
@@ -68,6 +71,10 @@ impl Flusher {
         !self.timed_out.0
     }
 
+    pub(super) fn failed_to_hand_over(&self) -> bool {
+        self.whole && !self.was_answered()
+    }
+
     pub(super) fn has_unconfirmed(&self, writes: u64) -> bool {
         writes != self.confirmed.0
     }
@@ -89,13 +96,12 @@ impl Flusher {
         let (now, own) = (net.now, self.has_unconfirmed(writes));
         let timeout =
             if own { timeout } else { timeout.min(HAND_OVER + net.link.typical_distance() * 20) };
-        self.timed_out = (false, own);
+        (self.timed_out, self.whole) = ((false, own), whole);
         self.attempt = (own || whole || sent.is_none()).then_some(Attempt {
             timeout,
             give_up_at: now + timeout,
             latest: now + timeout + LONGEST_EXTENSION,
             writes,
-            whole,
             flush: None,
             ask_at: now,
             interval: Duration::from_millis(2),
@@ -119,14 +125,14 @@ impl Flusher {
 
     pub(super) fn tick(&mut self, net: &mut Transport, group: GroupId, sent: Option<u64>) {
         self.timed_out.0 |= self.attempt.take_if(|attempt| net.now >= attempt.give_up_at).is_some();
-        self.attempt.take_if(|attempt| sent.is_some() && !attempt.whole && !self.timed_out.1);
+        self.attempt.take_if(|_| sent.is_some() && !self.whole && !self.timed_out.1);
         let Some(attempt) = &mut self.attempt else {
             return;
         };
         if let (None, Some(next)) = (attempt.flush, sent) {
             // Drawn, since a count would start again with each membership of the group.
             let (number, first) =
-                (net.dice.number() >> 29 | 1, (!attempt.whole).then_some(self.confirmed.1));
+                (net.dice.number() >> 29 | 1, (!self.whole).then_some(self.confirmed.1));
             attempt.flush = Some(Flush { number, first, next });
         }
         if let Some(flush) = attempt.flush.filter(|_| net.now >= attempt.ask_at) {

@@ -50,6 +50,9 @@ pub(crate) struct Groups {
 struct Flushing {
     pending: BTreeSet<GroupId>,
     failed: bool,
+    /// Whether it is the peer's last, and whether nobody has taken some group over.
+    last: bool,
+    stranded: bool,
     timeout: Duration,
     /// It takes on no more groups after this.
     closes: Instant,
@@ -115,6 +118,7 @@ impl Groups {
         set_membership(&mut self.starved, group, status == Status::OverBudget);
         if member.flush_status() != FlushStatus::Pending && self.flush.pending.remove(&group) {
             self.flush.failed |= member.flush_status() == FlushStatus::Unanswered;
+            self.flush.stranded |= self.flush.last && member.failed_to_hand_over();
         }
         Some(result)
     }
@@ -256,6 +260,8 @@ impl Groups {
         self.flush = Flushing {
             pending: self.ids().filter(concerned).collect(),
             failed: false,
+            last: false,
+            stranded: false,
             timeout,
             closes: net.now + timeout,
         };
@@ -264,6 +270,11 @@ impl Groups {
                 member.flush(replica, net, timeout)
             });
         }
+    }
+
+    /// Notes that the flush that has just begun is the peer's last.
+    pub(crate) fn on_leaving(&mut self) {
+        self.flush.last = true;
     }
 
     /// A flush that is under way has to cover a group that writes have since moved to.
@@ -279,6 +290,7 @@ impl Groups {
     pub(crate) fn flush_status(&self) -> FlushStatus {
         match (self.flush.pending.is_empty(), self.flush.failed) {
             (false, _) => FlushStatus::Pending,
+            (true, false) if self.flush.stranded => FlushStatus::Stranded,
             (true, false) => FlushStatus::Confirmed,
             (true, true) => FlushStatus::Unanswered,
         }

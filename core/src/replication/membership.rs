@@ -178,6 +178,10 @@ impl Membership {
         self.flusher.status()
     }
 
+    pub(super) fn failed_to_hand_over(&self) -> bool {
+        self.flusher.failed_to_hand_over()
+    }
+
     /// Notes that part of a parcel has just been sent.
     pub(crate) fn on_progress(&mut self, now: Instant) {
         self.flusher.on_progress(now);

@@ -66,8 +66,9 @@ static void test_a_name_and_its_ticket_meet(void) {
     CHECK(strncmp(text, "127.0.0.1:", 10) == 0);
     OK(dive_get_socket_counters(peers[0], &counters, sizeof counters));
     CHECK(counters.sends > 0 && counters.unjoined == 0);
-    dive_free(peers[0]);
     dive_free(peers[1]);
+    OK(dive_hand_over(peers[0], DIVE_MILLISECOND, &flush));
+    CHECK(flush == DIVE_FLUSH_STRANDED);
 }
 
 static void test_alone(void) {
@@ -170,6 +171,7 @@ static void refuse_peer(dive_result error, dive_peer *peer) {
     EXPECT(error, dive_get_timeout(peer, &timeout));
     EXPECT(error, dive_flush(peer, 0));
     EXPECT(error, dive_leave(peer, 0));
+    EXPECT(error, dive_hand_over(peer, 0, NULL));
     EXPECT(error, dive_get_interface(peer, text, sizeof text, NULL));
     EXPECT(error, dive_get_local_address(peer, text, sizeof text, NULL));
     EXPECT(error, dive_diagnose(peer, text, sizeof text, NULL));

@@ -226,7 +226,9 @@ impl Chaos {
         for (host, gone_before) in self.leaving.clone() {
             match self.sim.peer(host).flush_status() {
                 FlushStatus::Pending => {}
-                FlushStatus::Confirmed => self.remove(host, Some(gone_before)),
+                FlushStatus::Confirmed | FlushStatus::Stranded => {
+                    self.remove(host, Some(gone_before))
+                }
                 FlushStatus::Unanswered => self.remove(host, None),
             }
         }

@@ -1,4 +1,4 @@
-use dive_core::FlushStatus::{Confirmed, Unanswered};
+use dive_core::FlushStatus::{Confirmed, Stranded, Unanswered};
 use dive_tests::sim::Clock;
 
 use super::*;
@@ -100,5 +100,21 @@ fn a_flush_ends_in_time_however_busy_its_writer_stays() {
             sim.peer(0).flush_status() == outcome
         });
         assert!(ended.is_some(), "{outcome:?}");
+    }
+}
+
+#[test]
+fn a_leaver_is_told_when_nobody_takes_over_what_it_holds_for_others() {
+    for (heir, outcome) in [(&[][..], Stranded), (&["room"], Confirmed)] {
+        let mut sim = Sim::with_peers(8, 2);
+        let mut editor = sim.edit(0);
+        let room = editor.ensure_path("/room").unwrap();
+        editor.set_group(room, "room", None).unwrap();
+        editor.create(room, "chair").unwrap();
+        assert_eq!(sim.flush(0, secs(2), true), Confirmed);
+        sim.crash(0);
+        start_in(&mut sim, heir);
+        assert_eq!(sim.flush(1, secs(2), false), Confirmed);
+        assert_eq!(sim.flush(1, secs(2), true), outcome);
     }
 }
