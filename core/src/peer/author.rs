@@ -4,9 +4,14 @@ use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
 
+use glam::Vec3;
+
 use crate::motion::Estimator;
 use crate::wire::Change;
-use crate::{Duration, EntityId, Error, Incarnation, Precision, Stamp, Tolerance, WorldTime};
+use crate::{
+    Duration, Entity, EntityId, Error, Incarnation, Precision, Stamp, Tolerance, Transform,
+    WorldTime,
+};
 
 /// The most bytes that one transaction may write.
 const MAX_TRANSACTION: usize = 1 << 20;
@@ -43,7 +48,33 @@ pub(super) struct Reckoner {
     /// When its last sample is to be sent as the final one, if no other has come.
     pub(super) rest_at: WorldTime,
     /// The stamp on its pose at that sample. If that changes, another peer has taken over.
-    pub(super) written: Stamp,
+    written: Stamp,
+    /// Its scale at that sample, which another peer may change without taking over.
+    scale: Vec3,
+}
+
+impl Reckoner {
+    pub(super) fn new(tolerance: Tolerance) -> Self {
+        Self {
+            tolerance,
+            estimator: Estimator::default(),
+            rest_at: WorldTime::NEVER,
+            written: Stamp::UNWRITTEN,
+            scale: Vec3::ONE,
+        }
+    }
+
+    pub(super) fn note_written(&mut self, entity: Entity<'_>) {
+        (self.written, self.scale) = (entity.pose_stamp(), entity.scale());
+    }
+
+    /// `None` if the entity is at rest, or another peer has taken over.
+    pub(super) fn last_sample(&self, entity: Entity<'_>) -> Option<Transform> {
+        let (_, sample) = self.estimator.latest()?;
+        let scale = if entity.scale() == self.scale { sample.scale } else { entity.scale() };
+        let is_moving = self.rest_at != WorldTime::NEVER && self.written == entity.pose_stamp();
+        is_moving.then_some(Transform { scale, ..sample })
+    }
 }
 
 impl Author {

@@ -191,15 +191,7 @@ impl Editor<'_> {
             self.author.reckoners.remove(&id);
             return Ok(());
         };
-        let fresh = || {
-            Reckoner {
-                tolerance,
-                estimator: Default::default(),
-                rest_at: WorldTime::NEVER,
-                written: Stamp::UNWRITTEN,
-            }
-            .into()
-        };
+        let fresh = || Reckoner::new(tolerance).into();
         self.author.reckoners.entry(id).or_insert_with(fresh).tolerance = tolerance;
         Ok(())
     }

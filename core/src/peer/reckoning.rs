@@ -19,11 +19,8 @@ pub(super) fn observe(
     let Some(reckoner) = editor.author.reckoners.get_mut(&entity.id()) else {
         return Ok(());
     };
-    let moving = reckoner.estimator.latest().filter(|_| {
-        reckoner.rest_at != WorldTime::NEVER && reckoner.written == entity.pose_stamp()
-    });
-    reckoner.written = entity.pose_stamp();
-    let mut sample = moving.map_or(entity.transform(), |(_, sample)| sample);
+    let mut sample = reckoner.last_sample(entity).unwrap_or(entity.transform());
+    reckoner.note_written(entity);
     change(&mut sample);
     reckoner.estimator.observe(time, sample);
     reckoner.rest_at = time + (reckoner.estimator.interval() * 3).clamp(SHORTEST_REST, HORIZON);
@@ -45,11 +42,7 @@ pub(super) fn observe(
     send(editor, slot, sample, motion)?;
     editor.groups.outbox(group).urgent = urgent;
     let entity = Entity::new(editor.world, slot);
-    editor
-        .author
-        .reckoners
-        .entry(entity.id())
-        .and_modify(|reckoner| reckoner.written = entity.pose_stamp());
+    editor.author.reckoners.entry(entity.id()).and_modify(|reckoner| reckoner.note_written(entity));
     Ok(())
 }
 
@@ -75,16 +68,16 @@ pub(super) fn rest(editor: &mut Editor<'_>, id: EntityId) {
     let Some(reckoner) = editor.author.reckoners.get_mut(&id) else {
         return;
     };
-    let moving = core::mem::replace(&mut reckoner.rest_at, WorldTime::NEVER) != WorldTime::NEVER;
-    let (Some((_, sample)), Some(slot)) =
-        (reckoner.estimator.latest().filter(|_| moving), editor.world.row_of(id))
-    else {
+    let entity = editor.world.row_of(id).map(|slot| Entity::new(editor.world, slot));
+    let sample = entity.and_then(|entity| reckoner.last_sample(entity));
+    reckoner.rest_at = WorldTime::NEVER;
+    let (Some(entity), Some(sample)) = (entity, sample) else {
         return;
     };
-    let entity = Entity::new(editor.world, slot);
+    let slot = entity.slot();
     let astray =
         entity.transform() != sample || entity.motion().is_some_and(|motion| !motion.is_still());
-    if astray && entity.pose_stamp() == reckoner.written {
+    if astray {
         // The pose itself needs no memory, so it goes even if the rest is refused.
         let _ = send(editor, slot, sample, Motion::default());
     }

@@ -179,3 +179,20 @@ fn a_history_starts_again_in_another_frame_and_goes_on_in_the_same() {
         }
     }
 }
+
+#[test]
+fn a_writer_of_positions_keeps_the_scale_that_another_peer_sets() {
+    for scaled_at in [50, 100] {
+        let (mut sim, ball) = reckoned(8);
+        for step in 0..=100 {
+            sim.edit(0).set_position(ball, DVec3::X * f64::from(step) / 100.0).unwrap();
+            if step == scaled_at {
+                sim.edit(1).set_scale(ball, Vec3::splat(2.0)).unwrap();
+            }
+            sim.run_for(ms(10));
+        }
+        sim.run_for(secs(1));
+        let read = seen(&mut sim, ball, ms(0), Frame::Parent).transform;
+        assert_eq!((read.pose.position, read.scale), (DVec3::X, Vec3::splat(2.0)), "{scaled_at}");
+    }
+}
