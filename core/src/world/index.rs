@@ -23,6 +23,7 @@ pub(super) struct Page {
 /// A summary of some of a page's rows. A row is taken out before it changes, so a survey costs what
 /// has changed, and not the size of the world.
 #[derive(Clone, Copy, Default)]
+#[repr(C, packed(8))]
 pub(super) struct Sum {
     /// A bit for each place in the page.
     pub(super) rows: u128,

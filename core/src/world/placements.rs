@@ -30,7 +30,18 @@ impl Placements {
     }
 
     /// Tells where `slot` is, or first where the highest ancestor is that it waits for.
+    #[inline]
     pub(super) fn take(&mut self, table: &mut Table, slot: Slot) -> Event {
+        let is_known = |slot: Slot| table[slot].is(Flags::ANNOUNCED);
+        let is_ready = !is_known(slot) && shown_parent(table, slot).is_some_and(is_known);
+        let first = if is_ready { slot } else { self.highest_wrong(table, slot) };
+        let row = &mut table[first];
+        let known = row.is(Flags::ANNOUNCED);
+        row.flags = (row.flags | Flags::ANNOUNCED) - Flags::MOVED;
+        if known { Event::Moved(row.id) } else { Event::Added(row.id) }
+    }
+
+    fn highest_wrong(&mut self, table: &Table, slot: Slot) -> Slot {
         if core::mem::take(&mut self.outdated) {
             self.route.clear();
             self.passed.clear();
@@ -38,18 +49,13 @@ impl Placements {
         if self.route.first() != Some(&slot) {
             self.climb(table, slot);
         }
-        let mut first = slot;
         while let Some(next) = self.route.pop() {
             if is_wrong(table, next) {
-                first = next;
-                break;
+                return next;
             }
             self.passed.insert(next);
         }
-        let row = &mut table[first];
-        let known = row.is(Flags::ANNOUNCED);
-        row.flags = (row.flags | Flags::ANNOUNCED) - Flags::MOVED;
-        if known { Event::Moved(row.id) } else { Event::Added(row.id) }
+        slot
     }
 
     fn climb(&mut self, table: &Table, slot: Slot) {
