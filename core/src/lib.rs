@@ -67,6 +67,7 @@ mod tracker;
 
 // The words that every layer uses.
 mod bounds;
+mod checksum;
 mod counters;
 mod error;
 mod id;

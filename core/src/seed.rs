@@ -3,9 +3,9 @@
 use core::fmt;
 
 use siphasher::sip::SipHasher24;
-use xxhash_rust::xxh64::xxh64;
 
 use crate::Incarnation;
+use crate::checksum::crc64;
 
 /// What makes one run of a machine differ from every other. Its identity, and so the uniqueness of
 /// its nonces, rests on this: never start two machines from equal seeds.
@@ -41,7 +41,7 @@ impl Seed {
         let boot = boot_count.wrapping_mul(0x9e37_79b9_7f4a_7c15);
         Ok(Self {
             // It is public and need only be unique, so the hash that a tracker has anyway serves.
-            incarnation: Incarnation(xxh64(unique, 0) ^ boot),
+            incarnation: Incarnation(crc64(unique) ^ boot),
             #[cfg(feature = "alloc")]
             secret: secret(unique, boot_count),
         })

@@ -4,8 +4,7 @@ use core::fmt;
 use core::net::{Ipv4Addr, Ipv6Addr};
 use core::str::FromStr;
 
-use xxhash_rust::xxh64::xxh64;
-
+use crate::checksum::crc64;
 use crate::id::parse_hex;
 use crate::name::{MAX_NAME, NameError, check_label, split_at_ascii};
 use crate::{GroupId, wire::WorldTag};
@@ -96,7 +95,7 @@ impl Ticket {
     }
 
     pub(crate) fn tag(&self) -> WorldTag {
-        WorldTag(xxh64(self.name.as_bytes(), 0) as u32)
+        WorldTag(crc64(self.name.as_bytes()) as u32)
     }
 }
 
@@ -142,8 +141,8 @@ impl Channel {
             GroupId::WORLD => (Ipv4Addr::new(239, 255, 0, 0), 1 << 14),
             _ => (Ipv4Addr::new(239, 253, 0, 0), 1 << 17),
         };
-        let hash = xxh64(&world.0.to_be_bytes(), group.to_number());
-        Self(first.to_bits() + hash as u32 % count)
+        // Both are hashes already.
+        Self(first.to_bits() + (world.0 ^ group.to_number() as u32) % count)
     }
 
     /// The address in the local scope of RFC 2365: 239.255.0.0/18 for a world, and for a group
