@@ -1728,6 +1728,13 @@ dive_result dive_tracker_set_pose(dive_tracker *tracker,
                                   dive_entity_handle entity,
                                   const dive_pose *pose);
 
+/* The same from three floats and four, which links no routines for double precision. */
+dive_result dive_tracker_set_pose_f32(dive_tracker *tracker,
+                                      uint32_t now,
+                                      dive_entity_handle entity,
+                                      const float *position,
+                                      const float *rotation);
+
 /* Sets the position. It is sent with the last rotation, if one was ever set. */
 dive_result dive_tracker_set_position(dive_tracker *tracker,
                                       uint32_t now,

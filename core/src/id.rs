@@ -116,13 +116,14 @@ impl FromStr for EntityId {
 
 /// Reads exactly `digits` hexadecimal digits.
 pub(crate) fn parse_hex(text: &str, digits: usize) -> Option<u128> {
-    let unsigned = text.len() == digits && !text.starts_with("+");
-    unsigned.then(|| u128::from_str_radix(text, 16).ok())?
+    let digit = |byte: u8| char::from(byte).to_digit(16);
+    let mut bytes = (text.len() == digits).then(|| text.bytes())?;
+    bytes.try_fold(0, |number, byte| Some(number << 4 | u128::from(digit(byte)?)))
 }
 
 /// One run of one peer. It is new at every start, which is what keeps nonces unique.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Incarnation(#[serde(with = "postcard::fixint::le")] pub u64);
+pub struct Incarnation(#[serde(with = "crate::wire::le64")] pub u64);
 
 impl fmt::Display for Incarnation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

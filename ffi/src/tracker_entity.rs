@@ -10,7 +10,7 @@
 use core::ffi::c_char;
 use core::mem::MaybeUninit;
 
-use dive_core::{DVec3, EntityHandle, PropertyHandle, Quat, Scalar};
+use dive_core::{DVec3, EntityHandle, PropertyHandle, Quat, Scalar, Vec3};
 
 use crate::boundary::{Buffer, array, give, required, string};
 use crate::failure::Outcome;
@@ -112,6 +112,22 @@ pub extern "C" fn dive_tracker_set_pose(
 ) -> dive_result {
     change(tracker, |tracker| {
         Ok(tracker.set_pose(now, entity_of(entity)?, required(pose)?.into())?)
+    })
+}
+
+/// The same from three floats and four, which links no routines for double precision.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_tracker_set_pose_f32(
+    tracker: Option<&mut dive_tracker>,
+    now: u32,
+    entity: dive_entity_handle,
+    position: *const f32,
+    rotation: *const f32,
+) -> dive_result {
+    change(tracker, |tracker| {
+        let position = Vec3::from_slice(array(position, 3)?);
+        let rotation = Quat::from_slice(array(rotation, 4)?);
+        Ok(tracker.set_pose_f32(now, entity_of(entity)?, position, rotation)?)
     })
 }
 

@@ -54,6 +54,15 @@ pub fn receive(buffer: &mut [u8]) -> &mut [u8] {
     &mut buffer[..len]
 }
 
+/// Text that firmware would have as a constant, and that the compiler must not see here.
+#[inline(never)]
+pub fn receive_text(buffer: &mut [u8]) -> &str {
+    let bytes = receive(buffer);
+    bytes.iter_mut().for_each(|byte| *byte &= 0x7f);
+    // SAFETY: it is all ASCII.
+    unsafe { str::from_utf8_unchecked(bytes) }
+}
+
 #[inline(never)]
 pub fn send_word(word: u32) {
     word.to_be_bytes().into_iter().for_each(send_byte);

@@ -25,7 +25,7 @@ use crate::wire::{
 };
 use crate::{
     Address, Channel, DVec3, DropReason, Duration, GroupId, Instant, Pose, Precision, Quat, Seed,
-    Ticket, Transmit, WorldTime,
+    Ticket, Transmit, Vec3, WorldTime,
 };
 
 /// A body, with room for the record that does not fit to be written and taken back.
@@ -194,18 +194,25 @@ impl<'a, const ENTITIES: usize, const PROPERTIES: usize> Tracker<'a, ENTITIES, P
     }
 
     /// Sets the position and the rotation. `now` dates them, and may be up to a second ago.
-    #[inline(never)]
     pub fn set_pose(
         &mut self,
         now: u32,
         entity: EntityHandle,
         pose: Pose,
     ) -> Result<(), TrackerError> {
-        let position = Position::new(pose.position, self.precision)?;
-        let rotation = Rotation::new(pose.rotation, self.precision)?;
-        let entity = self.write_pose(now, entity)?;
-        (entity.position, entity.rotation) = (Some(position), Some(rotation));
-        Ok(())
+        self.set_both(now, entity, Position::new(pose.position, self.precision)?, pose.rotation)
+    }
+
+    /// Like [`set_pose`](Self::set_pose), but it links no routines for double precision.
+    #[inline(never)]
+    pub fn set_pose_f32(
+        &mut self,
+        now: u32,
+        entity: EntityHandle,
+        position: Vec3,
+        rotation: Quat,
+    ) -> Result<(), TrackerError> {
+        self.set_both(now, entity, Position::from_f32(position, self.precision)?, rotation)
     }
 
     /// Sets the position. It is sent with the last rotation, if one was ever set.
@@ -250,10 +257,14 @@ impl<'a, const ENTITIES: usize, const PROPERTIES: usize> Tracker<'a, ENTITIES, P
 
     /// The value of a followed property, if it has one.
     pub fn get(&self, property: PropertyHandle) -> Result<Option<Scalar<'_>>, TrackerError> {
-        let keyed = self.keyed(property).ok().filter(|keyed| keyed.enlisted.followed);
-        let coded = keyed.ok_or(TrackerError::NoSuchHandle)?.value.as_deref();
-        let coded = coded.ok_or(TrackerError::NotScalar)?;
+        let coded = self.followed(property)?;
         (!coded.is_empty()).then(|| Scalar::decode(coded)).transpose()
+    }
+
+    /// Whether a followed property has this value. Unlike [`get`](Self::get), it links no routine
+    /// to check text.
+    pub fn holds(&self, property: PropertyHandle, value: Scalar<'_>) -> bool {
+        matches!((self.followed(property), value.encode()), (Ok(held), Ok(value)) if *held == *value)
     }
 
     /// A followed property that the world has changed since this last returned it.
@@ -335,6 +346,24 @@ impl<'a, const ENTITIES: usize, const PROPERTIES: usize> Tracker<'a, ENTITIES, P
         let keyed = self.holdings.keyed.get(usize::from(property.0));
         let is_property = |keyed: &&Keyed<'_>| keyed.enlisted.key.kind == RegisterKind::PROPERTY;
         keyed.filter(is_property).ok_or(TrackerError::NoSuchHandle)
+    }
+
+    fn followed(&self, property: PropertyHandle) -> Result<&[u8], TrackerError> {
+        let keyed = self.keyed(property).ok().filter(|keyed| keyed.enlisted.followed);
+        keyed.ok_or(TrackerError::NoSuchHandle)?.value.as_deref().ok_or(TrackerError::NotScalar)
+    }
+
+    fn set_both(
+        &mut self,
+        now: u32,
+        entity: EntityHandle,
+        position: Position,
+        rotation: Quat,
+    ) -> Result<(), TrackerError> {
+        let rotation = Rotation::new(rotation, self.precision)?;
+        let entity = self.write_pose(now, entity)?;
+        (entity.position, entity.rotation) = (Some(position), Some(rotation));
+        Ok(())
     }
 
     fn write_pose(

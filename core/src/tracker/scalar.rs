@@ -23,6 +23,8 @@ pub enum Scalar<'a> {
 }
 
 impl<'a> Scalar<'a> {
+    /// Inlined, so that firmware links only the kinds that it uses.
+    #[inline(always)]
     pub(super) fn encode(self) -> Result<Coded, TrackerError> {
         let (item, len) = match self {
             Self::Bool(value) => (Item::Bool(value), 0),

@@ -157,6 +157,36 @@ impl<B: Buffer> postcard::ser_flavors::Flavor for Appender<'_, B> {
     }
 }
 
+/// `postcard::fixint::le`, but read in a loop. Unrolled, that takes 250 bytes of a tracker's flash.
+pub(crate) mod le64 {
+    use core::fmt;
+
+    pub(crate) use postcard::fixint::le::serialize;
+    use serde::de::{Deserializer, Error, SeqAccess, Visitor};
+
+    struct Bytes;
+
+    impl<'de> Visitor<'de> for Bytes {
+        type Value = u64;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("eight bytes")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<u64, A::Error> {
+            let mut bytes = [0; 8];
+            for byte in &mut bytes {
+                *byte = seq.next_element()?.ok_or_else(|| A::Error::custom(""))?;
+            }
+            Ok(u64::from_le_bytes(bytes))
+        }
+    }
+
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
+        from.deserialize_tuple(8, Bytes)
+    }
+}
+
 /// Serde would otherwise hand a byte slice over one byte at a time.
 pub(super) fn as_bytes<S: serde::Serializer>(bytes: &[u8], to: S) -> Result<S::Ok, S::Error> {
     to.serialize_bytes(bytes)

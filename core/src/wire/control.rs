@@ -4,15 +4,14 @@
 
 use core::ops::Range;
 
-use postcard::fixint::le;
 use serde::{Deserialize, Serialize};
 
-use super::Malformed;
+use super::{Malformed, le64};
 use crate::{Incarnation, Instant, WorldTime};
 
 /// One founding of a world's clock. Zero stands for none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Epoch(#[serde(with = "le")] pub u64);
+pub struct Epoch(#[serde(with = "le64")] pub u64);
 
 impl Epoch {
     /// The part that every header shows.
@@ -23,7 +22,7 @@ impl Epoch {
 
 /// Proof that a peer can receive at the address that it sends from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Cookie(#[serde(with = "le")] pub u64);
+pub struct Cookie(#[serde(with = "le64")] pub u64);
 
 /// An estimate of a group's size: its natural logarithm, in sixteenths.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -112,7 +111,7 @@ pub struct Digest {
     /// Registers stamped later than this are left out, since they may still be on their way.
     pub cutoff: WorldTime,
     /// The fingerprint of everything else.
-    #[serde(with = "le")]
+    #[serde(with = "le64")]
     pub fingerprint: u64,
     /// How many times the next interval is doubled.
     pub doublings: u8,
@@ -124,7 +123,7 @@ pub struct Digest {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Summary {
     /// The wrapping sum of the hashes of its registers and deaths.
-    #[serde(with = "le")]
+    #[serde(with = "le64")]
     pub fingerprint: u64,
     /// About how many bytes it would take to send.
     pub weight: u64,
@@ -318,7 +317,7 @@ pub struct Standing {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Probe {
     /// To be echoed, which a recording cannot do.
-    #[serde(with = "le")]
+    #[serde(with = "le64")]
     pub nonce: u64,
 }
 
@@ -326,7 +325,7 @@ pub struct Probe {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Answer {
     /// The probe's nonce.
-    #[serde(with = "le")]
+    #[serde(with = "le64")]
     pub nonce: u64,
     /// The whole of world time at sending.
     pub time: WorldTime,

@@ -17,6 +17,7 @@ mod seal;
 mod tracking;
 mod value;
 
+pub(crate) use bytes::le64;
 pub use bytes::{Buffer, Malformed, Reader};
 pub use control::*;
 pub use header::{Class, Header, WorldTag};

@@ -5,7 +5,7 @@
 
 use core::f32::consts::FRAC_1_SQRT_2;
 
-use glam::{DVec3, Quat, Vec4};
+use glam::{DVec3, Quat, Vec3};
 
 use super::{Buffer, Malformed, Reader};
 use crate::{Error, Precision};
@@ -56,7 +56,7 @@ impl PositionFormat {
     }
 }
 
-/// A position: the bits of three `f64`, or three counts of grid steps.
+/// A position: the bits of three `f32` or `f64`, or three counts of grid steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Position {
     pub(crate) format: PositionFormat,
@@ -77,16 +77,43 @@ impl Position {
                 return Ok(Self { format, words: steps });
             }
         }
-        let mut format = PositionFormat::F32;
-        for &word in &words {
-            if word << 1 >= f64::INFINITY.to_bits() << 1 {
-                return Err(Error::NotFinite);
-            }
-            if f64::from(f64::from_bits(word) as f32).to_bits() != word {
-                format = PositionFormat::F64;
+        if words.iter().any(|word| word << 1 >= f64::INFINITY.to_bits() << 1) {
+            return Err(Error::NotFinite);
+        }
+        let floats = metres.as_vec3();
+        let widened = floats.as_dvec3();
+        Ok(match [widened.x.to_bits(), widened.y.to_bits(), widened.z.to_bits()] == words {
+            true => Self::of_floats(floats),
+            false => Self { format: PositionFormat::F64, words },
+        })
+    }
+
+    /// Like [`new`](Self::new), with only the arithmetic that a microcontroller has in hardware.
+    pub(crate) fn from_f32(metres: Vec3, precision: Precision) -> Result<Self, Error> {
+        /// Below this, a product is rounded by at most a quarter of a step.
+        const MOST_STEPS: f32 = (1 << 22) as f32;
+        let steps_per_metre =
+            precision.grid.map_or(f32::NAN, |grid| (3..grid.0).fold(1.0, |n, _| n * 10.0));
+        let (mut exact, mut snapped) =
+            (Self::ORIGIN, precision.grid.map(|format| Self { format, ..Self::ORIGIN }));
+        for (axis, &metres) in metres.as_ref().iter().enumerate() {
+            metres.is_finite().then_some(()).ok_or(Error::NotFinite)?;
+            exact.words[axis] = metres.to_bits().into();
+            let steps = metres * steps_per_metre;
+            match &mut snapped {
+                Some(on) if steps.abs() < MOST_STEPS => {
+                    on.words[axis] =
+                        i64::from((steps + 0.5f32.copysign(steps)) as i32).cast_unsigned();
+                }
+                _ => snapped = None,
             }
         }
-        Ok(Self { format, words })
+        Ok(snapped.unwrap_or(exact))
+    }
+
+    #[inline(always)]
+    fn of_floats(metres: Vec3) -> Self {
+        Self { format: PositionFormat::F32, words: metres.to_array().map(|n| n.to_bits().into()) }
     }
 
     /// What decides between equal stamps. Comparing arrays would keep them out of registers.
@@ -101,7 +128,8 @@ impl Position {
     pub fn metres(&self) -> DVec3 {
         DVec3::from_array(match self.format.steps_per_metre() {
             Some(steps) => self.words.map(|word| word.cast_signed() as f64 / steps),
-            None => self.words.map(f64::from_bits),
+            None if self.format == PositionFormat::F64 => self.words.map(f64::from_bits),
+            None => self.words.map(|word| f32::from_bits(word as u32).into()),
         })
     }
 
@@ -110,7 +138,7 @@ impl Position {
         match self.format {
             PositionFormat::F32 => {
                 let [x, y, z] = self.words;
-                let float = |word| (f64::from_bits(word) as f32).to_le_bytes();
+                let float = |word| (word as u32).to_le_bytes();
                 out.append([float(x), float(y), float(z)].as_flattened());
             }
             PositionFormat::F64 => {
@@ -122,13 +150,15 @@ impl Position {
 
     #[cfg_attr(feature = "alloc", inline(always))]
     pub(super) fn read(reader: &mut Reader<'_>, format: PositionFormat) -> Result<Self, Malformed> {
-        let floats =
-            |numbers: [f64; 3]| (DVec3::from(numbers).is_finite(), numbers.map(f64::to_bits));
         let (valid, words) = match format {
             PositionFormat::F32 => {
-                floats(words(reader)?.map(|word| f32::from_le_bytes(word).into()))
+                let floats = Vec3::from(words(reader)?.map(f32::from_le_bytes));
+                (floats.is_finite(), Self::of_floats(floats).words)
             }
-            PositionFormat::F64 => floats(words(reader)?.map(f64::from_le_bytes)),
+            PositionFormat::F64 => {
+                let floats = words(reader)?.map(f64::from_le_bytes);
+                (DVec3::from(floats).is_finite(), floats.map(f64::to_bits))
+            }
             _ => {
                 let steps: [i64; 3] = [reader.take()?, reader.take()?, reader.take()?];
                 let valid = steps.iter().all(|n| (-MAX_STEPS..=MAX_STEPS).contains(n));
@@ -197,7 +227,7 @@ impl Rotation {
         let exact = Self::exact(x | y << 32 | z << 64 | w << 96)?;
         Ok(match precision.packing {
             Some(format) => {
-                Self { format, bits: pack(quaternion.into(), format.component_bits()).into() }
+                Self { format, bits: pack(quaternion.to_array(), format.component_bits()).into() }
             }
             None => exact,
         })
@@ -265,15 +295,16 @@ fn steps(bits: u32) -> f32 {
 
 /// A unit quaternion's largest component follows from the others, which lie within ±√½. Its sign
 /// is kept, so that a reader who interpolates sees no flips that the writer did not make.
-fn pack(components: Vec4, bits: u32) -> u64 {
-    let largest = components.abs().max_position();
+fn pack(components: [f32; 4], bits: u32) -> u64 {
+    let larger = |a: usize, b: usize| if components[b].abs() > components[a].abs() { b } else { a };
+    let largest = (1..4).fold(0, larger);
     // Dividing first keeps the squares of tiny and huge components in range.
-    let bounded = components / components.to_array()[largest].abs();
-    let unit = bounded * root(bounded.length_squared()).recip();
-    let scaled = unit * (steps(bits) / FRAC_1_SQRT_2) + (steps(bits) + 0.5);
-    let head = (largest as u64) << 1 | u64::from(components.to_array()[largest] < 0.0);
+    let bounded = |i: usize| components[(largest + i) % 4] / components[largest].abs();
+    let length = root((0..4).fold(0.0, |sum, i| sum + bounded(i) * bounded(i)));
+    let scale = steps(bits) / FRAC_1_SQRT_2 / length;
+    let head = (largest as u64) << 1 | u64::from(components[largest] < 0.0);
     (1..4).fold(head, |packed, i| {
-        packed << bits | u64::from(scaled.to_array()[(largest + i) % 4] as u32)
+        packed << bits | u64::from((bounded(i) * scale + (steps(bits) + 0.5)) as u32)
     })
 }
 
@@ -303,6 +334,8 @@ fn unpack(packed: u64, bits: u32) -> [f32; 4] {
 
 #[cfg(test)]
 mod tests {
+    use glam::Vec4;
+
     use super::*;
 
     #[test]
@@ -325,6 +358,27 @@ mod tests {
                 assert!((2.0 * chord.length()).to_degrees() <= degrees);
             }
         }
+    }
+
+    #[test]
+    fn single_precision_is_rounded_as_closely_or_left_exact() {
+        let mut random = oorandom::Rand32::new(2);
+        for metres in [0.0, 1.0, 0.0001, 1e-6] {
+            let precision = Precision::new(metres, 0.0).unwrap();
+            for reach in (0..9_000).map(|round| 10f32.powi(round % 9 - 2)) {
+                let position = Vec3::from([(); 3].map(|()| (random.rand_float() - 0.5) * reach));
+                let read = Position::from_f32(position, precision).unwrap().metres();
+                assert!((read - position.as_dvec3()).abs().max_element() <= metres * 0.8);
+            }
+            for bad in [f32::NAN, f32::INFINITY] {
+                assert_eq!(
+                    Position::from_f32(Vec3::ONE.with_z(bad), precision),
+                    Err(Error::NotFinite)
+                );
+            }
+        }
+        let coded = Position::from_f32(Vec3::new(-1.5, 0.0, 400.0), Precision::TRACKER);
+        assert_eq!(coded, Position::new(DVec3::new(-1.5, 0.0, 400.0), Precision::TRACKER));
     }
 
     #[test]

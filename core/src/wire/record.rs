@@ -161,5 +161,5 @@ pub(super) enum CodedParent {
     Near(i32),
     /// The entity's own creator, and this counter.
     Kin(u32),
-    Far(#[serde(with = "postcard::fixint::le")] u64, u32),
+    Far(#[serde(with = "super::le64")] u64, u32),
 }

@@ -130,9 +130,7 @@ impl<'a, B: Buffer> RecordWriter<'a, B> {
     #[inline(always)]
     fn begin(&mut self, kind: u8, id: EntityId, stamp: Stamp, len: usize) -> bool {
         // Closing the run may yet lengthen its length.
-        let is_easy = cfg!(feature = "alloc")
-            && self.out.len() + len + 4 <= self.limit
-            && self.continues(kind, id, stamp);
+        let is_easy = self.out.len() + len + 4 <= self.limit && self.continues(kind, id, stamp);
         if is_easy {
             self.out[self.state.span] += 1;
         } else {
@@ -141,10 +139,12 @@ impl<'a, B: Buffer> RecordWriter<'a, B> {
         !is_easy
     }
 
-    #[cfg_attr(feature = "alloc", inline(always))]
+    #[inline(always)]
     fn continues(&self, kind: u8, id: EntityId, stamp: Stamp) -> bool {
         let State { context, span, .. } = &self.state;
-        self.is_open(kind)
+        // A tracker's entities have a stamp each, so there it is not worth looking.
+        cfg!(feature = "alloc")
+            && self.is_open(kind)
             && (id, stamp) == (context.id, context.stamp)
             && self.out[*span] & head::MORE != head::MORE
     }

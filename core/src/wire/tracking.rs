@@ -3,7 +3,7 @@
 use postcard::fixint::le;
 use serde::{Deserialize, Serialize};
 
-use super::{Cookie, Key};
+use super::{Cookie, Key, le64};
 use crate::{Incarnation, WorldTime};
 
 /// The size that no datagram to or from a tracker exceeds.
@@ -80,7 +80,7 @@ pub enum Placing {
     /// An entity.
     At {
         /// Its id's creator.
-        #[serde(with = "le")]
+        #[serde(with = "le64")]
         creator: u64,
         /// Its id's counter.
         counter: u32,

@@ -50,12 +50,12 @@ fn run(tracker: &mut Head, path: &'static str) -> Result<Infallible, TrackerErro
             tracker.receive(board::ticks(), from, datagram);
         }
         if tracker.next_change() == Some(led) {
-            board::set_led(matches!(tracker.get(led), Ok(Some(Scalar::Bool(true)))));
+            board::set_led(tracker.holds(led, Scalar::Bool(true)));
         }
 
         let sample = sensor.next_sample();
         if let Some(sample) = &sample {
-            tracker.set_pose(sample.ticks, head, sample.pose)?;
+            tracker.set_pose_f32(sample.ticks, head, sample.position, sample.rotation)?;
             if let Some(percent) = sample.battery {
                 tracker.set(sample.ticks, battery, Scalar::Int(percent.into()))?;
             }

@@ -1,4 +1,4 @@
-@ Copying and clearing memory. The compiler's own routines take 2.6 kB, since they are unrolled for speed.
+@ Copying, clearing and comparing memory. The compiler's own routines take 2.6 kB, since they are unrolled for speed.
 @ A Cortex-M4 can load and store a word at any address.
 
 .macro routine name
@@ -43,3 +43,18 @@ routine memclr
     strb r2, [r0, r1]
     b 1b
 2:  bx lr
+
+@ r0 and r1 are what to compare, and r2 the length.
+.section .text.memcmp, "ax"
+.global memcmp
+.thumb_func
+memcmp:
+    movs r3, #0
+1:  cbz r2, 2f
+    subs r2, #1
+    ldrb r3, [r0], #1
+    ldrb r12, [r1], #1
+    subs r3, r12
+    beq 1b
+2:  mov r0, r3
+    bx lr

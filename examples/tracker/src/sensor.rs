@@ -1,7 +1,7 @@
 //! A stand-in for a sensor, with a queue of samples as real ones have. It is carried along the X
 //! axis at a metre a second, nodding, while its battery runs down.
 
-use dive_core::{Pose, Quat, Vec3};
+use dive_core::{Quat, Vec3};
 
 use crate::board;
 
@@ -11,7 +11,8 @@ const PERIOD: u32 = board::TICKS_PER_SECOND / SAMPLES_PER_SECOND;
 pub struct Sample {
     /// When it was taken.
     pub ticks: u32,
-    pub pose: Pose,
+    pub position: Vec3,
+    pub rotation: Quat,
     /// The charge in percent, once a minute.
     pub battery: Option<u32>,
 }
@@ -40,7 +41,8 @@ impl Sensor {
         let nod = (count % 2_000).abs_diff(1_000) as f32 / 4_000.0;
         Some(Sample {
             ticks: self.ticks,
-            pose: Pose::new(position.as_dvec3(), Quat::from_xyzw(nod, 0.0, 0.0, 1.0)),
+            position,
+            rotation: Quat::from_xyzw(nod, 0.0, 0.0, 1.0),
             battery: count.is_multiple_of(A_MINUTE).then_some(100 - count / A_MINUTE),
         })
     }

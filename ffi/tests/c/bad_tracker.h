@@ -8,6 +8,7 @@ static void refuse_handle(dive_result error, dive_tracker *t, uint32_t handle) {
     REFUSE(dive_tracker_follow(t, handle, "a", &out.u32));
     REFUSE(dive_tracker_add_type(t, handle, "a"));
     REFUSE(dive_tracker_set_pose(t, 0, handle, &upright));
+    REFUSE(dive_tracker_set_pose_f32(t, 0, handle, upright.rotation, upright.rotation));
     REFUSE(dive_tracker_set_position(t, 0, handle, 1, 2, 3));
     REFUSE(dive_tracker_set_rotation(t, 0, handle, 0, 0, 0, 1));
     REFUSE(dive_tracker_occlude(t, 0, handle));
@@ -54,6 +55,8 @@ static void test_tracker_nulls(dive_tracker *t) {
     REFUSED(NULL, dive_tracker_next_change(NULL, &out.u32));
     REFUSED(NULL, dive_tracker_entity(t, "/other", NULL));
     REFUSED(NULL, dive_tracker_set_pose(t, 0, 0, NULL));
+    REFUSED(NULL, dive_tracker_set_pose_f32(t, 0, 0, NULL, upright.rotation));
+    REFUSED(NULL, dive_tracker_set_pose_f32(t, 0, 0, upright.rotation, NULL));
     REFUSED(NULL, dive_tracker_set_bytes(t, 0, 0, NULL, 1));
 }
 

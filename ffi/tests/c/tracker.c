@@ -88,11 +88,16 @@ static dive_pose pose_after(int milliseconds) {
 
 static void test_poses(void) {
     const dive_pose turned = {{1, 2, 3}, {0, 1, 0, 0}};
+    const float beside[3] = {1, 2, -0.25f};
     dive_pose pose;
     dive_bool occluded;
     OK(dive_tracker_set_pose(tracker, TICKS, head, &turned));
     pose = pose_after(1);
     CHECK(memcmp(&pose, &turned, sizeof pose) == 0);
+
+    OK(dive_tracker_set_pose_f32(tracker, TICKS, head, beside, turned.rotation));
+    pose = pose_after(1);
+    CHECK(pose.position[2] == -0.25 && pose.rotation[1] == 1);
 
     OK(dive_tracker_set_precision(tracker, 0.01, 0));
     OK(dive_tracker_set_linger(tracker, 5000));

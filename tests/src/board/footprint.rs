@@ -41,6 +41,11 @@ impl Footprint {
     /// The most that [`ram`](Self::ram) may be.
     pub const RAM_LIMIT: u32 = 3_000;
 
+    /// The most that [`flash`](Self::flash) may be.
+    pub const fn flash_limit(sealed: bool) -> u32 {
+        if sealed { 20_000 } else { 12_500 }
+    }
+
     /// Builds the program with or without sealing, and has it feed such a world.
     pub fn measure(sealed: bool) -> Self {
         let (features, ticket) = match sealed {

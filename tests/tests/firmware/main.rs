@@ -48,11 +48,10 @@ fn check_world(lab: &Lab, boards: &[(&'static str, &Board)]) {
 #[test]
 fn a_tracker_is_small_and_links_no_allocator() {
     let _turn = my_turn();
-    // These guard today's sizes. `bench/run tracker` holds them against the aims.
-    for (sealed, flash_limit) in [(false, 16_200), (true, 22_600)] {
+    for sealed in [false, true] {
         let footprint = Footprint::measure(sealed);
         println!("sealed: {sealed}, {footprint:?}");
-        assert!(footprint.flash <= flash_limit);
+        assert!(footprint.flash <= Footprint::flash_limit(sealed));
         assert!(footprint.ram() <= Footprint::RAM_LIMIT);
         assert_eq!(footprint.allocator_symbols, [""; 0]);
     }

@@ -9,7 +9,8 @@ pub fn rows() -> Result<Vec<Row>> {
     let bytes = |figure: String, bytes: u32| Row::new(figure, "B", f64::from(bytes));
     let at_most = |limit: u32| Target::AtMost(limit.into());
     let mut rows = Vec::new();
-    for (world, sealed, flash) in [("open", false, 12_500), ("sealed", true, 20_000)] {
+    for (world, sealed) in [("open", false), ("sealed", true)] {
+        let flash = Footprint::flash_limit(sealed);
         eprintln!("measuring the {world} tracker");
         let cost = Footprint::measure(sealed);
         ensure!(cost.allocator_symbols.is_empty(), "it links {:?}", cost.allocator_symbols);

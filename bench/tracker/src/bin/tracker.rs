@@ -8,8 +8,7 @@ use core::hint::black_box;
 
 use bench_tracker as rig;
 use dive_core::{
-    Address, Destination, Pose, Precision, Quat, Scalar, Seed, TRACKER_DATAGRAM, Tracker, Transmit,
-    Vec3,
+    Address, Destination, Precision, Quat, Scalar, Seed, TRACKER_DATAGRAM, Tracker, Transmit, Vec3,
 };
 
 type Head = Tracker<'static, 1, 2>;
@@ -27,7 +26,7 @@ fn main() -> ! {
 #[inline(never)]
 fn join(tracker: &mut Head, buffer: &mut Buffer) -> Option<()> {
     let seed = Seed::from_entropy(*rig::receive(buffer).first_chunk()?).ok()?;
-    let ticket = str::from_utf8(rig::receive(buffer)).ok()?.parse();
+    let ticket = rig::receive_text(buffer).parse();
     tracker.join(ticket.as_ref().ok()?, seed, rig::receive_word()).ok()
 }
 
@@ -47,11 +46,11 @@ fn run(tracker: &mut Head, buffer: &mut Buffer) -> Option<()> {
             tracker.set(now, battery, Scalar::Int(charge.into())).ok()?;
         }
         let number = || f32::from_bits(rig::receive_word());
-        let position = Vec3::new(number(), number(), number()).as_dvec3();
+        let position = Vec3::new(number(), number(), number());
         let rotation = Quat::from_xyzw(number(), number(), number(), number());
 
         let (began, mut spent) = (rig::instructions(), None);
-        tracker.set_pose(now, head, Pose::new(position, rotation)).ok()?;
+        tracker.set_pose_f32(now, head, position, rotation).ok()?;
         while let Some(Transmit { to, len }) = tracker.transmit(now, buffer) {
             spent.get_or_insert_with(|| rig::instructions().wrapping_sub(began));
             rig::send(buffer.get(..len)?);
@@ -61,7 +60,7 @@ fn run(tracker: &mut Head, buffer: &mut Buffer) -> Option<()> {
             }
         }
         rig::send(&[]);
-        rig::send_word(matches!(tracker.get(led), Ok(Some(Scalar::Bool(true)))).into());
+        rig::send_word(tracker.holds(led, Scalar::Bool(true)).into());
         rig::send_word(tracker.wait());
         rig::send_word(spent.unwrap_or(0));
         rig::send_word(rig::deepest_stack());
