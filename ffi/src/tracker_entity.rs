@@ -4,7 +4,7 @@
 //! as long as you use the tracker. A string literal does. A key or a type is at most 32 bytes, and
 //! a value that is text or bytes at most 22.
 //!
-//! A write's `now` dates it, and may be up to a second ago, as when an interrupt noted the moment
+//! A write's `now` dates it, and may be up to 2^30 ticks ago, as when an interrupt noted the moment
 //! of a sample.
 
 use core::ffi::c_char;

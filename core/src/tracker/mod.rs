@@ -193,7 +193,7 @@ impl<'a, const ENTITIES: usize, const PROPERTIES: usize> Tracker<'a, ENTITIES, P
         Ok(())
     }
 
-    /// Sets the position and the rotation. `now` dates them, and may be up to a second ago.
+    /// Sets the position and the rotation. `now` dates them, and may be up to 2^30 ticks ago.
     pub fn set_pose(
         &mut self,
         now: u32,
@@ -250,7 +250,7 @@ impl<'a, const ENTITIES: usize, const PROPERTIES: usize> Tracker<'a, ENTITIES, P
         value: Scalar<'_>,
     ) -> Result<(), TrackerError> {
         let value = self.keyed(property).and(value.encode())?;
-        let now = self.clock.read(now);
+        let now = self.clock.date(now);
         self.write_keyed(now, property.0.into(), value);
         Ok(())
     }
@@ -372,7 +372,7 @@ impl<'a, const ENTITIES: usize, const PROPERTIES: usize> Tracker<'a, ENTITIES, P
         entity: EntityHandle,
     ) -> Result<&mut Entity<'a>, TrackerError> {
         let entity = self.holdings.entities.get_mut(usize::from(entity.0));
-        let (entity, now) = (entity.ok_or(TrackerError::NoSuchHandle)?, self.clock.read(now));
+        let (entity, now) = (entity.ok_or(TrackerError::NoSuchHandle)?, self.clock.date(now));
         self.bundle_at = self.bundle_at.min(now + self.linger);
         entity.pose.on_written(self.session.time(now));
         entity.occluded = false;

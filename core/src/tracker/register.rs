@@ -45,8 +45,9 @@ impl Register {
 
     /// Dates the write on another epoch's clock, so that it keeps its age.
     pub(super) fn on_new_epoch(&mut self, old_time: WorldTime, new_time: WorldTime) {
+        // Even the world's stamp must go, or a write before the next grant would be put above it.
+        let age = old_time - core::mem::take(&mut self.time);
         if self.source != Source::World {
-            let age = old_time - core::mem::take(&mut self.time);
             self.on_written(new_time - age);
         }
     }

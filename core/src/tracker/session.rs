@@ -26,8 +26,8 @@ pub(super) enum Call<'a> {
 
 pub(super) struct Session {
     pub(super) epoch: Epoch,
-    /// What to add to the tracker's own clock to get world time, modulo 2^64.
-    offset: u64,
+    /// What to add to the tracker's own clock to get world time.
+    offset: i64,
     sponsor: Option<Sponsor>,
     /// Counts the searches that have ended, so that each has a nonce of its own.
     searches: u32,
@@ -44,8 +44,10 @@ impl Session {
         *self = Self { offset: self.offset, ..Self::new() };
     }
 
+    /// A sample from before the world began is dated at its beginning.
+    #[inline(never)]
     pub(super) fn time(&self, now: Instant) -> WorldTime {
-        WorldTime::from_micros(now.as_micros().wrapping_add(self.offset))
+        WorldTime::from_micros(now.as_micros().saturating_add_signed(self.offset))
     }
 
     /// The sponsor, unless it has fallen silent.
@@ -118,6 +120,6 @@ impl Session {
     }
 
     fn set_time(&mut self, now: Instant, time: WorldTime) {
-        self.offset = time.as_micros().wrapping_sub(now.as_micros());
+        self.offset = time.as_micros().wrapping_sub(now.as_micros()).cast_signed();
     }
 }

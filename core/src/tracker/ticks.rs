@@ -23,14 +23,24 @@ impl Ticks {
         self.seconds += 1;
     }
 
-    /// The time at `reading`. One up to a second before the latest is in the past, as when an
-    /// interrupt has noted the moment of a sample. Any other moves the clock on.
+    /// The time at `reading`. One up to a second before the latest is in the past. Any other moves
+    /// the clock on.
     pub(super) fn read(&mut self, reading: u32) -> Instant {
+        self.read_within(reading, self.per_second)
+    }
+
+    /// The time of a sample, which may have waited in a queue for up to a quarter of a wrap. Taken
+    /// for the next wrap, it would put every later stamp that far ahead.
+    pub(super) fn date(&mut self, reading: u32) -> Instant {
+        self.read_within(reading, 1 << 30)
+    }
+
+    fn read_within(&mut self, reading: u32, oldest: u32) -> Instant {
         let Some(per_second) = core::num::NonZero::new(self.per_second) else {
             return Instant::ZERO;
         };
         let latest = *self.reading.get_or_insert(reading);
-        if latest.wrapping_sub(reading) <= self.per_second {
+        if latest.wrapping_sub(reading) <= oldest {
             return self.now() - self.duration(latest.wrapping_sub(reading));
         }
         let step = reading.wrapping_sub(latest);
@@ -54,7 +64,7 @@ impl Ticks {
         }
     }
 
-    /// Under a second's worth of ticks, which single precision holds to a microsecond.
+    /// Single precision holds a second's worth of ticks to a microsecond.
     fn duration(&self, ticks: u32) -> Duration {
         Duration::from_micros(((ticks as f32 * (1e6 / self.per_second as f32)) as u32).into())
     }

@@ -249,6 +249,68 @@ fn a_rebooted_tracker_writes_above_stamps_that_are_ahead_of_the_clock() {
     assert_eq!(property(&sim, 0, "battery"), Some(2.into()));
 }
 
+/// Checks that a pose written now arrives, and bears the present time.
+fn assert_poses_are_dated_truly(sim: &mut Sim, board: Host) {
+    let host = sim.hosts()[0];
+    place(sim, board, -5.0);
+    sim.run_for(ms(1));
+    assert_eq!(x_at(sim, host, HEAD), Some(-5.0));
+    let (peer, now) = sim.call(host);
+    let truth = peer.world_time_at(now).unwrap();
+    let dated = sim.world(host).find(HEAD).unwrap().pose_time().unwrap();
+    assert!(dated.max(truth) - dated.min(truth) < ms(5), "{dated:?} at {truth:?}");
+}
+
+fn place_late(sim: &mut Sim, board: Host, age: Duration) {
+    let (tracker, now) = sim.tracker(board);
+    tracker.set_pose(now.wrapping_sub(age.as_micros() as u32), FIRST, Pose::IDENTITY).unwrap();
+}
+
+#[test]
+fn a_sample_that_was_held_up_leaves_the_clock_alone() {
+    let (mut sim, board) = live(14, 1);
+    sim.run_for(secs(100));
+    for age in [ms(1_500), secs(60)] {
+        place_late(&mut sim, board, age);
+        sim.run_for(secs(1));
+        assert_poses_are_dated_truly(&mut sim, board);
+    }
+}
+
+#[test]
+fn a_sample_may_be_older_than_the_world() {
+    let (mut sim, board) = live(15, 1);
+    sim.crash(0);
+    sim.run_for(secs(10));
+    sim.populate(1);
+    let is_live = |sim: &mut Sim| sim.tracker(board).0.status() == TrackerStatus::Live;
+    sim.run_until((ms(1), secs(1)), is_live).unwrap();
+    let age = sim.tracker(board).0.world_time().unwrap().as_micros() + 10_000;
+    place_late(&mut sim, board, Duration::from_micros(age));
+    sim.run_for(secs(1));
+    assert_poses_are_dated_truly(&mut sim, board);
+}
+
+#[test]
+fn an_old_worlds_stamps_do_not_carry_into_a_new_one() {
+    let (mut sim, board) = live(16, 1);
+    sim.run_for(secs(100));
+    let head = sim.world(0).find(HEAD).unwrap().id();
+    sim.edit(0).set_position(head, DVec3::Y).unwrap();
+    sim.run_for(secs(1));
+    sim.crash(0);
+    sim.run_for(secs(1));
+    // A long link leaves time for a write between the answer and the grant.
+    sim.network = Network::uniform(ms(1));
+    sim.populate(1);
+    let answered = |sim: &mut Sim| sim.tracker(board).0.status() == TrackerStatus::Enlisting;
+    sim.run_until((Duration::from_micros(100), secs(1)), answered).unwrap();
+    place(&mut sim, board, 1.0);
+    sim.network = Network::uniform(Duration::from_micros(100));
+    sim.run_for(secs(1));
+    assert_poses_are_dated_truly(&mut sim, board);
+}
+
 #[test]
 fn a_tracker_follows_its_path_through_groups_deaths_and_moves() {
     let (mut sim, board) = live(7, 1);
