@@ -2,7 +2,8 @@
  *
  * Reads lines of "x y z qx qy qz qw" and feeds them to the entity at PATH, until its input ends. It
  * prints the entity's property "led" when that changes. It is a tracker and not a peer, so it holds
- * no replica and needs one socket, as it would on lwIP or Zephyr. Some peer must be in the world.
+ * no replica and needs one socket, as it would on lwIP or Zephyr. Some peer must be in the world,
+ * on the interface that the system routes multicast to.
  */
 
 #define _POSIX_C_SOURCE 200112L
@@ -26,6 +27,7 @@ static dive_tracker *tracker;
 static dive_entity_handle entity;
 static dive_property_handle led;
 static int udp;
+static int send_error; /* the errno of the latest datagram, or 0 if it left */
 
 static void fail(const char *what, const char *why) {
     fprintf(stderr, "tracker_feed: %s: %s\n", what, why);
@@ -56,6 +58,7 @@ static void send_all(void) {
     dive_datagram next;
     dive_channel channel;
     struct sockaddr_in to;
+    ssize_t sent;
     for (;;) {
         check(dive_tracker_transmit(tracker, ticks(), buffer, sizeof buffer, &next), "transmit");
         if (next.len == 0) return;
@@ -67,7 +70,8 @@ static void send_all(void) {
             memcpy(&to.sin_addr, channel.ipv4, sizeof channel.ipv4);
         }
         /* What the system refuses is lost, and the tracker makes up for it. */
-        sendto(udp, buffer, next.len, 0, (const struct sockaddr *)&to, sizeof to);
+        sent = sendto(udp, buffer, next.len, 0, (const struct sockaddr *)&to, sizeof to);
+        send_error = sent < 0 ? errno : 0;
     }
 }
 
@@ -145,6 +149,7 @@ int main(int argc, char **argv) {
     for (ended = ticks(); ticks() - ended < TICKS_PER_SECOND;) exchange(-1);
     check(dive_tracker_get_status(tracker, &status), "status");
     if (status == DIVE_TRACKER_REFUSED) fail(argv[2], "no entity can be made there");
+    if (status != DIVE_TRACKER_LIVE && send_error) fail("cannot send", strerror(send_error));
     if (status != DIVE_TRACKER_LIVE) fail(argv[1], "no peer of this world is answering");
     close(udp);
     return 0;

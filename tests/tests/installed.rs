@@ -255,6 +255,18 @@ fn the_examples_build_by_make_and_run_clean() {
 }
 
 #[test]
+fn the_tracker_feed_says_when_it_has_no_route() {
+    let outside = Outside::new();
+    outside.make("out", false, false);
+    fs::write(outside.folder.path().join("ticket"), "dive:open@lobby").unwrap();
+    let mut feed = outside.command("unshare");
+    let output = feed.args(["--net", "out/tracker_feed", "ticket", "/head"]).output().unwrap();
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(complaint, "tracker_feed: cannot send: Network is unreachable\n");
+    assert!(!output.status.success());
+}
+
+#[test]
 fn the_examples_build_by_cmake_from_a_moved_prefix_and_run_clean() {
     let mut outside = Outside::new();
     let moved = outside.folder.path().join("moved");
