@@ -213,6 +213,38 @@ fn a_followed_property_arrives_promptly_and_once() {
 }
 
 #[test]
+fn a_tracker_holds_only_the_value_that_a_peer_wrote() {
+    let (mut sim, board) = live(17, 1);
+    let pairs = [
+        (Value::from(true), Scalar::Bool(true)),
+        (false.into(), Scalar::Bool(false)),
+        (1.into(), Scalar::Int(1)),
+        (1.0.into(), Scalar::Float(1.0)),
+        ("on".into(), Scalar::Text("on")),
+        (b"on"[..].into(), Scalar::Bytes(b"on")),
+    ];
+    assert!(!pairs.iter().any(|pair| sim.tracker(board).0.holds(LED, pair.1)));
+    for (value, written) in &pairs {
+        overwrite(&mut sim, 0, "led", value.clone());
+        sim.run_for(ms(5));
+        for (_, asked) in &pairs {
+            assert_eq!(sim.tracker(board).0.holds(LED, *asked), asked == written);
+        }
+    }
+}
+
+#[test]
+fn an_entity_has_the_room_that_the_manual_says() {
+    let path = "p".repeat(199 - 7 * (3 + 1));
+    let mut tracker = Tracker::<1, 8>::new();
+    let entity = tracker.entity(&path).unwrap();
+    assert!(["a", "b", "c", "d"].iter().all(|key| tracker.follow(entity, key).is_ok()));
+    assert!(["e", "f"].iter().all(|key| tracker.property(entity, key).is_ok()));
+    assert_eq!(tracker.property(entity, "gg"), Err(TrackerError::TooLong));
+    assert!(tracker.property(entity, "g").is_ok());
+}
+
+#[test]
 fn a_write_made_after_seeing_a_value_beats_it_in_both_directions() {
     let (mut sim, board) = live(5, 2);
     for round in 0..20 {
