@@ -1,11 +1,11 @@
-//! Work that must not grow with the world, counted in rows read.
+//! Work that must not grow with the world, counted in rows read, and the caches that spare it.
 
 use alloc::format;
 use alloc::vec::Vec;
 use core::iter::from_fn;
 
 use super::*;
-use crate::wire::Key;
+use crate::wire::{Claim, Key, Position, Section, Summary};
 
 /// A world, and a writer that goes straight to the merge rules.
 struct Bench {
@@ -20,7 +20,11 @@ fn id(number: u32) -> EntityId {
 
 impl Bench {
     fn new() -> Self {
-        let mut world = World::new(Incarnation(1), 1, true);
+        Self::hashing(1)
+    }
+
+    fn hashing(hash_seed: u64) -> Self {
+        let mut world = World::new(Incarnation(1), hash_seed, true);
         world.set_memory_limit(usize::MAX / 2);
         Self { world, time: WorldTime::from_micros(1_000) }
     }
@@ -56,7 +60,7 @@ impl Bench {
         from_fn(|| self.world.next_event()).collect()
     }
 
-    fn summary(&mut self, cutoff: WorldTime) -> crate::wire::Summary {
+    fn summary(&mut self, cutoff: WorldTime) -> Summary {
         Survey::new(&mut self.world, GroupId::WORLD, cutoff).summarise(&EVERYTHING)
     }
 
@@ -225,5 +229,80 @@ fn strides_agree_with_steps_through_moves_cycles_deaths_and_absences() {
             }
             assert!(tree::climb(&bench.world.table, slot).nth(LINKS as usize + 1).is_none());
         }
+    }
+}
+
+impl Bench {
+    /// Any kind of change, among ids that are partly consecutive and names that are often shared.
+    fn stir(&mut self, dice: &mut oorandom::Rand32) {
+        let mut draw = |limit: u32| dice.rand_range(0..limit);
+        let any = |n: u32| if n < 500 { EntityId::new(7, n) } else { id(n) };
+        let (subject, name) = (any(draw(800)), format!("{}", draw(60)));
+        let parent = [EntityId::ROOT, any(draw(4)), any(draw(800))][draw(3) as usize];
+        self.time += Duration::from_millis(5);
+        let stamp = Stamp::new(self.time - Duration::from_millis(draw(50).into()), 1);
+        let group = [GroupId::WORLD, GroupId::named("other")][usize::from(draw(4) == 0)];
+        let claim = Claim { stamp, group }.value();
+        let change = match draw(40) {
+            0 => {
+                let number = subject.to_number();
+                Reaper(&mut self.world).merge(number..number + 1, self.time).unwrap();
+                return;
+            }
+            1..4 => Change::Keyed(Key::sole(RegisterKind::GROUP), &claim),
+            4..10 => Change::Keyed(Key { kind: RegisterKind::PROPERTY, name: &name }, &[0, 1]),
+            10..16 => Change::Pose(Some(Position::ORIGIN), None),
+            _ if parent == subject => return,
+            _ => Change::Home(Home { parent, order: draw(5).into(), name: &name }),
+        };
+        let write = Write { id: subject, stamp, change };
+        Merger(&mut self.world).merge(&write, GroupId::WORLD).unwrap();
+    }
+
+    fn check_sums(&mut self, cutoff: WorldTime) {
+        for group in self.world.shards.groups().collect::<Vec<_>>() {
+            let mut survey = Survey::new(&mut self.world, group, cutoff);
+            let whole = Section { range: EVERYTHING, summary: survey.summarise(&EVERYTHING) };
+            // Sections this fine are added up register by register.
+            let mut total = Summary::default();
+            survey.split(&whole, 1 << 40).iter().for_each(|section| total += section.summary);
+            assert_eq!(total, whole.summary);
+        }
+    }
+
+    /// Checks each look-up against a search, and returns the tree.
+    fn check_look_ups(&self) -> Vec<(EntityId, Option<EntityId>)> {
+        let world = &self.world;
+        for entity in world.entities() {
+            assert_eq!(world.row_of(entity.id()), Some(entity.slot()));
+            let parent = entity.parent().unwrap();
+            let first = parent.children().find(|child| child.name() == entity.name());
+            assert_eq!(parent.find(entity.name()).map(Entity::id), first.map(Entity::id));
+        }
+        world
+            .root()
+            .subtree()
+            .map(|entity| (entity.id(), entity.parent().map(Entity::id)))
+            .collect()
+    }
+}
+
+#[test]
+fn sums_and_look_ups_stay_true_through_any_changes_whatever_the_hashes() {
+    for seed in 0..2 {
+        let trees = [1, 2].map(|hash_seed| {
+            let (mut bench, mut dice) = (Bench::hashing(hash_seed), oorandom::Rand32::new(seed));
+            bench.time += Duration::from_secs(2);
+            let round = |_| {
+                (0..dice.rand_range(1..100)).for_each(|_| bench.stir(&mut dice));
+                let age = Duration::from_millis(dice.rand_range(0..3).pow(10).into());
+                bench.check_sums(bench.time - age);
+                bench.world.stop_awaiting_parents();
+                bench.check_look_ups()
+            };
+            (0..100).map(round).collect::<Vec<_>>()
+        });
+        assert!(trees[0][99].len() > 500);
+        assert!(trees[0] == trees[1], "seed {seed}");
     }
 }
