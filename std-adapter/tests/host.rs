@@ -255,3 +255,31 @@ fn junk_is_counted_and_starves_nobody() {
     assert!(keeper.world().find("/busy/e999").is_some());
     keeper.abandon();
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_host_sleeps_once_a_quick_exchange_has_ended() {
+    use rustix::time::{ClockId, clock_gettime};
+    let worked = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap();
+
+    let relay = Relay::start(0.0, 1).unwrap();
+    let first = Resident::new(join(&relay));
+    let mut hosts = [join(&relay), first.stop()];
+    let (ball, began) = (hosts[0].edit().ensure_path("/ball").unwrap(), Instant::now());
+    for hit in 1..=200 {
+        let (position, [hitter, other]) = (DVec3::splat(hit.into()), &mut hosts);
+        hitter.edit().set_position(ball, position).unwrap();
+        while other.world().entity(ball).is_none_or(|ball| ball.position() != position) {
+            assert!(began.elapsed() < LONG);
+            hitter.poll(Duration::ZERO).unwrap();
+            other.poll(Duration::ZERO).unwrap();
+        }
+        hosts.reverse();
+    }
+    // Nothing answers this one.
+    hosts[0].edit().set_position(ball, DVec3::ZERO).unwrap();
+    let before = worked();
+    hosts[0].run_until(Duration::from_millis(500), |_| false).unwrap();
+    let work = worked() - before;
+    assert!(work < Duration::from_millis(50), "{work:?}");
+}
