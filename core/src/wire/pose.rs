@@ -171,10 +171,10 @@ impl Position {
 
 /// Takes `N` words of `W` bytes with one bounds check.
 #[inline]
-fn words<const W: usize, const N: usize>(
-    reader: &mut Reader<'_>,
-) -> Result<[[u8; W]; N], Malformed> {
-    let words = *reader.0.as_chunks().0.first_chunk().ok_or(Malformed::Encoding)?;
+fn words<'a, const W: usize, const N: usize>(
+    reader: &mut Reader<'a>,
+) -> Result<&'a [[u8; W]; N], Malformed> {
+    let words = reader.0.as_chunks().0.first_chunk().ok_or(Malformed::Encoding)?;
     reader.0 = &reader.0[W * N..];
     Ok(words)
 }
@@ -284,7 +284,8 @@ impl Rotation {
             // Any bits unpack to a finite quaternion that is not zero.
             return Ok(Self { format, bits: reader.big_endian(format.packed_len())?.into() });
         }
-        Self::exact(u128::from_le_bytes(reader.array()?)).map_err(|_| Malformed::Number)
+        let [low, high] = words(reader)?.map(u64::from_le_bytes);
+        Self::exact(u128::from(high) << 64 | u128::from(low)).map_err(|_| Malformed::Number)
     }
 }
 

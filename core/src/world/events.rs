@@ -13,7 +13,7 @@ use compact_str::CompactString;
 use super::keyed::{Keyed, Place};
 use super::placements::Placements;
 use super::places::PlaceMap;
-use super::table::{Flags, Slot, Table};
+use super::table::{Flags, Row, Slot, Table};
 use crate::EntityId;
 use crate::wire::RegisterKind;
 
@@ -117,7 +117,7 @@ impl Events {
             row.flags.insert(Flags::ANNOUNCED | CHANGES);
             self.returned.insert(row.id);
         }
-        self.enqueue(table, slot);
+        self.enqueue(row, slot, Flags::empty());
     }
 
     pub(super) fn hidden(&mut self, table: &mut Table, slot: Slot) {
@@ -130,11 +130,12 @@ impl Events {
         table[slot].flags.remove(Flags::VISIBLE | Flags::ANNOUNCED | CHANGES);
     }
 
+    /// The flags are written once, since reading both bytes just after writing one is slow.
     #[inline(always)]
-    fn enqueue(&mut self, table: &mut Table, slot: Slot) {
-        let row = &mut table[slot];
-        if !row.is(Flags::QUEUED) {
-            row.flags.insert(Flags::QUEUED);
+    fn enqueue(&mut self, row: &mut Row, slot: Slot, change: Flags) {
+        let before = row.flags;
+        row.flags = before | change | Flags::QUEUED;
+        if !before.contains(Flags::QUEUED) {
             let tag = Turn::tag(row.id);
             self.queue.push_back(Turn { slot, tag });
         }
@@ -146,9 +147,13 @@ impl Events {
         if change == Flags::MOVED {
             self.placements.outdate();
         }
-        if table[slot].is(Flags::ANNOUNCED) {
-            table[slot].flags.insert(change);
-            self.enqueue(table, slot);
+        self.note_in(&mut table[slot], slot, change);
+    }
+
+    #[inline(always)]
+    pub(super) fn note_in(&mut self, row: &mut Row, slot: Slot, change: Flags) {
+        if row.is(Flags::ANNOUNCED) {
+            self.enqueue(row, slot, change);
         }
     }
 

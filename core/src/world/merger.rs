@@ -3,7 +3,7 @@
 use super::keyed::{Keyed, Place};
 use super::print::date_of_home;
 use super::shards::{Carrier, Shards};
-use super::table::{Flags, Slot, Table};
+use super::table::{Flags, Row, Slot, Table};
 use super::tree::Tree;
 use super::{Entity, Frame, OverBudget, Reaper, Router, World, home_of};
 use crate::wire::{Carries, Change, Claim, Home, Position, RegisterKind, Rotation, Write};
@@ -111,24 +111,21 @@ impl Merger<'_> {
         pose: (Option<Position>, Option<Rotation>),
         tie: Tie,
     ) -> bool {
-        let row = &mut self.0.table[slot];
-        let mut won = false;
-        if let Some(position) = pose.0
-            && wins(stamp, row.position_stamp, tie, || position.rank() > row.position().rank())
-        {
-            row.set_position(stamp, position);
-            won = true;
+        let World { table, events, .. } = &mut *self.0;
+        let row = &mut table[slot];
+        // Nearly every pose is whole and plainly later, which one comparison shows.
+        let is_later = stamp.time() > row.position_stamp.time().max(row.rotation_stamp.time());
+        match pose {
+            (Some(position), Some(rotation)) if is_later => {
+                row.set_position(stamp, position);
+                row.set_rotation(stamp, rotation);
+            }
+            _ if !merge_parts(row, stamp, pose, tie) => return false,
+            _ => {}
         }
-        if let Some(rotation) = pose.1
-            && wins(stamp, row.rotation_stamp, tie, || rotation.rank() > row.rotation().rank())
-        {
-            row.set_rotation(stamp, rotation);
-            won = true;
-        }
-        if won {
-            self.note_posed(slot);
-        }
-        won
+        events.note_in(row, slot, Flags::POSED);
+        self.tell_any_watchers(slot);
+        true
     }
 
     fn merge_home(
@@ -193,7 +190,8 @@ impl Merger<'_> {
         keyed.set(place, stamp, value);
         match kind {
             RegisterKind::SCALE | RegisterKind::MOTION | RegisterKind::OCCLUDED => {
-                self.note_posed(slot)
+                events.note(table, slot, Flags::POSED);
+                self.tell_any_watchers(slot);
             }
             RegisterKind::TYPE => events.note(table, slot, Flags::TYPED),
             RegisterKind::CARRIES if slot != Slot::ROOT => {
@@ -221,8 +219,7 @@ impl Merger<'_> {
     }
 
     #[inline(always)]
-    fn note_posed(&mut self, slot: Slot) {
-        self.0.events.note(&mut self.0.table, slot, Flags::POSED);
+    fn tell_any_watchers(&mut self, slot: Slot) {
         if !self.0.shards.watched.is_empty() || !self.0.histories.is_empty() {
             self.tell_watchers(slot);
         }
@@ -257,6 +254,30 @@ impl Merger<'_> {
             history.start_at(time);
         }
     }
+}
+
+/// Merges a position and a rotation each on its own, and returns whether either won.
+#[inline(always)]
+fn merge_parts(
+    row: &mut Row,
+    stamp: Stamp,
+    (position, rotation): (Option<Position>, Option<Rotation>),
+    tie: Tie,
+) -> bool {
+    let mut won = false;
+    if let Some(position) = position
+        && wins(stamp, row.position_stamp, tie, || position.rank() > row.position().rank())
+    {
+        row.set_position(stamp, position);
+        won = true;
+    }
+    if let Some(rotation) = rotation
+        && wins(stamp, row.rotation_stamp, tie, || rotation.rank() > row.rotation().rank())
+    {
+        row.set_rotation(stamp, rotation);
+        won = true;
+    }
+    won
 }
 
 #[inline(always)]
