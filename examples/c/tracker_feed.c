@@ -58,8 +58,8 @@ static void send_all(void) {
     dive_datagram next;
     dive_channel channel;
     struct sockaddr_in to;
-    ssize_t sent;
     for (;;) {
+        ssize_t sent;
         check(dive_tracker_transmit(tracker, ticks(), buffer, sizeof buffer, &next), "transmit");
         if (next.len == 0) return;
         memcpy(&to, next.address.bytes, sizeof to);

@@ -62,9 +62,9 @@ impl Keys {
         self.0[self.0.len() - 1].as_ptr()
     }
 
-    #[inline]
-    fn translate(&mut self, event: Event) -> Option<dive_event> {
-        let (kind, key) = describe(&event)?;
+    #[inline(always)]
+    fn translate(&mut self, event: &Event) -> Option<dive_event> {
+        let (kind, key) = describe(event)?;
         let key = key.map_or(ptr::null(), |key| self.lend(key));
         Some(dive_event { kind, id: event.id().into(), key })
     }
@@ -102,8 +102,9 @@ pub unsafe extern "C" fn dive_next_events(
             listeners.stand_aside()?;
             keys.0.clear();
             let mut taken = 0;
+            // Borrowed, since moving an event that has only just been written stalls.
             while taken < capacity
-                && let Some(event) = level.next_event()
+                && let Some(event) = &level.next_event()
             {
                 if let Some(event) = keys.translate(event)
                     && let Some(place) = room.split_off_mut(..event_size)

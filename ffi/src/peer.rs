@@ -101,7 +101,7 @@ impl Level {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next_event(&mut self) -> Option<Event> {
         at_either_level!(self, next_event())
     }
