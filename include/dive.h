@@ -1593,7 +1593,7 @@ void dive_relay_free(dive_relay *relay);
 #define DIVE_TRACKER_SIZE 4096
 
 /* The same, in a library for a 32-bit processor with no operating system. */
-#define DIVE_TRACKER_SIZE_BARE 1920
+#define DIVE_TRACKER_SIZE_BARE 2048
 
 /* Tracker status: no peer is answering. Writes wait, or go on being sent to where they last went. */
 #define DIVE_TRACKER_SEARCHING 1

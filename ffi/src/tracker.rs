@@ -36,7 +36,7 @@ pub const DIVE_TRACKER_PROPERTIES: usize = 8;
 /// Enough storage for a tracker that holds no more than those.
 pub const DIVE_TRACKER_SIZE: usize = 4096;
 /// The same, in a library for a 32-bit processor with no operating system.
-pub const DIVE_TRACKER_SIZE_BARE: usize = 1920;
+pub const DIVE_TRACKER_SIZE_BARE: usize = 2048;
 
 /// Tracker status: no peer is answering. Writes wait, or go on being sent to where they last went.
 pub const DIVE_TRACKER_SEARCHING: u32 = 1;
