@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use compact_str::ToCompactString;
-use dive_core::{Entity, Location, Value};
+use dive_core::{Entity, Link, LinkId, LinkState, Location, Target, Value};
 pub(crate) use dive_scenes::json::ValueJson;
 use dive_scenes::json::{Entries, integer, to_value};
 use serde::de::IgnoredAny;
@@ -73,6 +73,43 @@ impl From<Entity<'_>> for Carried {
     }
 }
 
+/// What is replicated of a link.
+#[derive(Serialize)]
+pub(crate) struct LinkJson<'a> {
+    name: &'a str,
+    #[serde(serialize_with = "as_text")]
+    target: Target<'a>,
+    #[serde(serialize_with = "as_text")]
+    id: LinkId,
+}
+
+impl<'a> From<Link<'a>> for LinkJson<'a> {
+    fn from(link: Link<'a>) -> Self {
+        Self { name: link.name(), target: link.target(), id: link.id() }
+    }
+}
+
+/// A link, and where it leads at this peer.
+#[derive(Serialize)]
+pub(crate) struct LinkStatus<'a> {
+    #[serde(flatten)]
+    link: LinkJson<'a>,
+    pub(crate) state: &'static str,
+    path: Option<String>,
+}
+
+impl<'a> From<Link<'a>> for LinkStatus<'a> {
+    fn from(link: Link<'a>) -> Self {
+        let state = match link.state() {
+            LinkState::Live => "live",
+            LinkState::Destroyed => "destroyed",
+            LinkState::Remote => "remote",
+            _ => "unseen",
+        };
+        Self { link: link.into(), state, path: link.entity().map(Entity::path) }
+    }
+}
+
 /// What is replicated of an entity, apart from where it is and its id.
 #[derive(Serialize)]
 pub(crate) struct State<'a> {
@@ -81,10 +118,18 @@ pub(crate) struct State<'a> {
     transform: Transform,
     #[serde(serialize_with = "serialize_props")]
     props: BTreeMap<&'a str, Value>,
+    links: Vec<LinkJson<'a>>,
     order: i64,
     #[serde(flatten)]
     carried: Carried,
     ephemeral: bool,
+}
+
+impl<'a> State<'a> {
+    /// With the pose that its links give it, in place of the written one.
+    pub(crate) fn linked(entity: Entity<'a>) -> Self {
+        Self { transform: entity.linked_transform().into(), ..entity.into() }
+    }
 }
 
 impl<'a> From<Entity<'a>> for State<'a> {
@@ -93,6 +138,7 @@ impl<'a> From<Entity<'a>> for State<'a> {
             types: entity.types().collect(),
             transform: entity.transform().into(),
             props: entity.properties().collect(),
+            links: entity.links().map(Into::into).collect(),
             order: entity.order(),
             carried: entity.into(),
             ephemeral: entity.id().is_ephemeral(),

@@ -12,7 +12,7 @@ pub enum Error {
     NoSuchEntity,
     /// The root cannot be moved or destroyed, and `/lost+found` cannot be written at all.
     #[error(
-        "the root cannot be moved, destroyed or given a group, and /lost+found cannot be written to"
+        "the root cannot be moved, destroyed or given a group, and /lost+found cannot be written or linked to"
     )]
     BuiltIn,
     /// The new parent is the entity itself or one of its descendants.
@@ -27,6 +27,10 @@ pub enum Error {
     /// A lasting entity would be under an ephemeral one.
     #[error("only its owner's ephemeral entities can go under an ephemeral entity")]
     EphemeralParent,
+    /// The entity has no link with that id.
+    #[cfg(feature = "alloc")]
+    #[error("no such link: it was removed, or has not arrived")]
+    NoSuchLink,
     /// A name, key or type is not allowed.
     #[error(transparent)]
     Name(#[from] NameError),

@@ -80,6 +80,8 @@ mod checksum;
 mod counters;
 mod error;
 mod id;
+#[cfg(feature = "alloc")]
+mod link;
 mod motion;
 mod name;
 mod pose;
@@ -88,6 +90,8 @@ mod stamp;
 mod ticket;
 mod time;
 mod token;
+#[cfg(feature = "alloc")]
+mod url;
 #[cfg(feature = "alloc")]
 mod value;
 
@@ -121,4 +125,10 @@ pub use self::{
     replication::{Batch, FlushStatus, Status},
     value::Value,
     world::{Entity, Event, Frame, Location, PropertyKey, World},
+};
+#[cfg(feature = "alloc")]
+pub use self::{
+    link::{Aspect, LinkId, ParseLinkIdError, Target},
+    url::{Url, UrlError},
+    world::{Link, LinkState, PathError},
 };

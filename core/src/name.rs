@@ -94,6 +94,10 @@ pub(crate) fn check_child(parent: EntityId, name: &str) -> Result<(), NameError>
     check_name(name)
 }
 
+pub(crate) fn check_link_name(name: &str) -> Result<(), NameError> {
+    if name.is_empty() { Ok(()) } else { check_name(name) }
+}
+
 pub(crate) fn check_property(key: &str) -> Result<(), NameError> {
     if matches!(key, "position" | "rotation" | "scale") {
         return Err(NameError::ReservedKey);

@@ -41,7 +41,7 @@ pub(crate) unsafe fn string<'a>(start: *const c_char) -> Outcome<&'a str> {
     utf8(CStr::from_ptr(start).to_bytes())
 }
 
-#[cfg(feature = "std")]
+#[cfg(feature = "peer")]
 pub(crate) unsafe fn optional_string<'a>(start: *const c_char) -> Outcome<Option<&'a str>> {
     (!start.is_null()).then(|| string(start)).transpose()
 }

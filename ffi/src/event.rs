@@ -18,13 +18,13 @@ use crate::id::dive_id;
 use crate::peer::{change, dive_peer, read};
 use crate::result::*;
 
-/// The entity appeared, with whatever pose, types and properties it now has.
+/// The entity appeared, with whatever pose, types, properties and links it now has.
 pub const DIVE_EVENT_ADDED: u32 = 1;
 /// Its parent, name, order among its siblings or groups changed.
 pub const DIVE_EVENT_MOVED: u32 = 2;
 /// It was destroyed, so its id is stale.
 pub const DIVE_EVENT_REMOVED: u32 = 3;
-/// Its position, rotation, scale, motion or validity changed.
+/// Its position, rotation, scale, motion or validity changed, or that of an entity that it follows.
 pub const DIVE_EVENT_POSED: u32 = 4;
 /// Its set of types changed.
 pub const DIVE_EVENT_TYPED: u32 = 5;
@@ -33,6 +33,10 @@ pub const DIVE_EVENT_PROPERTY: u32 = 6;
 /// It went out of view, with all under it: its group was left, it moved to one that is not joined,
 /// or its owner fell silent. It may be added again.
 pub const DIVE_EVENT_HIDDEN: u32 = 7;
+/// One of its links was added, changed, moved or removed, or the target of one came or went.
+pub const DIVE_EVENT_LINKED: u32 = 8;
+/// The same of a link to it from another entity, or that entity came or went.
+pub const DIVE_EVENT_LINKED_TO: u32 = 9;
 
 /// A change to the world. Growable.
 #[repr(C)]
@@ -81,6 +85,8 @@ pub(crate) fn describe(event: &Event) -> Option<(u32, Option<&str>)> {
         Event::Posed(_) => (DIVE_EVENT_POSED, None),
         Event::Typed(_) => (DIVE_EVENT_TYPED, None),
         Event::Property(_, key) => (DIVE_EVENT_PROPERTY, Some(key)),
+        Event::Linked(_) => (DIVE_EVENT_LINKED, None),
+        Event::LinkedTo(_) => (DIVE_EVENT_LINKED_TO, None),
         _ => return None,
     })
 }

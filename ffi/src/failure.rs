@@ -106,6 +106,8 @@ impl From<Error> for Failure {
         match error {
             Error::NoSuchEntity => DIVE_ERROR_NO_SUCH_ENTITY.into(),
             Error::BuiltIn => Self::because(DIVE_ERROR_BUILT_IN, error),
+            #[cfg(feature = "peer")]
+            Error::NoSuchLink => DIVE_ERROR_NO_SUCH_LINK.into(),
             Error::Cycle => DIVE_ERROR_CYCLE.into(),
             Error::NotJoined => DIVE_ERROR_NOT_JOINED.into(),
             Error::NotOwner => DIVE_ERROR_NOT_OWNER.into(),
@@ -120,6 +122,18 @@ impl From<Error> for Failure {
             Error::Secret => DIVE_ERROR_SECRET.into(),
             Error::OverBudget => DIVE_ERROR_OVER_BUDGET.into(),
             _ => Self::because(DIVE_ERROR_INTERNAL, error),
+        }
+    }
+}
+
+#[cfg(feature = "peer")]
+impl From<dive_core::PathError<'_>> for Failure {
+    fn from(error: dive_core::PathError<'_>) -> Self {
+        match error {
+            // Asking whether a path exists is usual, so it builds no text.
+            dive_core::PathError::Missing(_) => DIVE_ERROR_NO_SUCH_ENTITY.into(),
+            dive_core::PathError::Remote { .. } => Self::because(DIVE_ERROR_REMOTE, error),
+            _ => Self::because(DIVE_ERROR_NO_SUCH_ENTITY, error),
         }
     }
 }

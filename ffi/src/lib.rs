@@ -73,6 +73,9 @@ pub mod motion;
 pub mod transform;
 
 #[cfg(feature = "peer")]
+pub mod link;
+
+#[cfg(feature = "peer")]
 pub mod types;
 
 #[cfg(feature = "peer")]

@@ -51,6 +51,10 @@ pub const DIVE_ON_TYPED: u32 = 1 << 12;
 pub const DIVE_ON_PROPERTY: u32 = 1 << 13;
 /// Kinds: `DIVE_EVENT_HIDDEN`.
 pub const DIVE_ON_HIDDEN: u32 = 1 << 14;
+/// Kinds: `DIVE_EVENT_LINKED`.
+pub const DIVE_ON_LINKED: u32 = 1 << 15;
+/// Kinds: `DIVE_EVENT_LINKED_TO`.
+pub const DIVE_ON_LINKED_TO: u32 = 1 << 16;
 /// Kinds: all, including those that later versions add.
 pub const DIVE_ON_ANY: u32 = 0x7fff_ff00;
 

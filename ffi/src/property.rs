@@ -222,6 +222,25 @@ pub unsafe extern "C" fn dive_get_value(
     })
 }
 
+/// Like `dive_get_value`, for a path from `start` whose last step is a key. "position", "rotation"
+/// or "orientation", and "scale" or "scaling" give lists of floats, as the entity's links have them.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_get_value_at(
+    peer: Option<&dive_peer>,
+    start: dive_id,
+    path: *const c_char,
+    values: *mut dive_value,
+    capacity: usize,
+    len: Option<&mut MaybeUninit<usize>>,
+) -> dive_result {
+    read_entity(peer, start, |start| {
+        let path = string(path)?;
+        let (path, key) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+        let value = start.resolve(path)?.value_at(key).ok_or(DIVE_ERROR_NO_SUCH_PROPERTY)?;
+        Buffer::new(values, capacity, len)?.put_value(&value)
+    })
+}
+
 /// The keys of an entity's properties, as a sorted list of names.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dive_get_keys(

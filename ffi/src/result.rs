@@ -73,6 +73,13 @@ pub const DIVE_ERROR_DISPATCHING: dive_result = 121;
 /// A callback freed the peer.
 pub const DIVE_ERROR_FREED: dive_result = 122;
 
+/// The entity has no such link.
+pub const DIVE_ERROR_NO_SUCH_LINK: dive_result = 170;
+/// A URL is malformed, or holds a secret.
+pub const DIVE_ERROR_URL: dive_result = 171;
+/// The link, or a link on the path, leads to another site.
+pub const DIVE_ERROR_REMOTE: dive_result = 172;
+
 /// A ticket or a world's name is malformed.
 pub const DIVE_ERROR_TICKET: dive_result = 200;
 /// A member of `dive_config` is out of its range.
@@ -189,6 +196,12 @@ pub extern "C" fn dive_result_text(result: dive_result) -> *const c_char {
         DIVE_ERROR_LISTENING => c"the peer has listeners, so use dive_dispatch for its events",
         DIVE_ERROR_DISPATCHING => c"dive_dispatch cannot be called from within a callback",
         DIVE_ERROR_FREED => c"a callback freed the peer",
+        #[cfg(feature = "peer")]
+        DIVE_ERROR_NO_SUCH_LINK => c"no such link: it was removed, or has not arrived",
+        #[cfg(feature = "peer")]
+        DIVE_ERROR_URL => c"a URL is vop://HOST[:PORT]/WORLD[/PATH], and holds no secret",
+        #[cfg(feature = "peer")]
+        DIVE_ERROR_REMOTE => c"a link leads to another site",
         DIVE_ERROR_TICKET => c"the ticket or the world's name is malformed",
         DIVE_ERROR_TOKENS => c"the tokens are malformed, or there are none",
         DIVE_ERROR_NO_PROXY => c"there is no such proxy",

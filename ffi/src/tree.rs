@@ -1,7 +1,8 @@
 //! The tree
 //!
 //! A path is names joined by `/`, in which `.` and `..` work as in a shell. Siblings may share a
-//! name; a step `name~id` then picks one of them.
+//! name; a step `name~id` then picks one of them. A step that names no child follows the link of
+//! that name, and `/ID` or `/~ID` is the entity with that id.
 
 use alloc::vec::Vec;
 use core::ffi::c_char;
@@ -10,7 +11,7 @@ use core::mem::MaybeUninit;
 use dive_core::Entity;
 
 use crate::boundary::{Buffer, give, offer, string};
-use crate::failure::{Outcome, guard};
+use crate::failure::guard;
 use crate::id::dive_id;
 use crate::peer::{dive_peer, edit, read, read_entity};
 use crate::result::*;
@@ -22,10 +23,6 @@ const _: () = assert!(DIVE_MAX_NAME == dive_core::MAX_NAME);
 
 fn id_of(entity: Entity<'_>) -> dive_id {
     entity.id().into()
-}
-
-fn found(entity: Option<Entity<'_>>) -> Outcome<dive_id> {
-    Ok(entity.map(id_of).ok_or(DIVE_ERROR_NO_SUCH_ENTITY)?)
 }
 
 /// Whether `name` can name an entity. It cannot be empty, too long, `.`, `..` or `name~id`, or
@@ -135,7 +132,7 @@ pub unsafe extern "C" fn dive_find_from(
     path: *const c_char,
     id: Option<&mut MaybeUninit<dive_id>>,
 ) -> dive_result {
-    read_entity(peer, start, |start| give(id, || found(start.find(string(path)?))))
+    read_entity(peer, start, |start| give(id, || Ok(id_of(start.resolve(string(path)?)?))))
 }
 
 /// Whether the entity is in this peer's tree.

@@ -88,6 +88,11 @@ fn groups_presence_and_motion_work_through_memory() {
 }
 
 #[test]
+fn links_are_listed_and_followed() {
+    run("links");
+}
+
+#[test]
 fn transforms_compose() {
     run("geometry");
 }

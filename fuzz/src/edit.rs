@@ -1,9 +1,9 @@
 //! What the peer's own application writes.
 
 use arbitrary::Arbitrary;
-use dive_core::{DVec3, Error, Grid, Instant, Peer, Pose, Quat, Tolerance, Vec3};
+use dive_core::{DVec3, Error, Grid, Instant, Link, LinkId, Peer, Pose, Quat, Tolerance, Vec3};
 
-use crate::words::{Count, Id, Metres, Name, Number, Rounding, Size};
+use crate::words::{Count, Id, LinkName, Metres, Name, Number, Rounding, Size};
 
 #[derive(Arbitrary, Debug)]
 pub(crate) enum Edit {
@@ -21,6 +21,11 @@ pub(crate) enum Edit {
     RemoveType(Name),
     SetProperty(Name, Size),
     RemoveProperty(Name),
+    Link(Id, LinkName, u8, Count),
+    SetLink(Id, LinkName),
+    /// These take a link by its index.
+    MoveLink(u8, u8),
+    Unlink(u8),
     SetGroup(Name, Option<(Metres, Metres)>),
     ClearGroup,
     /// In the grid under the entity.
@@ -37,8 +42,16 @@ impl Edit {
     pub(crate) fn apply(&self, id: Id, peer: &mut Peer, now: Instant) -> Result<(), Error> {
         let id = id.of(peer);
         let other = match self {
-            Self::Move(other, _) | Self::Place(other, _) => other.of(peer),
+            Self::Move(other, _)
+            | Self::Place(other, _)
+            | Self::Link(other, ..)
+            | Self::SetLink(other, _) => other.of(peer),
             _ => id,
+        };
+        let nth = |n: u8| peer.world().entity(id)?.links().nth(usize::from(n % 4));
+        let link = match *self {
+            Self::MoveLink(n, _) | Self::Unlink(n) => nth(n).map_or(LinkId(0), Link::id),
+            _ => LinkId(0),
         };
         let grid = Grid::new(id, 4.0).expect("the size is positive");
         let mut editor = peer.edit(now);
@@ -67,6 +80,14 @@ impl Edit {
             Self::RemoveType(name) => _ = editor.remove_type(id, &name.text())?,
             Self::SetProperty(key, size) => editor.set_property(id, &key.text(), &size.value())?,
             Self::RemoveProperty(key) => _ = editor.remove_property(id, &key.text())?,
+            Self::Link(_, name, index, count) => {
+                let mut insert =
+                    || editor.insert_link(id, usize::from(index % 4), &name.text(), other);
+                (0..count.get()).try_for_each(|_| insert().map(drop))?;
+            }
+            Self::SetLink(_, name) => _ = editor.set_link(id, &name.text(), other)?,
+            Self::MoveLink(_, index) => editor.move_link(id, link, usize::from(index % 4))?,
+            Self::Unlink(_) => _ = editor.unlink(id, link)?,
             Self::SetGroup(name, corners) => {
                 editor.set_group(id, &name.text(), corners.map(|(a, b)| a.up_to(b)))?;
             }

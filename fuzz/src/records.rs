@@ -2,10 +2,12 @@
 
 use arbitrary::Arbitrary;
 use dive_core::wire::*;
-use dive_core::{DVec3, EntityId, Peer, Precision, Quat, Stamp, WorldTime};
+use dive_core::{DVec3, EntityId, LinkId, Peer, Precision, Quat, Stamp, WorldTime};
 use miniz_oxide::deflate::compress_to_vec_zlib;
 
-use crate::words::{Bytes, Count, Group, Id, Metres, Name, Number, Rounding, Seldom, Size};
+use crate::words::{
+    Bytes, Count, Group, Id, LinkName, Metres, Name, Number, Rounding, Seldom, Size,
+};
 
 /// Whom records are made to suit.
 #[derive(Clone, Copy)]
@@ -48,6 +50,9 @@ enum Said<'a> {
         rounding: Rounding,
     },
     Property(Name, Option<Size>),
+    /// A link's id, and unless it is removed the digits of its rank, its name and its target.
+    Link(u8, Option<(Number, Seldom<Number>, LinkName, Id)>),
+    RemoteLink(u8, Bytes<'a>),
     Group(Group),
     Carries(Option<Name>, Option<(Metres, Metres)>),
     /// With a position under the same stamp, without which motion is ignored.
@@ -120,6 +125,7 @@ impl Batch<'_> {
                     ))
                 }
                 Said::Property(..) => write(keyed(RegisterKind::PROPERTY)),
+                Said::Link(..) | Said::RemoteLink(..) => write(keyed(RegisterKind::LINK)),
                 Said::Group(_) => write(keyed(RegisterKind::GROUP)),
                 Said::Carries(..) => write(keyed(RegisterKind::CARRIES)),
                 Said::Motion { amount, .. } => {
@@ -129,7 +135,7 @@ impl Batch<'_> {
                     write(keyed(RegisterKind::MOTION))
                 }
                 Said::Occluded(_) => write(keyed(RegisterKind::OCCLUDED)),
-                Said::Keyed { kind, .. } => write(keyed(RegisterKind(kind % 8))),
+                Said::Keyed { kind, .. } => write(keyed(RegisterKind(kind % 10))),
                 Said::Death { more } => {
                     Record::Death { first: id, more: more.near(0) as u32, time: stamp.time() }
                 }
@@ -147,6 +153,7 @@ impl Said<'_> {
         /// The tag of bytes among the kinds of value.
         const BYTES: u8 = 4;
         let sole = |value| (String::new(), value);
+        let link_key = |link: u8| LinkId([0, 1, 2, u64::MAX][usize::from(link % 4)]).to_string();
         match *self {
             Self::Home { name, .. } | Self::Property(name, None) => (name.text(), Vec::new()),
             Self::Property(name, Some(size)) => {
@@ -154,6 +161,23 @@ impl Said<'_> {
                 value.put(&(BYTES, size.bytes()));
                 value.resize(value.len() + size.bytes(), 7);
                 (name.text(), value)
+            }
+            Self::Link(link, content) => {
+                let mut value = Vec::new();
+                if let Some((first, second, name, target)) = content {
+                    let digits = [first].into_iter().chain(second.0);
+                    let rank: Vec<_> =
+                        digits.flat_map(|digit| digit.near(1 << 63).to_be_bytes()).collect();
+                    let target = target.of(peer);
+                    value.put(&(&rank[..], &*name.text(), false));
+                    value.put(&(target.creator().to_be_bytes(), target.counter().to_be_bytes()));
+                }
+                (link_key(link), value)
+            }
+            Self::RemoteLink(link, rest) => {
+                let mut value = Vec::new();
+                value.put(&("", "a", true, &[b"vop://", rest.0].concat()[..]));
+                (link_key(link), value)
             }
             Self::Group(group) => sole(group.of(peer).to_number().to_be_bytes()[3..].into()),
             Self::Carries(Some(name), corners) => {

@@ -105,6 +105,10 @@ impl Subject {
         let world = self.peer.world();
         for entity in world.entities().take(16) {
             assert_eq!(world.find(&entity.path()).map(Entity::id), Some(entity.id()));
+            for link in entity.links().take(16) {
+                let end = entity.find(&link.step()).map(Entity::id);
+                assert_eq!(end, link.entity().map(Entity::id), "{link:?} is not at its step");
+            }
         }
     }
 

@@ -2,7 +2,8 @@
 
 use arbitrary::{Arbitrary, Unstructured};
 use dive_core::{
-    Address, Bounds, DVec3, EntityId, GroupId, Incarnation, Peer, Precision, Value, WorldTime,
+    Address, Aspect, Bounds, DVec3, EntityId, GroupId, Incarnation, Peer, Precision, Value,
+    WorldTime,
 };
 
 /// A number that is usually close to the one expected, and otherwise at an edge or anything.
@@ -182,6 +183,19 @@ impl Name {
             byte @ 192..208 => ["", "..", "a/b", "lost+found"][usize::from(byte % 4)].into(),
             byte @ 208..224 => "n".repeat(dive_core::MAX_NAME + usize::from(byte % 2)),
             byte => format!("a name too long to be stored inline {byte}"),
+        }
+    }
+}
+
+/// The name of a link, which mostly makes its entity follow the target.
+#[derive(Arbitrary, Clone, Copy, Debug)]
+pub(crate) struct LinkName(u8);
+
+impl LinkName {
+    pub(crate) fn text(self) -> String {
+        match self.0 {
+            byte @ 0..144 => Aspect::ALL[usize::from(byte / 48)].name().into(),
+            byte => Name(byte).text(),
         }
     }
 }

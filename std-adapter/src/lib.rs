@@ -54,6 +54,7 @@ pub use dive_core;
 pub use dive_core::names::{Entry, NameStatus};
 pub use dive_core::proxy::{Admission, ProxyConfig};
 pub use dive_core::wire::Refusal;
+pub use dive_core::{Aspect, Link, LinkId, LinkState, PathError, Target, Url, UrlError};
 pub use dive_core::{
     Aura, Blockage, Bounds, Config, ConfigError, Counters, DVec3, DropReason, Editor, Entity,
     EntityId, Error as EditError, Event, FlushStatus, Frame, Gateway, GatewayError, Grid, GroupId,

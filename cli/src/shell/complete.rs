@@ -6,7 +6,7 @@ use rustyline::completion::Pair;
 use super::BUILT_INS;
 use super::words::{Words, unquote};
 use crate::output::Safe;
-use crate::verbs::{Syntax, TRANSFORM_KEYS, VERBS, is_path, steps};
+use crate::verbs::{Syntax, TRANSFORM_KEYS, VERBS, is_path, listing};
 
 /// Where the word being typed starts, and what could replace it.
 pub(super) type Completions = (usize, Vec<Pair>);
@@ -32,7 +32,7 @@ pub(super) fn complete(line: &str, here: Entity<'_>) -> Option<Completions> {
     let operand = syntax.get(operands.len())?;
     let pairs = if is_path(operand) {
         paths(here, &typed)?
-    } else if *operand == "KEY" {
+    } else if operand.contains("KEY") {
         let keys = here.find(&operands[0])?.keys();
         whole_words(keys.chain(TRANSFORM_KEYS), &typed)
     } else {
@@ -48,10 +48,12 @@ fn whole_words<'a>(words: impl Iterator<Item = &'a str>, typed: &str) -> Vec<Pai
 
 fn paths(here: Entity<'_>, typed: &str) -> Option<Vec<Pair>> {
     let (parent, typed) = typed.split_at(typed.rfind('/').map_or(0, |slash| slash + 1));
-    let children = steps(here.find(parent)?).into_iter();
+    let children = listing(here.find(parent)?);
     let matching = children.filter(|(step, _)| step.starts_with(typed));
     let pairs = matching.filter_map(|(step, child)| {
-        pair(parent, &step, if child.children().len() > 0 { '/' } else { ' ' })
+        let goes_on =
+            child.is_some_and(|child| child.children().len() > 0 || child.links().next().is_some());
+        pair(parent, &step, if goes_on { '/' } else { ' ' })
     });
     Some(pairs.collect())
 }
@@ -76,10 +78,11 @@ mod tests {
     #[test]
     fn verbs_paths_and_keys() {
         let mut script = Script::new();
-        script.run("mk '/my room/ball'; mk /moon; set /moon phase 1").unwrap();
+        script.run("mk '/my room/ball'; mk /moon; set /moon phase 1; ln moon sea /").unwrap();
         for (line, expected) in [
             ("m", &["mk ", "mv "][..]),
-            ("ls m", &[r"ls my\ room/", "ls moon "]),
+            ("ls m", &[r"ls my\ room/", "ls moon/"]),
+            ("ln / x moon/s", &["ln / x moon/sea/"]),
             ("mv /moon '/my room/b", &[r"mv /moon /my\ room/ball "]),
             (r"rm my\ room/", &[r"rm my\ room/ball "]),
             ("get moon p", &["get moon phase ", "get moon position "]),

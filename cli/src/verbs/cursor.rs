@@ -1,9 +1,9 @@
 //! What each verb does. A verb that fails has changed nothing.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use dive_core::{
-    DVec3, Editor, Entity, EntityId, Frame, Grid, GroupId, Pose, Quat, Value, Vec3, World,
-    check_name, check_type,
+    Aspect, DVec3, Editor, Entity, EntityId, Frame, Grid, GroupId, PathError, Pose, Quat, Value,
+    Vec3, World, check_name, check_type,
 };
 use dive_std::Host;
 
@@ -43,10 +43,14 @@ impl Cursor {
                 let moved = self.move_to(&mut host.edit(), from, to);
                 moved.with_context(|| format!("cannot move {from} to {to}"))?;
             }
-            Verb::Remove(path) => {
-                let id = self.find(host.world(), path)?.id();
-                host.edit().destroy(id)?;
-            }
+            Verb::Remove(path) => match self.last_link(host.world(), path) {
+                Some((source, link)) => _ = host.edit().unlink(source, link)?,
+                None => {
+                    let id = self.find(host.world(), path)?.id();
+                    host.edit().destroy(id)?;
+                }
+            },
+            Verb::Link(path, verb) => return verb.run(path, self, host),
             Verb::Enter(path) => self.0 = self.find(host.world(), path)?.id(),
             Verb::Sync { .. } => {}
             Verb::Group { path, name, bounds } => {
@@ -121,6 +125,7 @@ impl Cursor {
     /// Ensures the ancestors, and an ephemeral entity of this peer's under them.
     fn make_avatar(&self, editor: &mut Editor<'_>, path: &str) -> Result<()> {
         let world = editor.world();
+        ensure!(self.last_link(world, path).is_none(), "it already exists, as a link");
         if let Some(taken) = self.start(world, path)?.find(path).map(Entity::id) {
             ensure!(taken.is_ephemeral() && world.may_write(taken), "it already exists");
             return Ok(());
@@ -150,8 +155,10 @@ impl Cursor {
 
     fn move_to(&self, editor: &mut Editor<'_>, from: &str, to: &str) -> Result<()> {
         let world = editor.world();
+        ensure!(self.last_link(world, from).is_none(), "it is a link; use ln and unlink");
         let id = self.find(world, from)?.id();
-        let is_taken = self.start(world, to)?.find(to).is_some();
+        let is_taken =
+            self.start(world, to)?.find(to).is_some() || self.last_link(world, to).is_some();
         ensure!(!is_taken, "it already exists; give the full new path");
         let (parent, name) = split_last(to);
         let parent = self.find(world, parent)?.id();
@@ -159,7 +166,10 @@ impl Cursor {
     }
 
     pub(crate) fn find<'a>(&self, world: &'a World, path: &str) -> Result<Entity<'a>> {
-        self.start(world, path)?.find(path).with_context(|| format!("no such entity: {path}"))
+        self.start(world, path)?.resolve(path).map_err(|cause| match cause {
+            PathError::Missing(_) => anyhow!("no such entity: {path}"),
+            cause => anyhow!("no such entity: {path}: {cause}"),
+        })
     }
 
     fn start<'a>(&self, world: &'a World, path: &str) -> Result<Entity<'a>> {
@@ -173,17 +183,20 @@ impl Cursor {
 }
 
 /// The path of the parent, and the last step.
-fn split_last(path: &str) -> (&str, &str) {
+pub(super) fn split_last(path: &str) -> (&str, &str) {
     let path = path.trim_end_matches('/');
     path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
 }
 
 fn get(entity: Entity<'_>, key: &str) -> Option<Reply<'static>> {
-    Some(match key {
-        "position" => Reply::Position(entity.position()),
-        "rotation" => Reply::Rotation(entity.rotation()),
-        "scale" => Reply::Scale(entity.scale()),
-        _ => Reply::Value(entity.property(key)?),
+    entity.property(key).map(Reply::Value).or_else(|| {
+        let aspect = Aspect::of_key(key)?;
+        let leader = entity.leader(aspect);
+        Some(match aspect {
+            Aspect::Position => Reply::Position(leader.position()),
+            Aspect::Orientation => Reply::Rotation(leader.rotation()),
+            Aspect::Scaling => Reply::Scale(leader.scale()),
+        })
     })
 }
 

@@ -1,6 +1,7 @@
 //! The verbs that the shell and the one-shot commands share.
 
 mod cursor;
+mod links;
 mod reply;
 #[cfg(test)]
 mod tests;
@@ -16,8 +17,9 @@ use dive_scenes::{Limits, Scene};
 use crate::json::parse_value;
 use crate::scenes;
 pub(crate) use cursor::{Cursor, TRANSFORM_KEYS};
+use links::LinkVerb;
 pub(crate) use reply::Reply;
-pub(crate) use walk::steps;
+pub(crate) use walk::listing;
 
 /// How a verb is written. Help, completion and the command line are all made from these.
 pub(crate) struct Syntax {
@@ -34,11 +36,16 @@ pub(crate) const VALUE: &str = "VALUE";
 pub(crate) const VERBS: &[Syntax] = &[
     Syntax::new("mk", &["PATH", "[TYPE...]"], "Ensure an entity and its ancestors, and add types to it"),
     Syntax::new("set", &["PATH", "KEY", VALUE], "Set a property, position, rotation or scale to JSON, or else to text"),
-    Syntax::new("get", &["PATH", "KEY"], "Print a property, position, rotation or scale"),
+    Syntax::new("get", &["PATH", "[KEY]"], "Print a property, position, rotation or scale; the key may end the path"),
     Syntax::new("unset", &["PATH", "KEY"], "Remove a property, or reset position, rotation or scale"),
     Syntax::new("mv", &["PATH", "NEWPATH"], "Move or rename a subtree to a free path"),
-    Syntax::new("rm", &["PATH"], "Destroy a subtree"),
-    Syntax::new("ls", &["[PATH]"], "List the children of an entity, in order"),
+    Syntax::new("rm", &["PATH"], "Destroy a subtree, or remove a link"),
+    Syntax::new("ls", &["[PATH]"], "List the children and links of an entity, in order"),
+    Syntax::new("ln", &["PATH", "NAME", "TARGET", "[INDEX]"], "Add a link to a path, an id or a vop:// URL; position, orientation and scaling take that value from it"),
+    Syntax::new("relink", &["PATH", "NAME", "TARGET"], "Point a link elsewhere"),
+    Syntax::new("unlink", &["PATH", "NAME", "[TARGET]"], "Remove the links of that name, or those of them that lead to TARGET"),
+    Syntax::new("links", &["[PATH]"], "List the links of an entity, with their targets"),
+    Syntax::new("parents", &["PATH"], "List an entity's parent, and the entities that link to it"),
     Syntax::new("cd", &["PATH"], "Choose where the shell's relative paths start"),
     Syntax::new("tree", &[], "Show the whole tree"),
     Syntax::new("sync", &["[stored]"], "Wait until caught up, and until another peer holds every write, or a store has it on disk"),
@@ -87,6 +94,7 @@ pub(crate) enum Verb<'a> {
     Move { from: &'a str, to: &'a str },
     Remove(&'a str),
     List(&'a str),
+    Link(&'a str, LinkVerb<'a>),
     Enter(&'a str),
     Tree,
     Sync { stored: bool },
@@ -113,11 +121,20 @@ impl<'a> Verb<'a> {
             ("mk", [path, types @ ..]) => Self::Make { path, types },
             ("set", [path, key, text]) => Self::Set { path, key, value: parse_value(text)? },
             ("get", [path, key]) => Self::Get { path, key },
+            ("get", [path]) => {
+                let (path, key) = cursor::split_last(path);
+                Self::Get { path: if path.is_empty() { "." } else { path }, key }
+            }
             ("unset", [path, key]) => Self::Unset { path, key },
             ("mv", [from, to]) => Self::Move { from, to },
             ("rm", [path]) => Self::Remove(path),
             ("ls", []) => Self::List("."),
             ("ls", [path]) => Self::List(path),
+            ("links", []) => Self::Link(".", LinkVerb::List),
+            ("ln" | "relink" | "unlink" | "links" | "parents", [path, rest @ ..]) => {
+                let verb = LinkVerb::new(syntax.name, rest)?;
+                Self::Link(path, verb.with_context(|| format!("usage: {syntax}"))?)
+            }
             ("cd", [path]) => Self::Enter(path),
             ("tree", []) => Self::Tree,
             ("sync", []) => Self::Sync { stored: false },
@@ -163,7 +180,7 @@ impl<'a> Verb<'a> {
 
 /// Whether an operand of this name is a path.
 pub(crate) fn is_path(operand: &str) -> bool {
-    ["PATH", "FRAME", "GRID"].iter().any(|name| operand.contains(name))
+    ["PATH", "FRAME", "GRID", "TARGET"].iter().any(|name| operand.contains(name))
 }
 
 /// Groups are named by the same rule as types.

@@ -2,13 +2,13 @@
 
 use std::io::{self, Write};
 
-use dive_core::{DVec3, Entity, EntityId, Location, Quat, Value, Vec3, World};
+use dive_core::{DVec3, Entity, EntityId, Link, Location, Quat, Value, Vec3, World};
 
 use serde::ser::SerializeSeq;
 use serde::{Serialize, Serializer};
 
-use super::walk::{Order, Visit, steps, walk};
-use crate::json::{Located, State, ValueJson, as_text};
+use super::walk::{Order, Visit, listing, walk};
+use crate::json::{LinkStatus, Located, State, ValueJson, as_text};
 use crate::output::{Safe, json_line};
 
 /// A verb's result. The large ones borrow the world, and stream as they print.
@@ -21,6 +21,7 @@ pub(crate) enum Reply<'a> {
     Location(Location),
     Lines(Vec<String>),
     Children(Entity<'a>),
+    Links(Entity<'a>),
     Tree(&'a World),
     Dump(&'a World),
 }
@@ -37,7 +38,10 @@ impl Reply<'_> {
             Self::Value(Value::Text(text)) => writeln!(out, "{}", Safe(text)),
             Self::Lines(lines) => lines.iter().try_for_each(|line| writeln!(out, "{}", Safe(line))),
             Self::Children(parent) => {
-                steps(*parent).iter().try_for_each(|(step, _)| writeln!(out, "{}", Safe(step)))
+                listing(*parent).try_for_each(|(step, _)| writeln!(out, "{}", Safe(step)))
+            }
+            Self::Links(source) => {
+                source.links().try_for_each(|link| writeln!(out, "{}", arrow(link)))
             }
             Self::Tree(world) => walk(world, Order::Tree, |visit| print_branch(out, &visit)),
             _ => self.print_json(out),
@@ -51,6 +55,14 @@ impl Reply<'_> {
             _ => json_line(out, self),
         }
     }
+}
+
+/// A link as `step -> path`, or with its target's id or URL and why it cannot be followed.
+fn arrow(link: Link<'_>) -> Safe<String> {
+    Safe(match link.entity() {
+        Some(target) => format!("{} -> {}", link.step(), target.path()),
+        None => format!("{} -> {} ({})", link.step(), link.target(), LinkStatus::from(link).state),
+    })
 }
 
 fn print_branch(out: &mut impl Write, visit: &Visit<'_>) -> io::Result<()> {
@@ -68,6 +80,7 @@ fn print_branch(out: &mut impl Write, visit: &Visit<'_>) -> io::Result<()> {
         let kind = if visit.entity.is_stub() { "stub of group" } else { "group" };
         write!(out, "  ({kind} {})", Safe(name))?;
     }
+    visit.entity.links().try_for_each(|link| write!(out, "  {{{}}}", arrow(link)))?;
     writeln!(out)
 }
 
@@ -81,7 +94,8 @@ impl Serialize for Reply<'_> {
             Self::Scale(scale) => scale.to_array().serialize(out),
             Self::Location(location) => Located::from(*location).serialize(out),
             Self::Lines(lines) => lines.serialize(out),
-            Self::Children(parent) => out.collect_seq(steps(*parent).iter().map(|(step, _)| step)),
+            Self::Children(parent) => out.collect_seq(listing(*parent).map(|(step, _)| step)),
+            Self::Links(source) => out.collect_seq(source.links().map(LinkStatus::from)),
             Self::Tree(world) => {
                 let mut list = out.serialize_seq(None)?;
                 walk(world, Order::Tree, |v| list.serialize_element(v.path))?;

@@ -8,7 +8,7 @@ use foldhash::fast::RandomState;
 
 /// The children of `parent` in order, each with its step in a path: `name`, or `name~id` if an
 /// earlier one has the same name.
-pub(crate) fn steps(parent: Entity<'_>) -> Vec<(Cow<'_, str>, Entity<'_>)> {
+fn steps(parent: Entity<'_>) -> Vec<(Cow<'_, str>, Entity<'_>)> {
     let children = parent.children();
     let mut taken = HashSet::with_capacity_and_hasher(children.len(), RandomState::default());
     let step = |child: Entity<'_>| format!("{}~{}", child.name(), child.id());
@@ -17,6 +17,15 @@ pub(crate) fn steps(parent: Entity<'_>) -> Vec<(Cow<'_, str>, Entity<'_>)> {
         false => (step(child).into(), child),
     });
     children.collect()
+}
+
+/// The [steps] of an entity's children and then of its links, each with where it leads, if that is
+/// in view.
+pub(crate) fn listing(
+    entity: Entity<'_>,
+) -> impl Iterator<Item = (Cow<'_, str>, Option<Entity<'_>>)> {
+    let children = steps(entity).into_iter().map(|(step, child)| (step, Some(child)));
+    children.chain(entity.links().map(|link| (link.step(), link.entity())))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -80,13 +80,17 @@ impl Mirror {
 
     /// `top` and everything under it, parents first. Empty if `top` is unknown.
     pub(super) fn subtree(&self, top: EntityId) -> Vec<EntityId> {
-        let mut ids = Vec::from_iter(self.by_id.contains_key(&top).then_some(top));
+        let mut ids = Vec::from_iter(self.knows(top).then_some(top));
         let mut next = 0;
         while let Some(&parent) = ids.get(next) {
             ids.extend(self.children_from(parent, "").map(|home| home.id));
             next += 1;
         }
         ids
+    }
+
+    pub(super) fn knows(&self, id: EntityId) -> bool {
+        id == EntityId::ROOT || self.by_id.contains_key(&id)
     }
 
     pub(super) fn parent(&self, id: EntityId) -> Option<EntityId> {

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::mirror::Mirror;
 use super::scope::Scope;
-use crate::json::{Carried, State, Transform, ValueJson, as_text};
+use crate::json::{Carried, LinkStatus, State, Transform, ValueJson, as_text};
 use crate::output::{Safe, json_line, write_json};
 
 /// Prints the events at and under one path.
@@ -48,6 +48,9 @@ enum Detail<'a> {
     Typed {
         types: Vec<&'a str>,
     },
+    Linked {
+        links: Vec<LinkStatus<'a>>,
+    },
     Property {
         key: &'a str,
         value: Option<ValueJson<'a>>,
@@ -80,7 +83,7 @@ impl<W: Write> Reporter<W> {
                 let from = self.mirror.parent(id).map(|_| self.path_of(id));
                 let (has_moved, carried) = (self.mirror.place(entity), self.mirror.regroup(entity));
                 let was_inside = self.scope.members.contains(&id);
-                let is_inside = self.scope.covers(id, &self.mirror);
+                let is_inside = self.scope.covers(id, &self.mirror, world);
                 if let Some(from) = from.filter(|_| has_moved && (was_inside || is_inside)) {
                     self.print(id, Detail::Moved { from: &from })?;
                 }
@@ -97,9 +100,16 @@ impl<W: Write> Reporter<W> {
                 }
                 Ok(())
             }
+            (Event::Linked(_), Some(entity)) => {
+                if self.scope.members.contains(&id) {
+                    let links = entity.links().map(Into::into).collect();
+                    self.print(id, Detail::Linked { links })?;
+                }
+                self.follow_path(EntityId::ROOT, world)
+            }
             _ if !self.scope.members.contains(&id) => Ok(()),
             (Event::Posed(_), Some(entity)) => {
-                let (transform, valid) = (entity.transform().into(), !entity.is_occluded());
+                let (transform, valid) = (entity.linked_transform().into(), entity.is_pose_valid());
                 self.print(id, Detail::Posed { transform, valid })
             }
             (Event::Typed(_), Some(entity)) => {
@@ -114,9 +124,9 @@ impl<W: Write> Reporter<W> {
     }
 
     /// Reports that the watched path now means another entity, if it does. That also happens when
-    /// `changed` is an ancestor, or a sibling of the same name.
+    /// `changed` is an ancestor, or a sibling of the same name, and when a link on the way changes.
     fn follow_path(&mut self, changed: EntityId, world: &World) -> io::Result<()> {
-        let (old, new) = (self.scope.top, self.scope.find(&self.mirror));
+        let (old, new) = (self.scope.top, self.scope.find(&self.mirror, world));
         if old == new {
             return Ok(());
         }
@@ -132,7 +142,7 @@ impl<W: Write> Reporter<W> {
     fn admit(&mut self, top: EntityId, world: &World) -> io::Result<()> {
         for entity in self.mirror.subtree(top).into_iter().filter_map(|id| world.entity(id)) {
             if self.scope.members.insert(entity.id()) {
-                self.print(entity.id(), Detail::Added(entity.into()))?;
+                self.print(entity.id(), Detail::Added(State::linked(entity)))?;
             }
         }
         Ok(())
@@ -229,6 +239,36 @@ mod tests {
             "added /a/in",
         ];
         assert_eq!(watch("a/in/", &batches), expected);
+    }
+
+    #[test]
+    fn a_path_through_a_link_follows_the_link() {
+        let batches =
+            ["mk /a/x; mk /b; ln / l a", "set /a/x k 1; set b k 1", "relink / l b", "set a k 2"];
+        let expected =
+            ["added /a", "added /a/x", "changed /a/x k = 1", "moved /a from /l", "added /b"];
+        assert_eq!(watch("/l", &batches), expected);
+    }
+
+    #[test]
+    fn a_follower_changes_when_its_leader_does() {
+        let mut script = Script::new();
+        let mut reporter = super::Reporter::new(Vec::new(), true, "/a");
+        for batch in [
+            "mk a; mk b; set b position [1,0,0]; ln a position b",
+            "set b position [2,0,0]",
+            "rm b",
+        ] {
+            script.run(batch).unwrap();
+            while let Some(event) = script.host.next_event() {
+                reporter.report(&event, script.host.world()).unwrap();
+            }
+        }
+        let lines = serde_json::Deserializer::from_slice(&reporter.out).into_iter();
+        let lines: Vec<serde_json::Value> = lines.map(Result::unwrap).collect();
+        let xs = lines.iter().filter_map(|line| line["position"][0].as_f64());
+        assert_eq!(Vec::from_iter(xs), [1.0, 2.0, 0.0]);
+        assert_eq!(lines[3]["links"][0]["state"], "destroyed");
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use dive_core::EntityId;
+use dive_core::{EntityId, World};
 use foldhash::fast::RandomState;
 
 use super::mirror::Mirror;
@@ -34,13 +34,19 @@ impl Scope {
     }
 
     /// The entity that the path means now.
-    pub(super) fn find(&self, mirror: &Mirror) -> Option<EntityId> {
-        self.steps.iter().try_fold(EntityId::ROOT, |parent, step| mirror.child(parent, step))
+    pub(super) fn find(&self, mirror: &Mirror, world: &World) -> Option<EntityId> {
+        self.steps.iter().try_fold(EntityId::ROOT, |parent, step| {
+            // A link or an id counts once the reader has been told of where it leads.
+            mirror.child(parent, step).or_else(|| {
+                let parent = world.entity(parent).filter(|parent| parent.child(step).is_none())?;
+                Some(parent.find(step)?.id()).filter(|&id| mirror.knows(id))
+            })
+        })
     }
 
     /// Whether an entity that has just been placed belongs.
-    pub(super) fn covers(&self, id: EntityId, mirror: &Mirror) -> bool {
+    pub(super) fn covers(&self, id: EntityId, mirror: &Mirror, world: &World) -> bool {
         let is_below = mirror.parent(id).is_some_and(|parent| self.members.contains(&parent));
-        is_below || self.find(mirror) == Some(id)
+        is_below || self.find(mirror, world) == Some(id)
     }
 }

@@ -6,8 +6,10 @@ use alloc::vec::Vec;
 use glam::DVec3;
 
 use crate::motion::HORIZON;
-use crate::world::Router;
-use crate::{Bounds, Duration, Error, Frame, GroupId, Instant, Pose, Transform, World, WorldTime};
+use crate::world::{Entity, Router};
+use crate::{
+    Aspect, Bounds, Duration, Error, Frame, GroupId, Instant, Pose, Transform, World, WorldTime,
+};
 
 /// A group is left only this much further out than it is joined, so that pacing up and down at
 /// the edge of sight costs nothing.
@@ -82,7 +84,7 @@ impl Sight {
                 let step = now.radius * STEP;
                 let moved = now.centre.distance_squared(then.centre) > step * step
                     || now.radius != then.radius;
-                moved || revision != Some(world.shards.carrier_revision)
+                moved || revision != Some(world.carrier_revision())
             }
             (now, (then, _)) => now != then,
         }
@@ -94,7 +96,7 @@ impl Sight {
     }
 
     pub(super) fn look(&mut self, world: &mut World, now: Instant, time: WorldTime) {
-        let revision = Some(world.shards.carrier_revision);
+        let revision = Some(world.carrier_revision());
         let changed = self.seen.1 != revision || self.seen.0.is_none();
         if changed || self.drift.is_some_and(|(due, _)| due <= now) {
             let (mut watched, mut predicted) = (BTreeSet::new(), false);
@@ -109,6 +111,10 @@ impl Sight {
                 },
             );
             self.regions = carriers.collect();
+            let chains =
+                |slot| Aspect::ALL.map(|aspect| Entity::new(world, slot).chain(aspect).skip(1));
+            let leaders = watched.iter().copied().flat_map(chains).flatten().map(Entity::slot);
+            watched.extend(Vec::from_iter(leaders));
             world.shards.watched = watched;
             let stops = self.drift.filter(|_| !changed).map_or(now + HORIZON, |(_, stops)| stops);
             self.drift = (predicted && now < stops).then_some((now + DRIFT_SPACING, stops));

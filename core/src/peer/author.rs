@@ -5,11 +5,12 @@ use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
 
 use glam::Vec3;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::motion::Estimator;
 use crate::wire::Change;
 use crate::{
-    Duration, Entity, EntityId, Error, Incarnation, Precision, Stamp, Tolerance, Transform,
+    Duration, Entity, EntityId, Error, Incarnation, LinkId, Precision, Stamp, Tolerance, Transform,
     WorldTime,
 };
 
@@ -32,6 +33,7 @@ pub(super) struct Author {
     /// The time of the last plain write. Others can share it, which makes their stamps free.
     last_time: WorldTime,
     last_order: i64,
+    links_made: u64,
     transaction: Option<Transaction>,
 }
 
@@ -90,6 +92,7 @@ impl Author {
             scratch: Vec::new(),
             last_time: WorldTime::ZERO,
             last_order: 0,
+            links_made: 0,
             transaction: None,
         }
     }
@@ -142,6 +145,11 @@ impl Author {
         let stamp = if under < stamp { stamp } else { self.after(now, under.time()) };
         self.last_time = stamp.time();
         stamp
+    }
+
+    pub(super) fn next_link(&mut self) -> LinkId {
+        self.links_made += 1;
+        LinkId(xxh3_64([self.me.0, self.links_made].map(u64::to_le_bytes).as_flattened()))
     }
 
     pub(super) fn next_order(&mut self, now: WorldTime) -> i64 {

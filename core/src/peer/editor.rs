@@ -12,7 +12,8 @@ use crate::replication::Groups;
 use crate::wire::{Carries, Change, Home, Key, Position, RegisterKind, Rotation, Write};
 use crate::world::{Entity, Merger, OverBudget, Reaper, Router, Slot, Tie, World};
 use crate::{
-    Bounds, EntityId, Error, GroupId, Pose, Precision, Stamp, Tolerance, Value, WorldTime,
+    Bounds, EntityId, Error, GroupId, PathError, Pose, Precision, Stamp, Tolerance, Value,
+    WorldTime,
 };
 
 const CARRIES: Key<'_> = Key::sole(RegisterKind::CARRIES);
@@ -70,7 +71,7 @@ impl Editor<'_> {
     }
 
     /// [Ensures](Self::ensure) every step of a path from the root, like `mkdir -p`. A bad name
-    /// anywhere in it is refused before anything is made.
+    /// anywhere in it is refused before anything is made, and so is a link that leads nowhere.
     pub fn ensure_path(&mut self, path: &str) -> Result<EntityId, Error> {
         self.ensure_path_from(EntityId::ROOT, path)
     }
@@ -80,8 +81,11 @@ impl Editor<'_> {
         let from = if path.starts_with('/') { EntityId::ROOT } else { from };
         let mut steps = path.split('/').filter(|step| !matches!(*step, "" | ".")).peekable();
         let mut entity = self.world.entity(from).ok_or(Error::NoSuchEntity)?;
-        while let Some(next) = steps.peek().and_then(|step| entity.find(step)) {
-            entity = next;
+        while let Some(step) = steps.peek() {
+            entity = match entity.resolve(step) {
+                Err(PathError::Missing(_)) => break,
+                found => found.map_err(|_| Error::NoSuchEntity)?,
+            };
             steps.next();
         }
         steps.clone().try_for_each(crate::check_name)?;
@@ -378,7 +382,7 @@ impl Editor<'_> {
     }
 
     #[inline(always)]
-    fn writable(&mut self, id: EntityId) -> Result<Slot, Error> {
+    pub(super) fn writable(&mut self, id: EntityId) -> Result<Slot, Error> {
         if id == EntityId::LOST_AND_FOUND {
             return Err(Error::BuiltIn);
         }
@@ -477,12 +481,17 @@ impl Editor<'_> {
         self.write(slot, Change::Keyed(Key::sole(RegisterKind::SCALE), bytes.as_flattened()))
     }
 
-    fn write_keyed(&mut self, id: EntityId, key: Key<'_>, value: &[u8]) -> Result<(), Error> {
+    pub(super) fn write_keyed(
+        &mut self,
+        id: EntityId,
+        key: Key<'_>,
+        value: &[u8],
+    ) -> Result<(), Error> {
         let slot = self.writable(id)?;
         self.write(slot, Change::Keyed(key, value))
     }
 
-    fn remove_keyed(&mut self, id: EntityId, key: Key<'_>) -> Result<bool, Error> {
+    pub(super) fn remove_keyed(&mut self, id: EntityId, key: Key<'_>) -> Result<bool, Error> {
         let slot = self.writable(id)?;
         if Entity::new(self.world, slot).register(key.kind, key.name).is_none() {
             return Ok(false);

@@ -8,6 +8,7 @@ mod draft;
 mod editor;
 mod gateways;
 mod grid;
+mod linking;
 mod loading;
 mod reckoning;
 mod sponsor;

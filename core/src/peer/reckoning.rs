@@ -4,7 +4,7 @@ use super::editor::Editor;
 use crate::motion::{HORIZON, Motion};
 use crate::wire::{Change, Key, Moving, Position, RegisterKind, Rotation};
 use crate::world::{Entity, Slot};
-use crate::{Duration, EntityId, Error, Frame, Stamp, Transform, WorldTime};
+use crate::{Duration, EntityId, Error, Stamp, Transform, WorldTime};
 
 /// An entity has come to rest when samples stop for this long, or for three of their intervals.
 const SHORTEST_REST: Duration = Duration::from_millis(100);
@@ -27,7 +27,7 @@ pub(super) fn observe(
     editor.author.rest_at = editor.author.rest_at.min(reckoner.rest_at);
 
     // The replica predicts just as every reader's does.
-    let predicted = entity.locate(time, Frame::Parent).filter(|location| {
+    let predicted = Some(entity.locate_unlinked(time)).filter(|location| {
         // A motion is renewed in good time, since readers stop at the horizon.
         let running_out = |age| location.predicted && age > HORIZON * 3 / 4;
         location.valid && location.age.is_some_and(|age| !running_out(age))

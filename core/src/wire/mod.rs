@@ -9,6 +9,8 @@ mod control;
 mod header;
 #[cfg(not(feature = "alloc"))]
 mod lean_gcm;
+#[cfg(feature = "alloc")]
+mod link;
 mod pose;
 mod proof;
 mod record;
@@ -24,6 +26,8 @@ pub(crate) use bytes::le64;
 pub use bytes::{Buffer, Malformed, Reader};
 pub use control::*;
 pub use header::{Class, Header, Ssrc, WorldTag};
+#[cfg(feature = "alloc")]
+pub(crate) use link::LinkValue;
 pub use pose::{Position, PositionFormat, Rotation, RotationFormat};
 pub(crate) use proof::is_proved;
 pub use proof::prove;

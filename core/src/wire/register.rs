@@ -28,6 +28,8 @@ impl RegisterKind {
     pub const MOTION: Self = Self(5);
     /// The byte 1: the pose cannot be trusted until a later one is written.
     pub const OCCLUDED: Self = Self(6);
+    /// A rank, a name and a target, under the link's id.
+    pub const LINK: Self = Self(8);
 }
 
 /// Which keyed register of an entity.
@@ -55,6 +57,8 @@ impl Key<'_> {
         };
         require(named, Malformed::Name)?;
         match self.kind {
+            #[cfg(feature = "alloc")]
+            RegisterKind::LINK => super::link::check_link(self.name, value),
             RegisterKind::GROUP => require(value.len() == 5, Malformed::Encoding),
             _ if value.is_empty() => Ok(()),
             RegisterKind::SCALE => {

@@ -69,7 +69,7 @@ impl<'a> Entity<'a> {
         scale.map_or(Vec3::ONE, Vec3::from_array)
     }
 
-    /// Its pose and scale, as written.
+    /// Its pose and scale, as written. Links can [give it others](Self::linked_transform).
     pub fn transform(self) -> Transform {
         Transform { pose: self.pose(), scale: self.scale() }
     }
@@ -89,8 +89,8 @@ impl<'a> Entity<'a> {
     }
 
     /// Where it is at a [world time](crate::Peer::world_time): extrapolated if its writer sends
-    /// motion, and interpolated if a [history](crate::Peer::keep_history) is kept. `None` if
-    /// `frame` names an entity that is not here.
+    /// motion, interpolated if a [history](crate::Peer::keep_history) is kept, and taken from its
+    /// [leaders](Self::leader) if it has any. `None` if `frame` names an entity that is not here.
     pub fn locate(self, time: WorldTime, frame: Frame) -> Option<Location> {
         location::locate(self, time, frame)
     }
@@ -174,17 +174,6 @@ impl<'a> Entity<'a> {
         child.map(|slot| self.at(slot))
     }
 
-    /// Follows a path from here, or from the root if it starts with `/`. Steps are
-    /// [children](Self::child), `.` and `..`.
-    pub fn find(self, path: &str) -> Option<Self> {
-        let start = if path.starts_with('/') { self.world.root() } else { self };
-        path.split('/').try_fold(start, |entity, step| match step {
-            "" | "." => Some(entity),
-            ".." => Some(entity.parent().unwrap_or(entity)),
-            name => entity.child(name),
-        })
-    }
-
     /// Its path from the root. A step is `name~id` where an earlier sibling has the same name.
     pub fn path(self) -> String {
         let lineage: SmallVec<[_; 16]> = self.lineage().collect();
@@ -204,6 +193,11 @@ impl<'a> Entity<'a> {
 
     pub(crate) fn slot(self) -> Slot {
         self.slot
+    }
+
+    /// Where its own registers put it in its parent, whatever its links say.
+    pub(crate) fn locate_unlinked(self, time: WorldTime) -> Location {
+        location::unlinked(self, time)
     }
 
     pub(super) fn world(self) -> &'a World {

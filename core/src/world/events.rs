@@ -15,7 +15,7 @@ use super::placements::Placements;
 use super::places::PlaceMap;
 use super::table::{Flags, Row, Slot, Table};
 use crate::EntityId;
-use crate::wire::RegisterKind;
+use crate::wire::{Key, RegisterKind};
 
 /// A change to the world, by this peer or another. Read the new state from the world.
 ///
@@ -24,7 +24,7 @@ use crate::wire::RegisterKind;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event {
-    /// The entity appeared, with whatever pose, types and properties it now has.
+    /// The entity appeared, with whatever pose, types, properties and links it now has.
     Added(EntityId),
     /// Its parent, its name, its order among its siblings or its groups changed.
     Moved(EntityId),
@@ -34,12 +34,17 @@ pub enum Event {
     /// It went out of view, with all under it: its group was left, it moved to one that is not
     /// joined, or its owner fell silent. It may be added again.
     Hidden(EntityId),
-    /// Its position, rotation, scale, motion or validity changed.
+    /// Its position, rotation, scale, motion or validity changed, or that of an entity from which
+    /// it [takes one](crate::Entity::leader).
     Posed(EntityId),
     /// Its set of types changed.
     Typed(EntityId),
     /// One of its properties was set or removed.
     Property(EntityId, PropertyKey),
+    /// One of its links was added, changed, moved or removed, or the target of one came or went.
+    Linked(EntityId),
+    /// The same of a link to it from another entity, or that entity came or went.
+    LinkedTo(EntityId),
 }
 
 impl Event {
@@ -52,6 +57,8 @@ impl Event {
             | Self::Hidden(id)
             | Self::Posed(id)
             | Self::Typed(id)
+            | Self::Linked(id)
+            | Self::LinkedTo(id)
             | Self::Property(id, _) => id,
         }
     }
@@ -69,6 +76,20 @@ impl Deref for PropertyKey {
     }
 }
 
+/// Which end of a link an entity is.
+#[derive(Clone, Copy)]
+pub(super) enum LinkEnd {
+    Source,
+    Target,
+}
+
+impl LinkEnd {
+    /// What stands for all such links among a row's details.
+    fn place(self, slot: Slot) -> Place {
+        Place::new(slot, Key { kind: RegisterKind::LINK, name: ["", "to"][self as usize] })
+    }
+}
+
 /// A turn in the queue. The tag tells whether the slot still holds the same entity.
 #[derive(Clone, Copy)]
 struct Turn {
@@ -81,7 +102,7 @@ const REMOVAL: Slot = Slot::LAST;
 const CHANGES: Flags = Flags::MOVED
     .union(Flags::POSED)
     .union(Flags::TYPED)
-    .union(Flags::PROPERTIES)
+    .union(Flags::DETAILS)
     .union(Flags::RETURNED);
 
 impl Turn {
@@ -104,7 +125,7 @@ pub(super) struct Events {
     hidden: BTreeMap<EntityId, bool>,
     /// Those that came back in time. Their earlier turns are lost, so they go before any departure.
     returned: BTreeSet<EntityId>,
-    properties: PlaceMap<()>,
+    details: PlaceMap<()>,
     placements: Placements,
     stale: usize,
 }
@@ -112,6 +133,7 @@ pub(super) struct Events {
 impl Events {
     pub(super) fn shown(&mut self, table: &mut Table, slot: Slot) {
         self.placements.outdate();
+        table.on_shift(slot);
         let row = &mut table[slot];
         if self.hidden.get_mut(&row.id).is_some_and(core::mem::take) {
             row.flags.insert(Flags::ANNOUNCED | CHANGES);
@@ -157,17 +179,22 @@ impl Events {
         }
     }
 
-    pub(super) fn note_property(&mut self, table: &mut Table, place: &Place) {
+    pub(super) fn note_detail(&mut self, table: &mut Table, place: &Place) {
         if table[place.slot].is(Flags::ANNOUNCED) {
-            self.properties.insert(place.clone(), ());
-            self.note(table, place.slot, Flags::PROPERTIES);
+            self.details.insert(place.clone(), ());
+            self.note(table, place.slot, Flags::DETAILS);
         }
+    }
+
+    pub(super) fn note_link(&mut self, table: &mut Table, slot: Slot, end: LinkEnd) {
+        self.note_detail(table, &end.place(slot));
     }
 
     /// Drops what was to be told of a dying row. Returns its id if the reader knows of it.
     pub(super) fn forget(&mut self, table: &mut Table, slot: Slot) -> Option<EntityId> {
         self.placements.outdate();
-        while self.take_property(table, slot).is_some() {}
+        table.on_shift(slot);
+        while self.take_detail(table, slot).is_some() {}
         self.stale += usize::from(table[slot].is(Flags::QUEUED));
         table[slot].flags.remove(Flags::QUEUED);
         if self.stale > self.queue.len() / 2 + 16 {
@@ -270,20 +297,28 @@ impl Events {
             if row.is(Flags::RETURNED) {
                 row.flags.remove(Flags::RETURNED);
                 let places = keyed.range(Place::all_of_kind(slot, RegisterKind::PROPERTY));
-                places.for_each(|(place, _)| _ = self.properties.insert(place.clone(), ()));
+                places.for_each(|(place, _)| _ = self.details.insert(place.clone(), ()));
+                if table.links.has_ever_had_any {
+                    self.note_link(table, slot, LinkEnd::Source);
+                    self.note_link(table, slot, LinkEnd::Target);
+                }
             }
-            let key = self.take_property(table, slot)?;
-            Some(Event::Property(table[slot].id, key))
+            let (place, id) = (self.take_detail(table, slot)?, table[slot].id);
+            Some(match place.key() {
+                Key { kind: RegisterKind::LINK, name: "" } => Event::Linked(id),
+                Key { kind: RegisterKind::LINK, .. } => Event::LinkedTo(id),
+                _ => Event::Property(id, PropertyKey(place.name)),
+            })
         }
     }
 
-    fn take_property(&mut self, table: &mut Table, slot: Slot) -> Option<PropertyKey> {
-        if table[slot].is(Flags::PROPERTIES)
-            && let Some((place, ())) = self.properties.pop_first(slot)
+    fn take_detail(&mut self, table: &mut Table, slot: Slot) -> Option<Place> {
+        if table[slot].is(Flags::DETAILS)
+            && let Some((place, ())) = self.details.pop_first(slot)
         {
-            return Some(PropertyKey(place.name));
+            return Some(place);
         }
-        table[slot].flags.remove(Flags::PROPERTIES);
+        table[slot].flags.remove(Flags::DETAILS);
         None
     }
 }

@@ -1,6 +1,7 @@
 //! Where an entity is at a given time, and in a given frame.
 
 use super::Entity;
+use super::links::blend;
 use crate::{Duration, EntityId, Transform, WorldTime};
 
 /// What a [`Location`] is relative to.
@@ -24,7 +25,8 @@ pub struct Location {
     pub predicted: bool,
     /// False if any pose that went into it has been [marked occluded](crate::Editor::occlude).
     pub valid: bool,
-    /// How long before that time the entity's own pose was written, if it ever was.
+    /// How long before that time the entity's own pose was written, if it ever was. Where it takes
+    /// its position or rotation from other entities, it is the latest of their poses.
     pub age: Option<Duration>,
 }
 
@@ -47,7 +49,23 @@ pub(super) fn locate(entity: Entity<'_>, time: WorldTime, frame: Frame) -> Optio
     })
 }
 
+#[inline]
 fn in_parent(entity: Entity<'_>, time: WorldTime) -> Location {
+    let Some(leaders) = entity.leaders() else {
+        return unlinked(entity, time);
+    };
+    let parts = leaders.map(|leader| unlinked(leader, time));
+    let taken = [0, 1].into_iter().filter(|&part| leaders[part].slot() != entity.slot());
+    let ages = taken.map(|part| parts[part].age);
+    Location {
+        transform: blend(parts.map(|part| part.transform)),
+        predicted: parts.iter().any(|part| part.predicted),
+        valid: entity.is_pose_valid(),
+        age: ages.reduce(|a, b| a.into_iter().chain(b).min()).unwrap_or(parts[0].age),
+    }
+}
+
+pub(super) fn unlinked(entity: Entity<'_>, time: WorldTime) -> Location {
     let written = entity.pose_time();
     let history = entity.world().histories.get(&entity.slot());
     let (transform, predicted) =

@@ -3,8 +3,10 @@
 use alloc::vec;
 use alloc::vec::Vec;
 
+use super::graph::Graph;
 use super::keyed::{Keyed, Place};
 use super::print::date_of_home;
+use super::ripples::Ripples;
 use super::shards::{Carrier, Shards};
 use super::table::{Flags, Row, Slot, Table};
 use super::tree::Tree;
@@ -209,23 +211,34 @@ impl Merger<'_> {
             Some(old) if !wins(stamp, old.stamp, tie, || value > &old.value[..]) => {
                 return Ok(false);
             }
+            Some(old) if key.kind == RegisterKind::LINK => {
+                let size = |value: &[u8]| value.len() + Graph::cost(value);
+                size(value).saturating_sub(size(&old.value))
+            }
             Some(old) if key.kind != RegisterKind::CARRIES => {
                 value.len().saturating_sub(old.value.len())
             }
             _ => cost(&Change::Keyed(key, value)),
         })?;
+        if key.kind == RegisterKind::LINK {
+            Ripples(self.0).replace(&place, value);
+        }
         let (kind, World { table, events, keyed, property_revision, .. }) =
             (key.kind, &mut *self.0);
         if kind == RegisterKind::PROPERTY {
-            events.note_property(table, &place);
+            events.note_detail(table, &place);
             *property_revision += 1;
         }
         table[slot].flags.insert(Flags::KEYED);
         keyed.set(place, stamp, value);
         match kind {
             RegisterKind::SCALE | RegisterKind::MOTION | RegisterKind::OCCLUDED => {
-                events.note(table, slot, Flags::POSED);
-                self.tell_any_watchers(slot);
+                self.note_transform(slot)
+            }
+            RegisterKind::LINK => {
+                if Ripples(self.0).choose_leaders(slot) {
+                    self.note_transform(slot);
+                }
             }
             RegisterKind::TYPE => events.note(table, slot, Flags::TYPED),
             RegisterKind::CARRIES if slot != Slot::ROOT => {
@@ -252,9 +265,15 @@ impl Merger<'_> {
         }
     }
 
+    fn note_transform(&mut self, slot: Slot) {
+        self.0.events.note(&mut self.0.table, slot, Flags::POSED);
+        self.tell_any_watchers(slot);
+    }
+
     #[inline(always)]
     fn tell_any_watchers(&mut self, slot: Slot) {
-        if !self.0.shards.watched.is_empty() || !self.0.histories.is_empty() {
+        let World { shards, histories, table, .. } = &*self.0;
+        if !shards.watched.is_empty() || !histories.is_empty() || table.links.is_armed(slot) {
             self.tell_watchers(slot);
         }
     }
@@ -265,6 +284,9 @@ impl Merger<'_> {
         shards.carrier_revision += u64::from(shards.watched.contains(&slot));
         if self.0.histories.contains_key(&slot) {
             self.remember(slot);
+        }
+        if self.0.table.links.is_armed(slot) {
+            Ripples(self.0).on_pose(slot);
         }
     }
 
@@ -327,6 +349,9 @@ fn cost(change: &Change<'_>) -> usize {
         Change::Home(home) => Table::ROW_COST + Tree::PARENT_COST + home.name.len(),
         Change::Keyed(key, value) if key.kind == RegisterKind::CARRIES => {
             Keyed::cost("", value) + 2 * Shards::GROUP_COST
+        }
+        Change::Keyed(key, value) if key.kind == RegisterKind::LINK => {
+            Keyed::cost(key.name, value) + Graph::cost(value)
         }
         Change::Keyed(key, value) => Keyed::cost(key.name, value),
     }

@@ -7,18 +7,23 @@ mod directory;
 mod entity;
 mod events;
 mod family;
+mod graph;
 mod graveyard;
 mod hindsight;
 mod index;
 mod keyed;
 mod ledger;
+mod links;
 mod location;
 mod merger;
 mod page;
+mod paths;
 mod placements;
 mod places;
 mod print;
+mod rank;
 mod reaper;
+mod ripples;
 mod router;
 mod shards;
 mod shortcuts;
@@ -35,9 +40,11 @@ pub use entity::Entity;
 pub use events::{Event, PropertyKey};
 pub(crate) use keyed::Place;
 pub(crate) use ledger::Ledger;
+pub use links::{Link, LinkState};
 pub use location::{Frame, Location};
 pub(crate) use merger::{Merger, Tie};
 pub(crate) use page::page_origin;
+pub use paths::PathError;
 pub(crate) use reaper::{Reaper, deaths};
 pub(crate) use router::{Router, Transfer};
 pub(crate) use survey::{EVERYTHING, Survey};
@@ -48,6 +55,7 @@ use self::graveyard::Graveyard;
 use self::hindsight::Hindsight;
 use self::keyed::{Keyed, Register};
 use self::print::date_of_home;
+use self::ripples::Ripples;
 use self::router::Routing;
 use self::shards::Shards;
 use self::table::{Flags, Row, Table};
@@ -409,12 +417,24 @@ impl World {
 
     #[inline]
     pub(crate) fn next_event(&mut self) -> Option<Event> {
-        let Self { events, table, keyed, tree, .. } = self;
-        events.next_pose(table).or_else(|| events.next(table, keyed, tree.has_lost()))
+        self.events.next_pose(&mut self.table).or_else(|| self.next_other_event())
+    }
+
+    #[inline]
+    fn next_other_event(&mut self) -> Option<Event> {
+        if self.table.links.has_news() {
+            Ripples(self).spread();
+        }
+        self.events.next(&mut self.table, &self.keyed, self.tree.has_lost())
+    }
+
+    /// A number that grows whenever a carrier, or the frame of a watched one, may have changed.
+    pub(crate) fn carrier_revision(&self) -> u64 {
+        self.shards.carrier_revision + self.table.links.revision
     }
 
     pub(crate) fn has_events(&self) -> bool {
-        !self.events.is_empty()
+        !self.events.is_empty() || self.table.links.has_news()
     }
 
     /// Shows under `/lost+found` whatever has awaited its parent since the call before this one.

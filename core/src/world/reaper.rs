@@ -6,6 +6,7 @@ use core::ops::Range;
 use super::graveyard::Graveyard;
 use super::keyed::Place;
 use super::print::Print;
+use super::ripples::Ripples;
 use super::table::{Flags, Slot};
 use super::{OverBudget, World};
 use crate::wire::Record;
@@ -142,6 +143,7 @@ impl Reaper<'_> {
     /// Drops what is kept about a row outside the table and the tree.
     fn strip(&mut self, slot: Slot) {
         self.0.touch(slot);
+        Ripples(self.0).forget(slot);
         let World { table, keyed, shards, histories, ledger, .. } = &mut *self.0;
         ledger.iter_mut().for_each(|ledger| ledger.on_removal(table, slot));
         shards.unfile(table, slot);

@@ -6,6 +6,7 @@ use core::ops::{Index, IndexMut};
 use compact_str::CompactString;
 
 use super::directory::Directory;
+use super::ripples::Links;
 use crate::wire::{Position, PositionFormat, Rotation, RotationFormat};
 use crate::{EntityId, GroupId, Stamp};
 
@@ -56,7 +57,8 @@ bitflags::bitflags! {
         const MOVED = 1 << 7;
         const POSED = 1 << 8;
         const TYPED = 1 << 9;
-        const PROPERTIES = 1 << 10;
+        /// Properties or links, which are listed beside the queue.
+        const DETAILS = 1 << 10;
         /// It came back into view before the application was told that it had left.
         const RETURNED = 1 << 11;
         /// It is in a group's shard, as every row is but those that only stand for a parent.
@@ -162,6 +164,8 @@ pub(super) struct Table {
     rows: Vec<Row>,
     /// Beside the rows, and only as long as it must be, so that a world without groups pays nothing.
     groups: Vec<GroupId>,
+    /// Beside the rows too, so that whatever shows or hides one can say so to its links.
+    pub(super) links: Links,
     free: Vec<Slot>,
     directory: Directory,
     /// The row after the last that a batch used, and whether that one followed its predecessor.
@@ -182,6 +186,7 @@ impl Table {
         let mut table = Self {
             rows: Vec::new(),
             groups: Vec::new(),
+            links: Links::default(),
             free: Vec::new(),
             directory: Directory::new(hash_seed),
             next_guess: Slot::ROOT,
@@ -244,6 +249,14 @@ impl Table {
         }
     }
 
+    /// To be called when a row comes into view, goes out of it or dies.
+    #[inline]
+    pub(super) fn on_shift(&mut self, slot: Slot) {
+        if !self.links.graph.is_empty() {
+            self.links.on_shift(self.rows[slot.0 as usize].id, slot);
+        }
+    }
+
     /// Makes a row that no search by id finds.
     pub(super) fn insert_marker(&mut self, id: EntityId) -> Slot {
         let slot = self.allocate(id);
@@ -301,7 +314,8 @@ impl Table {
     }
 
     pub(super) fn memory(&self) -> usize {
-        self.len() * Self::ROW_COST + self.free.len() * 2 * size_of::<Row>() + self.name_bytes
+        let rows = self.len() * Self::ROW_COST + self.free.len() * 2 * size_of::<Row>();
+        rows + self.name_bytes + self.links.graph.memory()
     }
 }
 

@@ -188,6 +188,32 @@ fn properties_are_listed_and_told_in_order_however_many() {
 }
 
 #[test]
+fn parents_and_poses_cost_the_same_however_many_links_there_are() {
+    let mut bench = Bench::new();
+    (0..2_000).for_each(|number| bench.place(number, EntityId::ROOT, &format!("{number}")));
+    let mut link = |source, link, name, target| {
+        let (mut value, key) = (Vec::new(), format!("{}", crate::LinkId(link)));
+        crate::wire::LinkValue { rank: &[], name, target: id(target).into() }.write(&mut value);
+        bench
+            .write(id(source), Change::Keyed(Key { kind: RegisterKind::LINK, name: &key }, &value));
+    };
+    (3..2_000).for_each(|follower| link(follower, 0, "position", 0));
+    (0..2_000).for_each(|nth| link(2, nth, "again", 1));
+    bench.events();
+    let (reads, count) = bench.reads(|bench| bench.world.entity(id(1)).unwrap().parents().count());
+    assert!(count == 2 && reads < 20, "{reads}");
+
+    let pose = Change::Pose(Some(Position::ORIGIN), None);
+    let (reads, ()) = bench.reads(|bench| (0..100).for_each(|_| bench.write(id(0), pose)));
+    assert!(reads < 100 * 10, "{reads}");
+    assert_eq!(bench.events().len(), 1 + 1_997);
+    bench.write(id(1), pose);
+    assert!(!bench.world.table.links.has_news());
+    (0..2_000).for_each(|number| bench.destroy(number));
+    assert!(bench.world.table.links.graph.memory() == 0 && !bench.world.table.links.has_news());
+}
+
+#[test]
 fn moving_half_of_a_deep_chain_climbs_it_in_strides() {
     let mut bench = Bench::new();
     bench.chain(4_000);

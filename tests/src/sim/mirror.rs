@@ -6,15 +6,16 @@ use std::iter::successors;
 use dive_core::{EntityId, Event, World};
 
 use super::Snapshot;
-use super::snapshot::State;
+use super::snapshot::{State, Ties};
 
 /// A copy of a world that changes only where an event says to look.
-pub struct Mirror(BTreeMap<EntityId, State>);
+pub struct Mirror(BTreeMap<EntityId, State>, BTreeMap<EntityId, Ties>);
 
 impl Mirror {
     /// The copy of a world that has had no events yet.
     pub fn new(world: &World) -> Self {
-        Self([(EntityId::ROOT, State::of(world.root()))].into())
+        let (id, root) = (EntityId::ROOT, world.root());
+        Self([(id, State::of(root))].into(), [(id, Ties::of(root))].into())
     }
 
     /// Follows an event, and complains if it would make the copy anything but a tree.
@@ -39,16 +40,24 @@ impl Mirror {
                 Ok(())
             };
         }
-        let Some(now) = world.entity(id).map(State::of) else {
+        let Some((now, tied)) =
+            world.entity(id).map(|entity| (State::of(entity), Ties::of(entity)))
+        else {
             return fail("the entity cannot be read");
         };
         let state = self.0.entry(id).or_insert_with(|| now.clone());
+        let ties = self.1.entry(id).or_insert_with(|| tied.clone());
         match event {
+            Event::Added(_) => *ties = tied,
+            Event::Linked(_) => (state.links, ties.live) = (now.links, tied.live),
+            Event::LinkedTo(_) => ties.incoming = tied.incoming,
             Event::Moved(_) => {
                 (state.parent, state.name, state.order, state.groups) =
                     (now.parent, now.name, now.order, now.groups)
             }
-            Event::Posed(_) => (state.pose, state.scale) = (now.pose, now.scale),
+            Event::Posed(_) => {
+                (state.pose, state.scale, ties.transform) = (now.pose, now.scale, tied.transform)
+            }
             Event::Typed(_) => state.types = now.types,
             Event::Property(_, key) => {
                 state.properties.remove(&**key);
@@ -71,5 +80,6 @@ impl Mirror {
     /// Whether the copy is the same as the world.
     pub fn matches(&self, world: &World) -> bool {
         self.0 == Snapshot::of(world).0.into_iter().collect()
+            && world.root().subtree().all(|entity| self.1[&entity.id()] == Ties::of(entity))
     }
 }

@@ -9,7 +9,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use dive_core::{Entity, EntityId, GroupId, World};
+use dive_core::{Entity, EntityId, GroupId, LinkId, World};
 
 use super::Host;
 
@@ -23,6 +23,7 @@ pub(super) enum Register {
     Carries,
     Type(&'static str),
     Property(&'static str),
+    Link(LinkId),
 }
 
 /// A register's contents in a form that can be compared.
@@ -43,6 +44,7 @@ impl Register {
             Self::Carries => format!("{:?}", entity.carried_group()),
             Self::Type(name) => format!("{:?}", entity.has_type(name)),
             Self::Property(key) => format!("{:?}", entity.property(key)),
+            Self::Link(link) => format!("{:?}", entity.link(link)),
         };
         let parent = entity.parent().map(Entity::id).filter(|_| self == Self::Home);
         Reading { parent: parent.filter(|&parent| parent != EntityId::LOST_AND_FOUND), text }
@@ -53,6 +55,11 @@ impl Reading {
     /// Replaces the parent that shows with the one that was written.
     pub(super) fn under(self, parent: EntityId) -> Self {
         Self { parent: Some(parent), ..self }
+    }
+
+    /// Of a link before it was made.
+    pub(super) fn no_link() -> Self {
+        Self { parent: None, text: "None".into() }
     }
 
     pub(super) fn named(self, text: String) -> Self {
@@ -181,6 +188,7 @@ impl Model {
                 ));
             }
         }
+        self.check_links(world)?;
         for (&(id, register), writes) in &self.registers {
             let Some(entity) = world.entity(id) else {
                 if register == Register::Home
@@ -220,6 +228,23 @@ impl Model {
             }
         }
         Ok(())
+    }
+
+    /// Every link was made by somebody, and its target knows of it and of no other.
+    fn check_links(&self, world: &World) -> Result<(), String> {
+        let (mut outgoing, mut incoming) = (BTreeSet::new(), BTreeSet::new());
+        for entity in world.root().subtree() {
+            for link in entity.links() {
+                if !self.registers.contains_key(&(entity.id(), Register::Link(link.id()))) {
+                    return Err(format!("nobody made {link:?} of {entity:?}"));
+                }
+                outgoing.extend(link.entity().map(|target| (entity.id(), link.id(), target.id())));
+            }
+            incoming
+                .extend(entity.incoming().map(|link| (link.source().id(), link.id(), entity.id())));
+        }
+        let odd = outgoing.symmetric_difference(&incoming).next();
+        odd.map_or(Ok(()), |link| Err(format!("only one end knows of the link {link:?}")))
     }
 }
 

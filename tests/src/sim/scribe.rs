@@ -1,11 +1,14 @@
 //! Random edits, each reported to the model.
 
-use dive_core::{DVec3, Editor, EntityId, Error, GroupId, Pose, Quat, Value, Vec3};
+use dive_core::{
+    DVec3, Editor, EntityId, Error, GroupId, Link, Pose, Quat, Target, Url, Value, Vec3,
+};
 
-use super::model::{Model, Register};
+use super::model::{Model, Reading, Register};
 use super::{Host, Sim};
 
 const NAMES: [&str; 5] = ["a", "b", "c", "d", "a name too long to be stored inline"];
+const LINKS: [&str; 6] = ["", "a", "position", "position", "orientation", "scaling"];
 pub(super) const GROUPS: [&str; 4] = ["red", "green", "blue", "grey"];
 
 #[derive(Default)]
@@ -63,6 +66,9 @@ impl Scribe {
 
     pub(super) fn edit(&mut self, sim: &mut Sim, host: Host) {
         self.serial += 1;
+        if sim.random.chance(0.2) {
+            return self.edit_links(sim, host);
+        }
         let (id, other, serial) = (entity(sim, host), entity(sim, host), self.serial);
         let (name, group) = (sim.random.pick(&NAMES), sim.random.pick(&GROUPS));
         let new_name = if serial % 3 == 0 { name.into() } else { serial.to_string() };
@@ -103,6 +109,33 @@ impl Scribe {
             _ if self.model.is_partial(host) => sim.call(host).0.leave_group(GroupId::named(group)),
             _ => {}
         }
+    }
+
+    fn edit_links(&mut self, sim: &mut Sim, host: Host) {
+        let (id, other) = (entity(sim, host), entity(sim, host));
+        let (name, index) = (sim.random.pick(&LINKS), sim.random.below(4));
+        let url = format!("vop://far.example/world/{}", self.serial);
+        let target = match sim.random.chance(0.1) {
+            true => Target::Url(Url::parse(&url).expect("a plain URL")),
+            false => other.into(),
+        };
+        let links = sim.world(host).entity(id).into_iter().flat_map(|entity| entity.links());
+        let links: Vec<_> = links.map(Link::id).collect();
+        let (choice, old) = (sim.random.below(6), links.get(sim.random.below(4)).copied());
+        let (mut editor, subject) = (sim.edit(host), (host, id));
+        let Some(link) = old.filter(|_| choice < 5) else {
+            if let Some(link) = allowed(editor.insert_link(id, index, name, target)) {
+                let value =
+                    Register::Link(link).read(editor.world().entity(id).expect("just picked"));
+                self.model.wrote(host, (id, Register::Link(link)), Reading::no_link(), value);
+            }
+            return;
+        };
+        self.write(&mut editor, subject, &[Register::Link(link)], &|editor| match choice {
+            0 => editor.move_link(id, link, index),
+            1..3 => editor.relink(id, link, name, target),
+            _ => editor.unlink(id, link).map(drop),
+        });
     }
 
     /// Makes an edit, and tells the model what it replaced if it changed anything.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use dive_core::{Entity, EntityId, GroupId, Pose, Value, Vec3, World};
+use dive_core::{Entity, EntityId, GroupId, LinkId, Pose, Transform, Value, Vec3, World};
 
 /// Everything that can be read of one entity.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,6 +16,8 @@ pub(super) struct State {
     pub(super) scale: Vec3,
     pub(super) types: Vec<String>,
     pub(super) properties: BTreeMap<String, Value>,
+    /// Each with its name and its target.
+    pub(super) links: Vec<(LinkId, String, String)>,
 }
 
 impl State {
@@ -29,6 +31,29 @@ impl State {
             scale: entity.scale(),
             types: entity.types().map(String::from).collect(),
             properties: entity.properties().map(|(key, value)| (key.into(), value)).collect(),
+            links: entity
+                .links()
+                .map(|link| (link.id(), link.name().into(), link.target().to_string()))
+                .collect(),
+        }
+    }
+}
+
+/// What links make of one entity, which depends on what else is in view.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Ties {
+    pub(super) transform: Transform,
+    /// Whether each link can be followed.
+    pub(super) live: Vec<bool>,
+    pub(super) incoming: Vec<(EntityId, LinkId)>,
+}
+
+impl Ties {
+    pub(super) fn of(entity: Entity<'_>) -> Self {
+        Self {
+            transform: entity.linked_transform(),
+            live: entity.links().map(|link| link.entity().is_some()).collect(),
+            incoming: entity.incoming().map(|link| (link.source().id(), link.id())).collect(),
         }
     }
 }

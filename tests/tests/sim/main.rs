@@ -8,6 +8,7 @@ mod figures;
 mod flushing;
 mod groups;
 mod large_values;
+mod links;
 mod loading;
 mod merging;
 mod motion;
