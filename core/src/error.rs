@@ -31,6 +31,10 @@ pub enum Error {
     #[cfg(feature = "alloc")]
     #[error("no such link: it was removed, or has not arrived")]
     NoSuchLink,
+    /// The type has a definition that every world shares.
+    #[cfg(feature = "alloc")]
+    #[error("that type's definition is built in; define a subtype instead")]
+    BuiltInType,
     /// A name, key or type is not allowed.
     #[error(transparent)]
     Name(#[from] NameError),

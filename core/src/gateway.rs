@@ -62,7 +62,7 @@ impl Gateway {
     /// Where an entity leads.
     pub fn of(entity: Entity<'_>) -> Result<Self, GatewayError> {
         use GatewayError::Property;
-        entity.has_type(Self::TYPE).then_some(()).ok_or(GatewayError::NotOne)?;
+        entity.is_a(Self::TYPE).then_some(()).ok_or(GatewayError::NotOne)?;
         let Some(Value::Text(world)) = entity.property("world") else {
             return Err(Property("world", "text that names a world"));
         };

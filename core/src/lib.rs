@@ -73,6 +73,8 @@ mod peer;
 pub mod proxy;
 pub mod serial;
 mod tracker;
+#[cfg(feature = "alloc")]
+mod types;
 
 // The words that every layer uses.
 mod bounds;
@@ -129,6 +131,7 @@ pub use self::{
 #[cfg(feature = "alloc")]
 pub use self::{
     link::{Aspect, LinkId, ParseLinkIdError, Target},
+    types::{Definition, DefinitionError, Rule, Shape, Violation, type_lineage},
     url::{Url, UrlError},
     world::{Link, LinkState, PathError},
 };

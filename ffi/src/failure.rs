@@ -108,6 +108,8 @@ impl From<Error> for Failure {
             Error::BuiltIn => Self::because(DIVE_ERROR_BUILT_IN, error),
             #[cfg(feature = "peer")]
             Error::NoSuchLink => DIVE_ERROR_NO_SUCH_LINK.into(),
+            #[cfg(feature = "peer")]
+            Error::BuiltInType => DIVE_ERROR_BUILT_IN_TYPE.into(),
             Error::Cycle => DIVE_ERROR_CYCLE.into(),
             Error::NotJoined => DIVE_ERROR_NOT_JOINED.into(),
             Error::NotOwner => DIVE_ERROR_NOT_OWNER.into(),
@@ -168,6 +170,7 @@ macro_rules! failure_from {
 #[cfg(feature = "peer")]
 failure_from! {
     dive_core::ConfigError => DIVE_ERROR_CONFIG,
+    dive_core::DefinitionError => DIVE_ERROR_DEFINITION,
     dive_core::proxy::TokenError => DIVE_ERROR_TOKENS,
 }
 

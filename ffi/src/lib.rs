@@ -76,13 +76,13 @@ pub mod transform;
 pub mod link;
 
 #[cfg(feature = "peer")]
-pub mod types;
-
-#[cfg(feature = "peer")]
 pub mod value;
 
 #[cfg(feature = "peer")]
 pub mod property;
+
+#[cfg(feature = "peer")]
+pub mod types;
 
 #[cfg(feature = "peer")]
 pub mod transaction;

@@ -79,6 +79,12 @@ pub const DIVE_ERROR_NO_SUCH_LINK: dive_result = 170;
 pub const DIVE_ERROR_URL: dive_result = 171;
 /// The link, or a link on the path, leads to another site.
 pub const DIVE_ERROR_REMOTE: dive_result = 172;
+/// A type's definition is malformed.
+pub const DIVE_ERROR_DEFINITION: dive_result = 173;
+/// The type has no definition.
+pub const DIVE_ERROR_NO_DEFINITION: dive_result = 174;
+/// The type's definition is built in, and cannot be changed.
+pub const DIVE_ERROR_BUILT_IN_TYPE: dive_result = 175;
 
 /// A ticket or a world's name is malformed.
 pub const DIVE_ERROR_TICKET: dive_result = 200;
@@ -202,6 +208,12 @@ pub extern "C" fn dive_result_text(result: dive_result) -> *const c_char {
         DIVE_ERROR_URL => c"a URL is vop://HOST[:PORT]/WORLD[/PATH], and holds no secret",
         #[cfg(feature = "peer")]
         DIVE_ERROR_REMOTE => c"a link leads to another site",
+        #[cfg(feature = "peer")]
+        DIVE_ERROR_DEFINITION => c"a type's definition is malformed",
+        #[cfg(feature = "peer")]
+        DIVE_ERROR_NO_DEFINITION => c"the type has no definition",
+        #[cfg(feature = "peer")]
+        DIVE_ERROR_BUILT_IN_TYPE => c"that type's definition is built in; define a subtype instead",
         DIVE_ERROR_TICKET => c"the ticket or the world's name is malformed",
         DIVE_ERROR_TOKENS => c"the tokens are malformed, or there are none",
         DIVE_ERROR_NO_PROXY => c"there is no such proxy",

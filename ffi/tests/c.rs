@@ -93,6 +93,11 @@ fn links_are_listed_and_followed() {
 }
 
 #[test]
+fn types_are_inherited_defined_and_checked() {
+    run("types");
+}
+
+#[test]
 fn transforms_compose() {
     run("geometry");
 }

@@ -61,6 +61,7 @@ pub use dive_core::{
     Location, MasterToken, NameError, Peer, Pose, Precision, PropertyKey, ProxyStatus, Quat,
     Status, Ticket, TicketError, Tolerance, Transform, Value, Vec3, World, WorldKey, WorldTime,
 };
+pub use dive_core::{Definition, DefinitionError, Rule, Shape, Violation, type_lineage};
 pub use error::Error;
 pub use following::Following;
 pub use host::{Host, Polled};

@@ -1,6 +1,6 @@
-//! Completion of verbs, paths and keys.
+//! Completion of verbs, paths, keys and types.
 
-use dive_core::Entity;
+use dive_core::{Entity, World};
 use rustyline::completion::Pair;
 
 use super::BUILT_INS;
@@ -12,7 +12,7 @@ use crate::verbs::{Syntax, TRANSFORM_KEYS, VERBS, is_path, listing};
 pub(super) type Completions = (usize, Vec<Pair>);
 
 /// Completes the last word of `line`. Relative paths start from `here`.
-pub(super) fn complete(line: &str, here: Entity<'_>) -> Option<Completions> {
+pub(super) fn complete(line: &str, world: &World, here: Entity<'_>) -> Option<Completions> {
     let mut words = Words::new(line);
     let mut before = Vec::new();
     let (start, typed) = loop {
@@ -35,6 +35,8 @@ pub(super) fn complete(line: &str, here: Entity<'_>) -> Option<Completions> {
     } else if operand.contains("KEY") {
         let keys = here.find(&operands[0])?.keys();
         whole_words(keys.chain(TRANSFORM_KEYS), &typed)
+    } else if operand.contains("TYPE") {
+        whole_words(world.defined_types(), &typed)
     } else {
         return None;
     };
@@ -87,10 +89,12 @@ mod tests {
             (r"rm my\ room/", &[r"rm my\ room/ball "]),
             ("get moon p", &["get moon phase ", "get moon position "]),
             ("set moon phase m", &[]),
+            ("check moon misc:a", &["check moon misc:avatar "]),
             ("ls /nowhere/", &[]),
         ] {
             let (start, pairs) =
-                super::complete(line, script.host.world().root()).unwrap_or_default();
+                super::complete(line, script.host.world(), script.host.world().root())
+                    .unwrap_or_default();
             let lines = pairs.iter().map(|pair| format!("{}{}", &line[..start], pair.replacement));
             assert_eq!(Vec::from_iter(lines), expected);
         }

@@ -124,7 +124,7 @@ impl Shell {
                 let _ = answer.send(Safe(format_args!("{name}:{path}> ")).to_string());
             }
             Request::Complete(line, answer) => {
-                let _ = answer.send(complete(&line, here.unwrap_or(world.root())));
+                let _ = answer.send(complete(&line, world, here.unwrap_or(world.root())));
             }
             Request::Fail(error) => return Err(error),
         }

@@ -50,6 +50,7 @@ impl Cursor {
                     host.edit().destroy(id)?;
                 }
             },
+            Verb::Type(verb) => return verb.run(self, host),
             Verb::Link(path, verb) => return verb.run(path, self, host),
             Verb::Enter(path) => self.0 = self.find(host.world(), path)?.id(),
             Verb::Sync { .. } => {}

@@ -5,6 +5,7 @@ mod links;
 mod reply;
 #[cfg(test)]
 mod tests;
+mod types;
 mod walk;
 
 use std::fmt;
@@ -19,6 +20,7 @@ use crate::scenes;
 pub(crate) use cursor::{Cursor, TRANSFORM_KEYS};
 use links::LinkVerb;
 pub(crate) use reply::Reply;
+use types::TypeVerb;
 pub(crate) use walk::listing;
 
 /// How a verb is written. Help, completion and the command line are all made from these.
@@ -46,6 +48,14 @@ pub(crate) const VERBS: &[Syntax] = &[
     Syntax::new("unlink", &["PATH", "NAME", "[TARGET]"], "Remove the links of that name, or those of them that lead to TARGET"),
     Syntax::new("links", &["[PATH]"], "List the links of an entity, with their targets"),
     Syntax::new("parents", &["PATH"], "List an entity's parent, and the entities that link to it"),
+    Syntax::new("types", &["[PATH]"], "List the types of an entity"),
+    Syntax::new("untype", &["PATH", "TYPE"], "Remove a type from an entity"),
+    Syntax::new("find", &["TYPE"], "List the entities of a type or its dotted subtypes"),
+    Syntax::new("nearest", &["PATH", "[TYPE...]"], "Print the most specific of these types that an entity has or extends"),
+    Syntax::new("describe", &["[TYPE]"], "Print the definitions of a type and of those that it extends, or list the types that have one"),
+    Syntax::new("define", &["TYPE", VALUE], "Give a type a definition, as JSON"),
+    Syntax::new("undefine", &["TYPE"], "Remove a type's definition"),
+    Syntax::new("check", &["PATH", "[TYPE]"], "Check an entity against the definitions of its types, or of TYPE"),
     Syntax::new("cd", &["PATH"], "Choose where the shell's relative paths start"),
     Syntax::new("tree", &[], "Show the whole tree"),
     Syntax::new("sync", &["[stored]"], "Wait until caught up, and until another peer holds every write, or a store has it on disk"),
@@ -95,6 +105,7 @@ pub(crate) enum Verb<'a> {
     Remove(&'a str),
     List(&'a str),
     Link(&'a str, LinkVerb<'a>),
+    Type(TypeVerb<'a>),
     Enter(&'a str),
     Tree,
     Sync { stored: bool },
@@ -168,7 +179,9 @@ impl<'a> Verb<'a> {
             ("occlude", [path]) => Self::Occlude(path),
             ("where", [path]) => Self::Where { path, frame: "/" },
             ("where", [path, frame]) => Self::Where { path, frame },
-            _ => bail!("usage: {syntax}"),
+            (name, _) => Self::Type(
+                TypeVerb::new(name, operands)?.with_context(|| format!("usage: {syntax}"))?,
+            ),
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use dive_core::{DVec3, Entity, EntityId, Link, Location, Quat, Value, Vec3, World};
+use dive_core::{DVec3, Definition, Entity, EntityId, Link, Location, Quat, Value, Vec3, World};
 
 use serde::ser::SerializeSeq;
 use serde::{Serialize, Serializer};
@@ -22,6 +22,7 @@ pub(crate) enum Reply<'a> {
     Lines(Vec<String>),
     Children(Entity<'a>),
     Links(Entity<'a>),
+    Definitions(Vec<(String, Definition)>),
     Tree(&'a World),
     Dump(&'a World),
 }
@@ -43,6 +44,12 @@ impl Reply<'_> {
             Self::Links(source) => {
                 source.links().try_for_each(|link| writeln!(out, "{}", arrow(link)))
             }
+            Self::Definitions(all) => all.iter().try_for_each(|(name, definition)| {
+                writeln!(out, "{}", Safe(name))?;
+                let text = definition.to_string();
+                let mut lines = text.lines().filter(|line| !line.is_empty());
+                lines.try_for_each(|line| writeln!(out, "  {}", Safe(line)))
+            }),
             Self::Tree(world) => walk(world, Order::Tree, |visit| print_branch(out, &visit)),
             _ => self.print_json(out),
         }
@@ -96,6 +103,9 @@ impl Serialize for Reply<'_> {
             Self::Lines(lines) => lines.serialize(out),
             Self::Children(parent) => out.collect_seq(listing(*parent).map(|(step, _)| step)),
             Self::Links(source) => out.collect_seq(source.links().map(LinkStatus::from)),
+            Self::Definitions(all) => out.collect_seq(all.iter().map(|(name, definition)| {
+                serde_json::json!({"type": name, "definition": ValueJson(&definition.to_value())})
+            })),
             Self::Tree(world) => {
                 let mut list = out.serialize_seq(None)?;
                 walk(world, Order::Tree, |v| list.serialize_element(v.path))?;

@@ -121,7 +121,7 @@ impl<'a> Entity<'a> {
         self.registers(RegisterKind::TYPE).map(|(name, _)| name)
     }
 
-    /// Whether it has exactly this type.
+    /// Whether it has exactly this type: see also [`is_a`](Self::is_a).
     pub fn has_type(self, name: &str) -> bool {
         self.register(RegisterKind::TYPE, name).is_some()
     }
@@ -200,7 +200,7 @@ impl<'a> Entity<'a> {
         location::unlinked(self, time)
     }
 
-    pub(super) fn world(self) -> &'a World {
+    pub(crate) fn world(self) -> &'a World {
         self.world
     }
 

@@ -21,6 +21,7 @@ mod storing;
 mod time;
 mod topologies;
 mod tracking;
+mod types;
 
 use std::cell::RefCell;
 use std::rc::Rc;
