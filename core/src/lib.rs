@@ -66,6 +66,8 @@ mod replication;
 #[cfg(feature = "alloc")]
 mod gateway;
 #[cfg(feature = "alloc")]
+mod listening;
+#[cfg(feature = "alloc")]
 pub mod names;
 #[cfg(feature = "alloc")]
 mod peer;
@@ -131,6 +133,7 @@ pub use self::{
 #[cfg(feature = "alloc")]
 pub use self::{
     link::{Aspect, LinkId, ParseLinkIdError, Target},
+    listening::{Audience, EventKinds, EventSource, ListenerId, Listeners, Round, Scope},
     types::{Definition, DefinitionError, Rule, Shape, Violation, type_lineage},
     url::{Url, UrlError},
     world::{Link, LinkState, PathError},

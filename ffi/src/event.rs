@@ -11,7 +11,7 @@ use core::ffi::c_char;
 use core::mem::{MaybeUninit, offset_of};
 use core::ptr;
 
-use dive_core::Event;
+use dive_core::{Event, EventSource};
 
 use crate::boundary::{Growable, array_mut, give};
 use crate::id::dive_id;

@@ -18,10 +18,6 @@ extern crate alloc;
 #[cfg(not(target_os = "none"))]
 extern crate std;
 
-#[cfg(feature = "peer")]
-mod ancestry;
-#[cfg(feature = "peer")]
-mod audience;
 mod boundary;
 mod failure;
 

@@ -1,8 +1,8 @@
 //! Listeners
 //!
-//! A listener is a function of yours that gets the events of one entity, a subtree or the whole
-//! world. It is called only from `dive_dispatch`, on that thread. A peer's events go one way or the
-//! other: while it has listeners, `dive_next_events` gives `DIVE_ERROR_LISTENING`.
+//! A listener is a function of yours that gets the events of one entity, its children, a subtree or
+//! the whole world. It is called only from `dive_dispatch`, on that thread. A peer's events go one way
+//! or the other: while it has listeners, `dive_next_events` gives `DIVE_ERROR_LISTENING`.
 //!
 //!   dive_listen(peer, room, DIVE_SCOPE_SUBTREE, DIVE_ON_ADDED | DIVE_ON_POSED, draw, view, NULL);
 //!   while (dive_dispatch(peer, &more) == DIVE_OK) dive_poll(peer, more ? 0 : DIVE_SECOND, NULL);
@@ -12,16 +12,16 @@
 //! older than the event, so an id may be stale if an earlier callback destroyed its entity.
 //!
 //! An event's cost depends on the listeners whose scopes it is in, and not on the others or on its
-//! depth. While any listens to a subtree below the root, the peer keeps a copy of the tree's shape.
+//! depth. While any listens to children, or to a subtree below the root, the peer keeps a copy of
+//! the tree's shape.
 
 use alloc::rc::{Rc, Weak};
-use alloc::vec::Vec;
 use core::ffi::c_void;
-use core::iter::from_fn;
 use core::mem::{self, MaybeUninit};
 use core::ptr;
 
-use crate::audience::{Audience, Notice, Scope};
+use dive_core::{Audience, EventKinds, ListenerId, Round, Scope};
+
 use crate::boundary::{offer, required};
 use crate::event::{describe, dive_event};
 use crate::failure::{Failure, Outcome, guard};
@@ -36,6 +36,8 @@ pub const DIVE_SCOPE_ENTITY: u32 = 1;
 /// one last time, as removed, hidden or moved. A branch that moves in or out is one event, for its
 /// top.
 pub const DIVE_SCOPE_SUBTREE: u32 = 2;
+/// Scope: the children of the entity, but not itself. One that leaves is told of one last time.
+pub const DIVE_SCOPE_CHILDREN: u32 = 3;
 
 /// Kinds: `DIVE_EVENT_ADDED`. Join these with `|`.
 pub const DIVE_ON_ADDED: u32 = 1 << 8;
@@ -59,9 +61,7 @@ pub const DIVE_ON_LINKED_TO: u32 = 1 << 16;
 pub const DIVE_ON_ANY: u32 = 0x7fff_ff00;
 
 /// The low bits are left out so that a `DIVE_EVENT_` constant given by mistake is refused.
-const fn bit_of(kind: u32) -> u32 {
-    DIVE_ON_ADDED << (kind - 1)
-}
+const KINDS_SHIFT: u32 = DIVE_ON_ADDED.trailing_zeros();
 
 /// Gets an event, and the `user_data` that was given to `dive_listen`. The event and its key last
 /// until it returns.
@@ -78,9 +78,9 @@ struct Listener {
 #[derive(Default)]
 pub(crate) struct Listeners {
     audience: Audience<Listener>,
-    /// Lent to the round that is under way, and otherwise kept for its capacity.
-    room: (Vec<Notice>, Vec<u64>),
-    /// A round holds a weak reference to this. So each can tell whether the other exists.
+    /// Lent to the dispatch that is under way, and otherwise kept for its capacity.
+    round: Round,
+    /// A dispatch holds a weak reference to this. So each can tell whether the other exists.
     life: Rc<()>,
 }
 
@@ -91,53 +91,46 @@ impl Listeners {
         if !self.audience.is_empty() {
             return Err(DIVE_ERROR_LISTENING.into());
         }
-        self.audience.look_away();
+        self.audience.shrink();
         Ok(())
     }
 }
 
 /// One `dive_dispatch`. It holds no reference to the peer, which callbacks may change or free.
 #[derive(Default)]
-struct Round {
-    notices: Vec<Notice>,
-    numbers: Vec<u64>,
+struct Dispatch {
+    round: Round,
     peer_life: Weak<()>,
 }
 
-impl Round {
+impl Dispatch {
     fn begin(&mut self, dive_peer { level, listeners, .. }: &mut dive_peer) -> Outcome {
         if Rc::weak_count(&listeners.life) > 0 {
             return Err(DIVE_ERROR_DISPATCHING.into());
         }
         self.peer_life = Rc::downgrade(&listeners.life);
-        (self.notices, self.numbers) = mem::take(&mut listeners.room);
-        listeners.audience.gather(from_fn(|| level.next_event()), &mut self.notices);
-        listeners.audience.locate(&mut self.notices, level.peer().world());
+        self.round = mem::take(&mut listeners.round);
+        self.round.begin(&mut listeners.audience, level);
         Ok(())
     }
 
     unsafe fn tell(mut self, peer: *mut dive_peer) -> Outcome {
         let mut key_room = [0; DIVE_MAX_NAME + 1];
-        for notice in self.notices.drain(..) {
-            let Some((kind, key)) = describe(&notice.event) else { continue };
+        while let Some((listener, event)) = self.round.next_call(&(*peer).listeners.audience) {
+            let Some((kind, key)) = describe(event) else { continue };
             let key = key.map_or(ptr::null(), |key| {
                 key_room[..key.len()].copy_from_slice(key.as_bytes());
                 key_room[key.len()] = 0;
                 key_room.as_ptr().cast()
             });
-            let event = dive_event { kind, id: notice.event.id().into(), key };
-
-            (*peer).listeners.audience.choose(&notice, bit_of(kind), &mut self.numbers);
-            for &number in &self.numbers {
-                let Some(listener) = (*peer).listeners.audience.get(number) else { continue };
-                (listener.callback)(peer, &event, listener.user_data);
-                if self.peer_life.strong_count() == 0 {
-                    return Err(DIVE_ERROR_FREED.into());
-                }
-                (*peer).check()?;
+            let event = dive_event { kind, id: event.id().into(), key };
+            (listener.callback)(peer, &event, listener.user_data);
+            if self.peer_life.strong_count() == 0 {
+                return Err(DIVE_ERROR_FREED.into());
             }
+            (*peer).check()?;
         }
-        (*peer).listeners.room = (self.notices, self.numbers);
+        (*peer).listeners.round = self.round;
         Ok(())
     }
 }
@@ -162,13 +155,15 @@ pub extern "C" fn dive_listen(
         let scope = match scope {
             DIVE_SCOPE_ENTITY => Scope::Entity(entity(world, id)?.id()),
             DIVE_SCOPE_SUBTREE => Scope::Subtree(entity(world, id)?.id()),
+            DIVE_SCOPE_CHILDREN => Scope::Children(entity(world, id)?.id()),
             _ => return refusal("a scope is a DIVE_SCOPE_ constant"),
         };
         if kinds == 0 || kinds & !DIVE_ON_ANY != 0 {
             return refusal("kinds are one or more DIVE_ON_ constants");
         }
         let new = Listener { callback, user_data };
-        offer(listener, listeners.audience.add(scope, kinds, new, world));
+        let kinds = EventKinds::from_bits_truncate(kinds >> KINDS_SHIFT);
+        offer(listener, listeners.audience.add(world, scope, kinds, new).0);
         Ok(())
     })
 }
@@ -178,7 +173,12 @@ pub extern "C" fn dive_listen(
 #[unsafe(no_mangle)]
 pub extern "C" fn dive_unlisten(peer: Option<&mut dive_peer>, listener: u64) -> dive_result {
     change(peer, |peer| {
-        Ok(peer.listeners.audience.remove(listener).map(drop).ok_or(DIVE_ERROR_NO_SUCH_LISTENER)?)
+        Ok(peer
+            .listeners
+            .audience
+            .remove(ListenerId(listener))
+            .map(drop)
+            .ok_or(DIVE_ERROR_NO_SUCH_LISTENER)?)
     })
 }
 
@@ -188,10 +188,10 @@ pub extern "C" fn dive_unlisten(peer: Option<&mut dive_peer>, listener: u64) -> 
 /// peer or left with it: no other was called after that, and the handle must not be used.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dive_dispatch(peer: *mut dive_peer, more: *mut dive_bool) -> dive_result {
-    let mut round = Round::default();
-    match change(peer.as_mut(), |peer| round.begin(peer)) {
+    let mut dispatch = Dispatch::default();
+    match change(peer.as_mut(), |peer| dispatch.begin(peer)) {
         DIVE_OK => guard(|| {
-            round.tell(peer)?;
+            dispatch.tell(peer)?;
             offer(
                 more.cast::<MaybeUninit<dive_bool>>().as_mut(),
                 (*peer).level.peer().has_events().into(),

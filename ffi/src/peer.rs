@@ -8,7 +8,8 @@ use core::ffi::c_char;
 use core::mem::MaybeUninit;
 
 use dive_core::{
-    Duration, Editor, Entity, Event, FlushStatus, Instant, Peer, Status, World, WorldTime,
+    Duration, Editor, Entity, Event, EventSource, FlushStatus, Instant, Peer, Status, World,
+    WorldTime,
 };
 
 use crate::boundary::{Buffer, give, required};
@@ -101,11 +102,6 @@ impl Level {
         }
     }
 
-    #[inline(always)]
-    pub(crate) fn next_event(&mut self) -> Option<Event> {
-        at_either_level!(self, next_event())
-    }
-
     fn world_time(&mut self) -> Option<WorldTime> {
         match self {
             Self::Machine(machine) => machine.peer.world_time_at(machine.now),
@@ -133,6 +129,17 @@ impl Level {
     pub(crate) fn into_handle(self) -> *mut dive_peer {
         let ((keys, poses, listeners, broken), backdate) = (Default::default(), WorldTime::NEVER);
         Box::into_raw(Box::new(dive_peer { level: self, keys, poses, listeners, backdate, broken }))
+    }
+}
+
+impl EventSource for Level {
+    fn world(&self) -> &World {
+        self.peer().world()
+    }
+
+    #[inline(always)]
+    fn next_event(&mut self) -> Option<Event> {
+        at_either_level!(self, next_event())
     }
 }
 

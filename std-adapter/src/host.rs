@@ -498,6 +498,17 @@ impl Host {
     }
 }
 
+impl dive_core::EventSource for Host {
+    fn world(&self) -> &World {
+        self.world()
+    }
+
+    #[inline]
+    fn next_event(&mut self) -> Option<Event> {
+        self.next_event()
+    }
+}
+
 impl Drop for Host {
     fn drop(&mut self) {
         if !self.left {

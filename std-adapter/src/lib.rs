@@ -62,6 +62,7 @@ pub use dive_core::{
     Status, Ticket, TicketError, Tolerance, Transform, Value, Vec3, World, WorldKey, WorldTime,
 };
 pub use dive_core::{Definition, DefinitionError, Rule, Shape, Violation, type_lineage};
+pub use dive_core::{EventKinds, EventSource, ListenerId, Listeners, Scope};
 pub use error::Error;
 pub use following::Following;
 pub use host::{Host, Polled};

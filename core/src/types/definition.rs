@@ -80,7 +80,9 @@ impl Definition {
                     new.emits = part(value, check_label, |about| text(about).map(Into::into))?
                 }
                 _ => {
-                    return refuse("a definition has about, properties, members, accepts and emits");
+                    return refuse(
+                        "a definition has about, properties, members, accepts and emits",
+                    );
                 }
             }
             Ok(())

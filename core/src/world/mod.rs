@@ -85,6 +85,8 @@ pub struct World {
     revision: u64,
     /// Grows whenever a property changes.
     pub(crate) property_revision: u64,
+    /// Grows with each event that is taken, but for plain poses.
+    pub(crate) events_told: u64,
     memory_limit: usize,
 }
 
@@ -194,6 +196,7 @@ impl World {
             latest: Stamp::INITIAL.time(),
             revision: 0,
             property_revision: 0,
+            events_told: 0,
             memory_limit: 0,
         };
         world.shards.interest.all = all_groups;
@@ -425,7 +428,9 @@ impl World {
         if self.table.links.has_news() {
             Ripples(self).spread();
         }
-        self.events.next(&mut self.table, &self.keyed, self.tree.has_lost())
+        let event = self.events.next(&mut self.table, &self.keyed, self.tree.has_lost());
+        self.events_told += u64::from(event.is_some());
+        event
     }
 
     /// A number that grows whenever a carrier, or the frame of a watched one, may have changed.

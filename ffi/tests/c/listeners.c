@@ -29,7 +29,8 @@ static void furnish(void) {
 }
 
 static void note(dive_peer *from, const dive_event *event, void *label) {
-    static const char *const kinds[] = {"", "add", "move", "remove", "pose", "type", "set", "hide"};
+    static const char *const kinds[] = {"",     "add", "move", "remove", "pose",
+                                        "type", "set", "hide", "link",   "linked"};
     char name[16] = "?";
     CHECK(from == peer && strlen(notes) < sizeof notes - 64);
     dive_get_name(from, event->id, name, sizeof name, NULL);
@@ -50,6 +51,20 @@ static int told(const char *wanted) {
     if (strcmp(notes, wanted) == 0) return 1;
     fprintf(stderr, "told: %s\n", notes);
     return 0;
+}
+
+static void test_children_parents_and_links(void) {
+    furnish();
+    noting("child", room, DIVE_SCOPE_CHILDREN, DIVE_ON_ADDED | DIVE_ON_MOVED | DIVE_ON_REMOVED);
+    noting("parent", cup, DIVE_SCOPE_ENTITY, DIVE_ON_MOVED | DIVE_ON_LINKED_TO);
+    noting("links", dive_root(), DIVE_SCOPE_SUBTREE, DIVE_ON_LINKED);
+    OK(dive_create(peer, table, "plate", NULL));
+    OK(dive_link(peer, hall, "prize", cup, NULL));
+    CHECK(told("links:link:hall parent:linked:cup "));
+    OK(dive_move(peer, cup, room, "cup"));
+    CHECK(told("child:move:cup parent:move:cup "));
+    OK(dive_move(peer, table, hall, "table"));
+    CHECK(told("child:move:table "));
 }
 
 static void test_filters(void) {
@@ -306,6 +321,7 @@ static clock_t time_to_tell(int hard) {
 
 int main(void) {
     test_filters();
+    test_children_parents_and_links();
     test_what_leaves_a_subtree_is_told_once_more();
     test_a_callback_that_feeds_itself_runs_once_a_dispatch();
     test_listeners_come_and_go_from_inside();

@@ -9,6 +9,7 @@ mod flushing;
 mod groups;
 mod large_values;
 mod links;
+mod listening;
 mod loading;
 mod merging;
 mod motion;

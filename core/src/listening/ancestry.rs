@@ -7,16 +7,18 @@
 use alloc::vec::Vec;
 use core::iter::successors;
 
-use dive_core::{EntityId, World};
 use foldhash::fast::RandomState;
 use hashbrown::{HashMap, HashSet};
 
-pub(crate) type Map<K, V> = HashMap<K, V, RandomState>;
+use super::Scope;
+use crate::{EntityId, World};
+
+pub(super) type Map<K, V> = HashMap<K, V, RandomState>;
 
 /// The watched entities at or above some entity, nearest first. It is an index into the links, and
 /// lasts until the next [`Ancestry::tidy`], however the tree changes.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Lineage(Option<u32>);
+pub(super) struct Lineage(Option<u32>);
 
 struct Link {
     top: EntityId,
@@ -31,42 +33,55 @@ struct Node {
 }
 
 #[derive(Default)]
-pub(crate) struct Ancestry {
+pub(super) struct Ancestry {
     /// The tops of the watched subtrees, but not the root, which is above everything.
     tops: HashSet<EntityId, RandomState>,
-    /// Every entity but the root, while there are tops.
+    /// How many entities have their children watched.
+    families: usize,
+    /// Every entity but the root, while there are tops or families.
     nodes: Map<EntityId, Node>,
     links: Vec<Link>,
     /// Grows whenever a remembered lineage may have become wrong.
     shape: u64,
     climbed: Vec<EntityId>,
+    /// How many events had been taken when the nodes were last right.
+    events_told: u64,
 }
 
 impl Ancestry {
-    pub(crate) fn watch(&mut self, top: EntityId, world: &World) {
-        self.tops.insert(top);
+    pub(super) fn watch(&mut self, scope: Scope, world: &World) {
+        match scope {
+            Scope::Entity(_) | Scope::Subtree(EntityId::ROOT) => return,
+            Scope::Children(_) => self.families += 1,
+            Scope::Subtree(top) => _ = self.tops.insert(top),
+        }
         self.shape += 1;
         if self.nodes.is_empty() {
-            world.root().subtree().for_each(|entity| self.update(entity.id(), world));
+            self.copy_tree(world);
         }
     }
 
-    pub(crate) fn unwatch(&mut self, top: EntityId) {
-        self.tops.remove(&top);
-        self.shape += 1;
+    pub(super) fn unwatch(&mut self, scope: Scope) {
+        match scope {
+            Scope::Entity(_) => {}
+            Scope::Children(_) => self.families -= 1,
+            Scope::Subtree(top) => self.shape += u64::from(self.tops.remove(&top)),
+        }
     }
 
-    /// Stops keeping the tree, for when events are no longer sure to pass through here.
-    pub(crate) fn forget_tree(&mut self) {
-        if self.nodes.capacity() > 0 {
+    #[inline]
+    pub(super) fn shrink(&mut self) {
+        if self.nodes.capacity() > 0 && !self.is_needed() {
             self.nodes = Map::default();
         }
     }
 
-    /// Frees what is no longer needed, and so ends every [`Lineage`].
-    pub(crate) fn tidy(&mut self) {
-        if self.tops.is_empty() {
-            self.forget_tree();
+    /// Readies it for a round, which ends every [`Lineage`].
+    pub(super) fn tidy(&mut self, world: &World) {
+        self.shrink();
+        // Events that went elsewhere may have changed the tree.
+        if self.is_needed() && self.events_told != world.events_told {
+            self.copy_tree(world);
         }
         if self.links.len() > 2 * self.tops.len() {
             self.links.clear();
@@ -74,11 +89,30 @@ impl Ancestry {
         }
     }
 
-    /// Catches up with an entity that was added, moved, removed or hidden.
-    pub(crate) fn update(&mut self, id: EntityId, world: &World) {
-        if self.tops.is_empty() {
-            return;
+    /// Catches up with the entities that the latest events added, moved, removed or hid.
+    pub(super) fn follow(&mut self, placed: impl Iterator<Item = EntityId>, world: &World) {
+        if self.is_needed() {
+            placed.for_each(|id| self.update(id, world));
+            self.events_told = world.events_told;
         }
+    }
+
+    /// An entity's parent, if any listener could care.
+    #[inline]
+    pub(super) fn parent(&self, id: EntityId) -> Option<EntityId> {
+        if self.families == 0 { None } else { Some(self.nodes.get(&id)?.parent) }
+    }
+
+    fn is_needed(&self) -> bool {
+        !self.tops.is_empty() || self.families > 0
+    }
+
+    fn copy_tree(&mut self, world: &World) {
+        self.nodes.clear();
+        self.follow(world.root().subtree().map(|entity| entity.id()), world);
+    }
+
+    fn update(&mut self, id: EntityId, world: &World) {
         let Some(parent) = world.entity(id).and_then(|entity| entity.parent()) else {
             self.nodes.remove(&id);
             return;
@@ -89,7 +123,7 @@ impl Ancestry {
         }
     }
 
-    pub(crate) fn lineage(&mut self, mut id: EntityId) -> Lineage {
+    pub(super) fn lineage(&mut self, mut id: EntityId) -> Lineage {
         let mut lineage = Lineage::default();
         while let Some(node) = self.nodes.get(&id) {
             if node.shape == self.shape {
@@ -110,8 +144,8 @@ impl Ancestry {
         lineage
     }
 
-    pub(crate) fn tops(&self, lineage: Lineage) -> impl Iterator<Item = EntityId> {
-        let link = |lineage: Lineage| lineage.0.map(|index| &self.links[index as usize]);
+    pub(super) fn tops(&self, lineage: Lineage) -> impl Iterator<Item = EntityId> {
+        let link = |lineage: Lineage| self.links.get(lineage.0? as usize);
         successors(link(lineage), move |inner| link(inner.outer)).map(|link| link.top)
     }
 }
