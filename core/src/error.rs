@@ -35,6 +35,10 @@ pub enum Error {
     #[cfg(feature = "alloc")]
     #[error("that type's definition is built in; define a subtype instead")]
     BuiltInType,
+    /// A draft links to a text that [`Url::parse`](crate::Url::parse) refuses.
+    #[cfg(feature = "alloc")]
+    #[error("a URL is vop://HOST[:PORT]/WORLD[/PATH], and holds no secret")]
+    Url,
     /// A name, key or type is not allowed.
     #[error(transparent)]
     Name(#[from] NameError),

@@ -134,6 +134,7 @@ pub use self::{
 pub use self::{
     link::{Aspect, LinkId, ParseLinkIdError, Target},
     listening::{Audience, EventKinds, EventSource, ListenerId, Listeners, Round, Scope},
+    peer::{DraftLink, DraftTarget},
     types::{Definition, DefinitionError, Rule, Shape, Violation, type_lineage},
     url::{Url, UrlError},
     world::{Link, LinkState, PathError},

@@ -110,6 +110,8 @@ impl From<Error> for Failure {
             Error::NoSuchLink => DIVE_ERROR_NO_SUCH_LINK.into(),
             #[cfg(feature = "peer")]
             Error::BuiltInType => DIVE_ERROR_BUILT_IN_TYPE.into(),
+            #[cfg(feature = "peer")]
+            Error::Url => DIVE_ERROR_URL.into(),
             Error::Cycle => DIVE_ERROR_CYCLE.into(),
             Error::NotJoined => DIVE_ERROR_NOT_JOINED.into(),
             Error::NotOwner => DIVE_ERROR_NOT_OWNER.into(),

@@ -12,8 +12,7 @@ use crate::replication::Groups;
 use crate::wire::{Carries, Change, Home, Key, Position, RegisterKind, Rotation, Write};
 use crate::world::{Entity, Merger, OverBudget, Reaper, Router, Slot, Tie, World};
 use crate::{
-    Bounds, EntityId, Error, GroupId, PathError, Pose, Precision, Stamp, Tolerance, Value,
-    WorldTime,
+    Bounds, EntityId, Error, GroupId, Pose, Precision, Stamp, Tolerance, Value, WorldTime,
 };
 
 const CARRIES: Key<'_> = Key::sole(RegisterKind::CARRIES);
@@ -80,14 +79,7 @@ impl Editor<'_> {
     pub fn ensure_path_from(&mut self, from: EntityId, path: &str) -> Result<EntityId, Error> {
         let from = if path.starts_with('/') { EntityId::ROOT } else { from };
         let mut steps = path.split('/').filter(|step| !matches!(*step, "" | ".")).peekable();
-        let mut entity = self.world.entity(from).ok_or(Error::NoSuchEntity)?;
-        while let Some(step) = steps.peek() {
-            entity = match entity.resolve(step) {
-                Err(PathError::Missing(_)) => break,
-                found => found.map_err(|_| Error::NoSuchEntity)?,
-            };
-            steps.next();
-        }
+        let entity = self.world.entity(from).ok_or(Error::NoSuchEntity)?.descend(&mut steps)?;
         steps.clone().try_for_each(crate::check_name)?;
         steps.try_fold(entity.id(), |parent, name| self.ensure(parent, name))
     }

@@ -95,11 +95,7 @@ impl Editor<'_> {
 impl<'a> Plan<'a> {
     fn new(world: &World, path: &'a str, drafts: &'a [Draft]) -> Result<Self, Error> {
         let mut names = path.split('/').filter(|name| !matches!(*name, "" | ".")).peekable();
-        let mut anchor = world.root();
-        while let Some(next) = names.peek().and_then(|name| anchor.find(name)) {
-            anchor = next;
-            names.next();
-        }
+        let anchor = world.root().descend(&mut names)?;
         let (id, under) = (anchor.id(), Some(world.group_under(anchor.slot())));
         if id == EntityId::LOST_AND_FOUND {
             return Err(Error::BuiltIn);

@@ -21,7 +21,7 @@ use alloc::vec::Vec;
 pub use aura::Aura;
 pub use census::{Blockage, Neighbour};
 pub use config::{Config, ConfigError};
-pub use draft::Draft;
+pub use draft::{Draft, DraftLink, DraftTarget};
 pub use editor::Editor;
 pub use grid::Grid;
 pub use loading::Loaded;

@@ -45,6 +45,7 @@ pub use location::{Frame, Location};
 pub(crate) use merger::{Merger, Tie};
 pub(crate) use page::page_origin;
 pub use paths::PathError;
+pub(crate) use rank::Rank;
 pub(crate) use reaper::{Reaper, deaths};
 pub(crate) use router::{Router, Transfer};
 pub(crate) use survey::{EVERYTHING, Survey};

@@ -1,7 +1,9 @@
 //! Following paths: through children and links, by id, and on to a value.
 
+use core::iter::Peekable;
+
 use super::{Entity, LinkState, World};
-use crate::{Aspect, EntityId, Target, Url, Value};
+use crate::{Aspect, EntityId, Error, Target, Url, Value};
 
 /// Why a path leads to no entity of this replica. Most hold the step that failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -70,6 +72,22 @@ impl<'a> Entity<'a> {
                 Aspect::Scaling => floats(&leader.scale().as_dvec3().to_array()),
             })
         })
+    }
+
+    /// Takes steps for as long as they exist, and leaves those that could be made. A link that
+    /// leads nowhere is an error, since a new child would hide it.
+    pub(crate) fn descend<'s>(
+        mut self,
+        steps: &mut Peekable<impl Iterator<Item = &'s str>>,
+    ) -> Result<Self, Error> {
+        while let Some(step) = steps.peek() {
+            self = match self.resolve(step) {
+                Err(PathError::Missing(_)) => break,
+                found => found.map_err(|_| Error::NoSuchEntity)?,
+            };
+            steps.next();
+        }
+        Ok(self)
     }
 
     /// Takes a step that is no child's name.

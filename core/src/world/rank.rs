@@ -25,6 +25,11 @@ impl Rank {
         Self(all)
     }
 
+    /// The one digit of a link that is loaded, which comes before those that are added later.
+    pub(crate) fn loaded(index: usize) -> [u8; 8] {
+        (MIDDLE / 2 + index as u64 * STEP).to_be_bytes()
+    }
+
     pub(crate) fn link(&self) -> LinkId {
         LinkId(self.0.last().copied().unwrap_or_default())
     }

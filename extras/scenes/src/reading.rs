@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use dive_core::{Draft, MAX_NAME, Value, check_name};
+use dive_core::{Draft, EntityId, MAX_NAME, Value, check_name};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::error::{Error, ErrorKind, Result, Warnings};
@@ -101,7 +101,12 @@ impl Reading {
     }
 
     pub(crate) fn reference(&mut self, index: usize) -> Value {
-        Value::reference(*self.drafts[index].id.get_or_insert(Draft::placeholder(index as u32)))
+        Value::reference(self.id_of(index))
+    }
+
+    /// What references and links call a draft.
+    pub(crate) fn id_of(&mut self, index: usize) -> EntityId {
+        *self.drafts[index].id.get_or_insert(Draft::placeholder(index as u32))
     }
 
     /// Counts bytes that are to become one value, before they are allocated.

@@ -60,14 +60,8 @@ pub(crate) const SOURCE_HASH: &str = "source_hash";
 /// The property that keeps a name which an entity cannot have.
 pub(crate) const SOURCE_NAME: &str = "source_name";
 
-/// Whether an entity has a type, or one that extends it.
-pub fn is_a(entity: Entity<'_>, kind: &str) -> bool {
-    let mut rests = entity.types().filter_map(|name| name.strip_prefix(kind));
-    rests.any(|rest| rest.is_empty() || rest.starts_with('.'))
-}
-
 /// Whether an entity is only referred to, so that neither it nor anything under it is drawn.
 pub fn is_asset(entity: Entity<'_>) -> bool {
     let kinds = [ASSETS, MESH, PRIMITIVE, MATERIAL, TEXTURE, IMAGE, ARRAY, SKIN, ANIMATION];
-    kinds.iter().any(|kind| is_a(entity, kind)) && !is_a(entity, OBJECT)
+    kinds.iter().any(|kind| entity.is_a(kind)) && !entity.is_a(OBJECT)
 }

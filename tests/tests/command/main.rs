@@ -4,6 +4,7 @@
 mod doctor;
 mod gateways;
 mod groups;
+mod links;
 mod names;
 mod proxies;
 mod reckoning;

@@ -9,7 +9,7 @@ use super::document::{Document, put};
 use super::fields::{Fields, LARGEST, as_json, floats};
 use crate::gltf::terms::{self, FILTERS, PBR, SLOTS, TEXTURE_TRANSFORM, UNLIT, WEBP, WRAPS};
 use crate::json::number;
-use crate::vocabulary::{LIGHT, is_a};
+use crate::vocabulary::LIGHT;
 
 /// A material that is in the document.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -65,7 +65,7 @@ impl Materials {
     fn describe(&mut self, document: &mut Document, fields: Fields<'_>, mut json: Json) -> Json {
         const MODES: [&str; 3] = ["opaque", "mask", "blend"];
         self.uv_sets = 0;
-        let colour = (!is_a(fields.entity, LIGHT)).then(|| fields.colour("colour")).flatten();
+        let colour = (!fields.entity.is_a(LIGHT)).then(|| fields.colour("colour")).flatten();
         put(&mut json[PBR], "baseColorFactor", colour);
         json[PBR]["metallicFactor"] = fields.number("metallic", 0.0..=1.0).unwrap_or(0.0).into();
         put(&mut json[PBR], "roughnessFactor", fields.number("roughness", 0.0..=1.0));

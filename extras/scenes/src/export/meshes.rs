@@ -11,7 +11,7 @@ use super::geometry::{Arrays, Geometry};
 use super::materials::{Material, Materials};
 use super::shapes::Shape;
 use crate::gltf::terms::{Attribute, Kind, TRIANGLES};
-use crate::vocabulary::{POLYGON_MESH, PRIMITIVE, is_a};
+use crate::vocabulary::{POLYGON_MESH, PRIMITIVE};
 
 /// A mesh that is in the document.
 #[derive(Clone, Copy)]
@@ -47,7 +47,7 @@ impl Meshes {
     pub(super) fn of_shape(&mut self, document: &mut Document, fields: Fields<'_>) -> Option<Mesh> {
         let shape = Shape::of(fields);
         let source = match shape {
-            None if !is_a(fields.entity, POLYGON_MESH) => return None,
+            None if !fields.entity.is_a(POLYGON_MESH) => return None,
             None if fields.has("mesh") => fields.target("mesh")?,
             _ => fields,
         };
@@ -76,7 +76,7 @@ impl Meshes {
     }
 
     fn parts(&mut self, document: &mut Document, mesh: Fields<'_>, paint: Paint) -> Vec<Part> {
-        let children = mesh.entity.children().filter(|&child| is_a(child, PRIMITIVE));
+        let children = mesh.entity.children().filter(|&child| child.is_a(PRIMITIVE));
         let mut primitives: Vec<_> = children.map(|child| mesh.at(child)).collect();
         if primitives.is_empty() || mesh.has("vertices") {
             primitives.insert(0, mesh);

@@ -66,7 +66,7 @@ impl<'w> Nodes<'w> {
         };
         while let Some((entity, parent, is_shown)) = stack.pop() {
             if is_asset(entity) {
-                let animations = entity.subtree().filter(|&entity| is_a(entity, ANIMATION));
+                let animations = entity.subtree().filter(|&entity| entity.is_a(ANIMATION));
                 nodes.animations.extend(animations.map(|entity| top.at(entity)));
                 continue;
             }
@@ -74,7 +74,7 @@ impl<'w> Nodes<'w> {
             let root = parent.map_or((index, is_shown), |parent| nodes.all[parent].root);
             let mut json = fields.named();
             if entity.id() != top.entity.id() {
-                put_transform(&mut json, entity.transform());
+                put_transform(&mut json, entity.linked_transform());
             }
             parent.into_iter().for_each(|parent| nodes.all[parent].children.push(index));
             nodes.all.push(Node { fields, json, children: Vec::new(), root, mesh: None });
@@ -92,9 +92,9 @@ impl<'w> Nodes<'w> {
 
 /// The index of the only child that is shown, if the entity chooses.
 fn chosen(fields: Fields<'_>) -> Option<f64> {
-    match is_a(fields.entity, SWITCH) {
+    match fields.entity.is_a(SWITCH) {
         true => fields.number("choice", ..).or(Some(0.0)),
-        false => is_a(fields.entity, LEVEL_OF_DETAIL).then_some(0.0),
+        false => fields.entity.is_a(LEVEL_OF_DETAIL).then_some(0.0),
     }
 }
 
@@ -127,14 +127,14 @@ impl<'w> Node<'w> {
             let weights = (mesh.targets > 0).then(|| fields.numbers("weights", mesh.targets));
             put(&mut self.json, "weights", weights.flatten());
         }
-        if is_a(entity, VIEWPOINT) {
+        if entity.is_a(VIEWPOINT) {
             self.json["camera"] = document.push("cameras", camera(fields)).into();
         }
-        if is_a(entity, LIGHT) {
+        if entity.is_a(LIGHT) {
             self.json["extensions"][LIGHTS]["light"] =
                 document.push("lights", light(fields)).into();
         }
-        if is_a(entity, MODEL) || is_a(entity, TEXT) {
+        if entity.is_a(MODEL) || entity.is_a(TEXT) {
             fields.warn("glTF cannot hold a static model or text, so it is an empty node");
         }
         if let Some(Value::Text(copyright)) = entity.property("copyright") {

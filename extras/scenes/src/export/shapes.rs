@@ -6,7 +6,7 @@ use dive_core::{Value, Vec3};
 
 use super::fields::{Fields, LARGEST, SMALLEST, floats};
 use crate::json::number;
-use crate::vocabulary::{BOX, CONE, CYLINDER, SPHERE, is_a};
+use crate::vocabulary::{BOX, CONE, CYLINDER, SPHERE};
 
 /// How many times a round shape is cut around its axis.
 const SEGMENTS: u32 = 32;
@@ -40,10 +40,7 @@ impl Shape {
             is_solid.then(|| Vec3::from_array([0, 1, 2].map(|axis| sides[axis] as f32)))
         };
         Some(
-            match [SPHERE, BOX, CONE, CYLINDER]
-                .into_iter()
-                .find(|kind| is_a(fields.entity, kind))?
-            {
+            match [SPHERE, BOX, CONE, CYLINDER].into_iter().find(|kind| fields.entity.is_a(kind))? {
                 SPHERE => Self::Sphere { radius: radius() },
                 CONE => Self::Cone { radius: radius(), height: height() },
                 CYLINDER => Self::Cylinder { radius: radius(), height: height() },

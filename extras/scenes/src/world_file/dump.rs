@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use dive_core::EntityId;
+use dive_core::{EntityId, Value};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Map, Value as Json};
 
 use super::fields::{self, FIELDS};
+use super::links::{self, LINKS};
 use super::outline::Outline;
 use super::{at_line, is_comment};
 use crate::error::{Error, OrInvalid, Result};
@@ -35,6 +36,8 @@ struct Dump {
     outline: Outline,
     /// What sorts each entity among its siblings.
     ranks: HashMap<usize, (i64, Option<EntityId>)>,
+    /// Each entity's links, with its offset in the text. They may point ahead, so they come last.
+    links: Vec<(usize, usize, Value)>,
     unknown: BTreeSet<String>,
     ephemeral: usize,
 }
@@ -52,8 +55,13 @@ pub(super) fn read(reading: &mut Reading, text: &str) -> Result<()> {
         };
         for entity in entities.unwrap_or_else(|| vec![item]) {
             let offset = entity.get().as_ptr().addr() - text.as_ptr().addr();
-            dump.add(reading, entity.get()).map_err(|error| at_line(error, &text, offset))?;
+            dump.add(reading, entity.get(), offset)
+                .map_err(|error| at_line(error, &text, offset))?;
         }
+    }
+    for (index, offset, list) in &dump.links {
+        let added = links::add_all(reading, &dump.outline, *index, list);
+        added.map_err(|error| at_line(error.within(LINKS), &text, *offset))?;
     }
     if dump.ephemeral > 0 {
         reading.warnings.add(format_args!("ephemeral entities left out: {}", dump.ephemeral));
@@ -66,7 +74,7 @@ pub(super) fn read(reading: &mut Reading, text: &str) -> Result<()> {
 }
 
 impl Dump {
-    fn add(&mut self, reading: &mut Reading, text: &str) -> Result<()> {
+    fn add(&mut self, reading: &mut Reading, text: &str, offset: usize) -> Result<()> {
         reading.unpacked.take(parsing_cost(text.as_bytes()).saturating_sub(FIELDS_COST))?;
         let entries: Map<String, Json> = serde_json::from_str(text).map_err(|error| {
             // Its position counts from the start of the entity.
@@ -86,6 +94,10 @@ impl Dump {
             reading.warnings.add(format_args!("{path} was a stub, so what is under it is missing"));
         }
         self.fill(reading, index, &mut entries).map_err(|error| error.within(path))?;
+        if let Some(links) = entries.remove(LINKS).filter(|links| *links != Json::Array(Vec::new()))
+        {
+            self.links.push((index, offset, to_value(links).map_err(|error| error.within(LINKS))?));
+        }
         self.unknown.extend(entries.into_iter().map(|(key, _)| key));
         Ok(())
     }

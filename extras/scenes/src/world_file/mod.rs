@@ -2,6 +2,7 @@
 
 mod dump;
 mod fields;
+mod links;
 mod outline;
 mod table;
 mod tidy;

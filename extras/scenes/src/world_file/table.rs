@@ -6,6 +6,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::at_line;
 use super::fields::{self, FIELDS};
+use super::links::{self, LINKS};
 use super::outline::Outline;
 use crate::error::{Error, OrInvalid, Result, require};
 use crate::json::to_value_with;
@@ -20,7 +21,7 @@ pub(super) const SHORTHANDS: [&str; 2] = ["ref", "file"];
 
 /// Whether a key means something else than a property.
 pub(super) fn is_reserved(key: &str) -> bool {
-    FIELDS.iter().chain(&[ID, PROPS, LOAD]).any(|word| word.eq_ignore_ascii_case(key))
+    FIELDS.iter().chain(&[ID, PROPS, LOAD, LINKS]).any(|word| word.eq_ignore_ascii_case(key))
 }
 
 /// A key and its value, with the key's offset in the text.
@@ -103,6 +104,7 @@ impl Reader<'_> {
         match field {
             ID => Ok(()),
             PROPS => Err(Error::invalid("it is a table")),
+            LINKS => self.link(index, value),
             LOAD => self.include(index, value.as_str().or_invalid("it is a file's name")?),
             _ => {
                 let value = self.value(index, value)?;
@@ -112,6 +114,18 @@ impl Reader<'_> {
                 alone.check().map_err(Error::invalid)
             }
         }
+    }
+
+    /// A table of targets by name is short for a list.
+    fn link(&mut self, index: usize, value: &DeValue<'_>) -> Result<()> {
+        let Some(table) = value.as_table() else {
+            let list = self.value(index, value)?;
+            return links::add_all(self.reading, &self.outline, index, &list);
+        };
+        entries(table).into_iter().try_for_each(|(_, name, target)| {
+            let target = target.as_str().or_invalid("a target is a path, an id or a URL")?;
+            links::add(self.reading, &self.outline, index, name, target).map(drop)
+        })
     }
 
     fn set_property(&mut self, index: usize, key: &str, value: &DeValue<'_>) -> Result<()> {

@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::{self, Debug, Write};
 
-use dive_core::{Entity, EntityId, Transform, Value};
+use dive_core::{Entity, EntityId, Target, Transform, Value};
 use toml_writer::{TomlKeyBuilder, TomlStringBuilder, TomlWrite};
 
+use super::links::LINKS;
 use super::table::{ID, PROPS, SHORTHANDS, is_reserved};
 use crate::error::{Error, Warnings};
 use crate::json::{escape_high_controls, spelt, wrapper};
@@ -70,6 +71,7 @@ impl Writer<'_> {
                 writeln!(self.out, "bounds = {:?}", corners.as_flattened())?;
             }
         }
+        self.links(entity, with_ids)?;
         for (key, value) in entity.properties() {
             if is_reserved(key) {
                 write!(self.out, "{PROPS}.")?;
@@ -80,6 +82,38 @@ impl Writer<'_> {
             self.line(ID, &entity.id().to_string().into())?;
         }
         writeln!(self.out)
+    }
+
+    fn links(&mut self, entity: Entity<'_>, with_ids: bool) -> fmt::Result {
+        if entity.links().next().is_none() {
+            return Ok(());
+        }
+        writeln!(self.out, "{LINKS} = [")?;
+        for link in entity.links() {
+            let target = match link.target() {
+                Target::Entity(id) => self.name_of(id),
+                Target::Url(url) => url.to_string(),
+            };
+            let id = with_ids.then(|| link.id().to_string().into());
+            let (name, target) = (link.name().into(), target.into());
+            self.out.push_str("    ");
+            self.table(
+                [("name", &name), ("target", &target)]
+                    .into_iter()
+                    .chain(id.iter().map(|id| ("id", id))),
+            )?;
+            self.out.push_str(",\n");
+        }
+        writeln!(self.out, "]")
+    }
+
+    /// Its path in the file, or else its id.
+    fn name_of(&self, id: EntityId) -> String {
+        self.paths.get(&id).cloned().unwrap_or_else(|| {
+            self.warnings
+                .add(format_args!("the entity {id} is referred to, but is not in the file"));
+            id.to_string()
+        })
     }
 
     /// Rust's shortest form of a float is TOML's too.
@@ -101,11 +135,7 @@ impl Writer<'_> {
 
     fn value(&mut self, value: &Value) -> fmt::Result {
         if let Some(id) = value.as_reference().filter(|&id| *value == Value::reference(id)) {
-            let target = self.paths.get(&id).cloned().unwrap_or_else(|| {
-                self.warnings
-                    .add(format_args!("the entity {id} is referred to, but is not in the file"));
-                id.to_string()
-            });
+            let target = self.name_of(id);
             return self.table([("ref", &target.into())]);
         }
         match value {

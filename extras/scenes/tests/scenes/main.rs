@@ -2,6 +2,7 @@
 
 mod export;
 mod gltf;
+mod links;
 mod models;
 mod reach;
 mod world_files;
