@@ -262,6 +262,8 @@ fn resolve(editor: &mut Editor<'_>, path: &str) -> Result<EntityId, Placing> {
         if !world.row_of(parent).is_some_and(|slot| world.has_fetched(world.group_under(slot))) {
             return Err(Placing::Pending);
         }
-        editor.ensure(parent, name).ok().filter(|id| !id.is_ephemeral()).ok_or(Placing::Refused)
+        let id =
+            crate::check_name(name).ok().and_then(|()| editor.ensure_path_from(parent, name).ok());
+        id.filter(|id| !id.is_ephemeral() && !id.is_built_in()).ok_or(Placing::Refused)
     })
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use dive_std::{
-    Entity, EntityId, Event, Frame, Host, Polled, Transform, World, WorldTime, dive_core,
+    Aspect, Entity, EntityId, Event, Frame, Host, Polled, Transform, World, WorldTime, dive_core,
 };
 
 use crate::schedule::Schedule;
@@ -147,6 +147,7 @@ impl Recorder {
             Event::Posed(id) if is_known => drop(self.posed.insert(id)),
             Event::Added(id) | Event::Moved(id) if !is_known => self.placed.push(id),
             Event::Posed(_) | Event::Typed(_) | Event::Property(..) => {}
+            Event::Linked(_) | Event::LinkedTo(_) => self.is_stale |= self.top.is_none(),
             _ => self.is_stale |= is_known,
         }
     }
@@ -228,12 +229,14 @@ impl Recorder {
 
     /// Takes in an entity's pose, and if that is news, says when it was so.
     fn look(&mut self, entity: Entity<'_>, now: Now) -> Option<Duration> {
-        let (recorded, written) = (self.known.get_mut(&entity.id())?, entity.pose_time());
+        let recorded = self.known.get_mut(&entity.id())?;
+        let time_of = |aspect| entity.leader(aspect).pose_time();
+        let written = time_of(Aspect::Position).max(time_of(Aspect::Orientation));
         // Only what is later than a pose is predicted from it.
         let then = now.world.max(written.unwrap_or_default() + dive_core::Duration::from_micros(1));
         let predicted = entity.locate(then, Frame::Parent).filter(|location| location.predicted);
-        let transform = predicted.map_or(entity.transform(), |location| location.transform);
-        let state = if entity.is_occluded() { State::Occluded } else { State::Valid };
+        let transform = predicted.map_or(entity.linked_transform(), |location| location.transform);
+        let state = if entity.is_pose_valid() { State::Valid } else { State::Occluded };
         let is_new_pose = recorded.written != written;
         let is_news = is_new_pose || (recorded.transform, recorded.state) != (transform, state);
         (recorded.transform, recorded.state, recorded.written) = (transform, state, written);

@@ -124,6 +124,24 @@ fn poses_that_arrive_between_two_polls_are_all_recorded() {
 }
 
 #[test]
+fn a_follower_is_recorded_where_its_leader_puts_it() {
+    alone(|host, folder| {
+        let file = folder.join("hat.tum");
+        let [hat, head] = ["/hat", "/head"].map(|path| host.edit().ensure_path(path).unwrap());
+        host.edit().link(hat, "position", head).unwrap();
+        let mut recorder = Recorder::create(&file, "/hat", Convention::default(), false).unwrap();
+        for x in [1.0, 2.0] {
+            host.edit().set_position(head, DVec3::X * x).unwrap();
+            capture(&mut recorder, host);
+        }
+        recorder.finish().unwrap();
+        let recording = Recording::open(&file).unwrap();
+        let samples = recording.frames().flat_map(|frame| frame.samples());
+        assert!(samples.map(|sample| sample.position.unwrap().x).eq([1.0, 2.0]));
+    });
+}
+
+#[test]
 fn playing_destroys_only_what_it_made() {
     let text = "time,entity,parent,name,x,y,z,state\n0,1,0,old,1,0,0,\n0,2,0,new,1,0,0,\n\
                 1,1,0,old,1,0,0,gone\n1,2,0,new,1,0,0,GONE\n1,0,0,.,0,0,0,gone\n";

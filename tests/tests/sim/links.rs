@@ -297,6 +297,17 @@ fn a_follower_is_predicted_and_aged_as_its_tracker_is() {
 }
 
 #[test]
+fn a_trackers_path_runs_through_a_link() {
+    let (mut sim, [rig]) = sharing(["/lab/rig"]);
+    sim.edit(0).link(EntityId::ROOT, "rig", rig).unwrap();
+    news(&mut sim);
+    let board = sim.start_tracker(Clock::default());
+    sim.tracker(board).0.entity("/rig/head").unwrap();
+    sim.run_for(secs(2));
+    assert_eq!(paths(&sim, 1), ["/lab", "/lab/rig", "/lab/rig/head"]);
+}
+
+#[test]
 fn a_followers_own_samples_are_reckoned_against_its_own_pose() {
     let (mut sim, [ball, wand]) = sharing(["/ball", "/wand"]);
     for (id, x) in [(ball, 0.0), (wand, 1.0)] {
