@@ -182,6 +182,24 @@ typedef int32_t dive_bool;
 /* A callback freed the peer. */
 #define DIVE_ERROR_FREED 122
 
+/* The entity has no such link. */
+#define DIVE_ERROR_NO_SUCH_LINK 170
+
+/* A URL is malformed, or holds a secret. */
+#define DIVE_ERROR_URL 171
+
+/* The link, or a link on the path, leads to another site. */
+#define DIVE_ERROR_REMOTE 172
+
+/* A type's definition is malformed. */
+#define DIVE_ERROR_DEFINITION 173
+
+/* The type has no definition. */
+#define DIVE_ERROR_NO_DEFINITION 174
+
+/* The type's definition is built in, and cannot be changed. */
+#define DIVE_ERROR_BUILT_IN_TYPE 175
+
 /* A ticket or a world's name is malformed. */
 #define DIVE_ERROR_TICKET 200
 
@@ -994,7 +1012,8 @@ dive_result dive_id_parse(const char *text, dive_id *id);
  * The tree
  *
  * A path is names joined by `/`, in which `.` and `..` work as in a shell. Siblings may share a
- * name; a step `name~id` then picks one of them.
+ * name; a step `name~id` then picks one of them. A step that names no child follows the link of
+ * that name, and `/ID` or `/~ID` is the entity with that id.
  * ================================================================================================
  */
 
@@ -1237,30 +1256,146 @@ dive_result dive_transform_point_to_local(const dive_transform *frame,
                                           double *local);
 
 /* ================================================================================================
- * Types
+ * Links
  *
- * An entity has a set of types, which are names that say what it is: "a3dl:object3D.sphere".
+ * An entity has an ordered list of links. Each has a number that stays the same, a name that may be
+ * empty or the same as another's, and a target: an entity, which need not be in view, or a URL at
+ * another site, which is never contacted. Where a function takes both, `url` is NULL to mean
+ * `target`. Links may form any graph, and links that peers insert at once all survive.
+ *
+ * The first link named "position", "orientation" or "scaling" makes an entity take that value from
+ * its target. `dive_locate`, `dive_get_linked_transform` and `DIVE_EVENT_POSED` go by that, while
+ * `dive_get_pose` gives what was written.
  * ================================================================================================
  */
 
-/* Whether `name` can be a type. It cannot be empty or too long, or hold a control character. */
-dive_result dive_check_type(const char *name);
+/* The most bytes in a URL, without its NUL. */
+#define DIVE_MAX_URL 2048
 
-/* Adds a type. */
-dive_result dive_add_type(dive_peer *peer, dive_id id, const char *name);
+/* Link state: its target is in view. */
+#define DIVE_LINK_LIVE 1
 
-/* Removes a type. `had` may be NULL, or is told whether the entity had it. */
-dive_result dive_remove_type(dive_peer *peer, dive_id id, const char *name, dive_bool *had);
+/* Link state: its target is in a group that is not joined, has yet to arrive, or was ephemeral. */
+#define DIVE_LINK_UNSEEN 2
 
-/* Whether an entity has exactly this type. */
-dive_result dive_has_type(const dive_peer *peer, dive_id id, const char *name, dive_bool *has);
+/* Link state: its target was destroyed. */
+#define DIVE_LINK_DESTROYED 3
 
-/* An entity's types, as a sorted list of names. */
-dive_result dive_get_types(const dive_peer *peer,
+/* Link state: its target is a URL. */
+#define DIVE_LINK_REMOTE 4
+
+/* Part of a URL: the site's name or address. */
+#define DIVE_URL_HOST 1
+
+/* Part of a URL: the port in decimal, or an empty string. */
+#define DIVE_URL_PORT 2
+
+/* Part of a URL: the world's name. */
+#define DIVE_URL_WORLD 3
+
+/* Part of a URL: the path from that world's root. */
+#define DIVE_URL_PATH 4
+
+/* Adds a link to `target` after an entity's others. `link` may be NULL. */
+dive_result dive_link(dive_peer *peer,
+                      dive_id id,
+                      const char *name,
+                      dive_id target,
+                      uint64_t *link);
+
+/* Adds a link with `index` others before it, or last if there are not so many. `link` may be NULL. */
+dive_result dive_insert_link(dive_peer *peer,
+                             dive_id id,
+                             size_t index,
+                             const char *name,
+                             dive_id target,
+                             const char *url,
+                             uint64_t *link);
+
+/* Leaves an entity with one link of this name: the first that it has, or a new one. `link` may be
+ * NULL. */
+dive_result dive_set_link(dive_peer *peer,
+                          dive_id id,
+                          const char *name,
+                          dive_id target,
+                          const char *url,
+                          uint64_t *link);
+
+/* Gives a link another name or target. It keeps its number and its place. */
+dive_result dive_relink(dive_peer *peer,
+                        dive_id id,
+                        uint64_t link,
+                        const char *name,
+                        dive_id target,
+                        const char *url);
+
+/* Moves a link so that `index` others are before it, or to the end if there are not so many. */
+dive_result dive_move_link(dive_peer *peer, dive_id id, uint64_t link, size_t index);
+
+/* Removes a link, and leaves its target. `had` may be NULL, or is told whether the entity had it. */
+dive_result dive_unlink(dive_peer *peer, dive_id id, uint64_t link, dive_bool *had);
+
+/* An entity's links, in the order that every peer sees: those called `name`, or with NULL all. */
+dive_result dive_get_links(const dive_peer *peer,
                            dive_id id,
-                           char *names,
+                           const char *name,
+                           uint64_t *links,
                            size_t capacity,
                            size_t *len);
+
+/* The first link with this name, or the link that a step `name~id` of a path means. */
+dive_result dive_find_link(const dive_peer *peer, dive_id id, const char *step, uint64_t *link);
+
+/* A link's name. */
+dive_result dive_get_link_name(const dive_peer *peer,
+                               dive_id id,
+                               uint64_t link,
+                               char *name,
+                               size_t capacity,
+                               size_t *len);
+
+/* How a path says a link: by its name, or as `name~id` where that is empty or means another. */
+dive_result dive_get_link_step(const dive_peer *peer,
+                               dive_id id,
+                               uint64_t link,
+                               char *step,
+                               size_t capacity,
+                               size_t *len);
+
+/* Whether a link can be followed: a `DIVE_LINK_` constant. */
+dive_result dive_get_link_state(const dive_peer *peer, dive_id id, uint64_t link, uint32_t *state);
+
+/* The entity that a link points at, in view or not. `DIVE_ERROR_REMOTE` if it has a URL. */
+dive_result dive_get_link_target(const dive_peer *peer, dive_id id, uint64_t link, dive_id *target);
+
+/* The URL that a link points at, or an empty string if it points at an entity. */
+dive_result dive_get_link_url(const dive_peer *peer,
+                              dive_id id,
+                              uint64_t link,
+                              char *url,
+                              size_t capacity,
+                              size_t *len);
+
+/* An entity's parent, and then each other entity in view that links to it, once. */
+dive_result dive_get_parents(const dive_peer *peer,
+                             dive_id id,
+                             dive_id *parents,
+                             size_t capacity,
+                             size_t *len);
+
+/* The entity whose written "position", "orientation" or "scaling" this one shows. That is the last
+ * in view along such links, or in a cycle or past 16 links the entity itself. */
+dive_result dive_get_leader(const dive_peer *peer, dive_id id, const char *aspect, dive_id *leader);
+
+/* An entity's pose and scale, each part as its leader has it written. `valid` may be NULL, or is
+ * told false if the position or the rotation comes from an entity that is occluded. */
+dive_result dive_get_linked_transform(const dive_peer *peer,
+                                      dive_id id,
+                                      dive_transform *transform,
+                                      dive_bool *valid);
+
+/* One part of `vop://HOST[:PORT]/WORLD[/PATH]`, with escapes undone: a `DIVE_URL_` constant. */
+dive_result dive_url_part(const char *url, uint32_t part, char *text, size_t capacity, size_t *len);
 
 /* ================================================================================================
  * Values
@@ -1387,12 +1522,98 @@ dive_result dive_get_value(const dive_peer *peer,
                            size_t capacity,
                            size_t *len);
 
+/* Like `dive_get_value`, for a path from `start` whose last step is a key. "position", "rotation"
+ * or "orientation", and "scale" or "scaling" give lists of floats, as the entity's links have them. */
+dive_result dive_get_value_at(const dive_peer *peer,
+                              dive_id start,
+                              const char *path,
+                              dive_value *values,
+                              size_t capacity,
+                              size_t *len);
+
 /* The keys of an entity's properties, as a sorted list of names. */
 dive_result dive_get_keys(const dive_peer *peer,
                           dive_id id,
                           char *keys,
                           size_t capacity,
                           size_t *len);
+
+/* ================================================================================================
+ * Types
+ *
+ * An entity has a set of types, which are names that say what it is: "a3dl:object3D.sphere". A
+ * type extends each that is left when its last dotted part is taken off.
+ *
+ * A type may have a definition, which is a map of "about", "properties", "members", "accepts" and
+ * "emits", as docs/types.md describes. No write is refused for breaking one.
+ * ================================================================================================
+ */
+
+/* Whether `name` can be a type. It cannot be empty or too long, or hold a control character. */
+dive_result dive_check_type(const char *name);
+
+/* Adds a type. */
+dive_result dive_add_type(dive_peer *peer, dive_id id, const char *name);
+
+/* Removes a type. `had` may be NULL, or is told whether the entity had it. */
+dive_result dive_remove_type(dive_peer *peer, dive_id id, const char *name, dive_bool *had);
+
+/* Whether an entity has exactly this type. */
+dive_result dive_has_type(const dive_peer *peer, dive_id id, const char *name, dive_bool *has);
+
+/* An entity's types, as a sorted list of names. */
+dive_result dive_get_types(const dive_peer *peer,
+                           dive_id id,
+                           char *names,
+                           size_t capacity,
+                           size_t *len);
+
+/* Whether an entity has this type, or one that extends it. */
+dive_result dive_is_a(const dive_peer *peer, dive_id id, const char *name, dive_bool *is);
+
+/* Which of the `count` types that you understand is the most specific that an entity has or
+ * extends: the one with the most dots, and then the first in sorted order. It is `count` for none. */
+dive_result dive_get_nearest_type(const dive_peer *peer,
+                                  dive_id id,
+                                  const char *const *known,
+                                  size_t count,
+                                  size_t *index);
+
+/* Every entity that has this type or one that extends it, in no particular order. */
+dive_result dive_find_type(const dive_peer *peer,
+                           const char *name,
+                           dive_id *ids,
+                           size_t capacity,
+                           size_t *len);
+
+/* Gives a type a definition for the whole world, as a property of `/types`. */
+dive_result dive_define_type(dive_peer *peer, const char *name, const dive_value *definition);
+
+/* Removes a type's definition. `had` may be NULL, or is told whether it had one. */
+dive_result dive_undefine_type(dive_peer *peer, const char *name, dive_bool *had);
+
+/* The definition of exactly this type, with every part and rule in full, as `dive_get_value` gives
+ * a value. */
+dive_result dive_get_definition(const dive_peer *peer,
+                                const char *name,
+                                dive_value *values,
+                                size_t capacity,
+                                size_t *len);
+
+/* The types that have a definition, as a sorted list of names. */
+dive_result dive_get_defined_types(const dive_peer *peer,
+                                   char *names,
+                                   size_t capacity,
+                                   size_t *len);
+
+/* How an entity falls short of the type `name`, or with NULL of its own types. Each fault is a
+ * sentence, laid out as a list of names is, so `len` is zero if there is none. */
+dive_result dive_check_entity(const dive_peer *peer,
+                              dive_id id,
+                              const char *name,
+                              char *faults,
+                              size_t capacity,
+                              size_t *len);
 
 /* ================================================================================================
  * Transactions
@@ -1576,7 +1797,7 @@ dive_result dive_has_store(const dive_peer *peer, dive_bool *has_store);
  * ================================================================================================
  */
 
-/* The entity appeared, with whatever pose, types and properties it now has. */
+/* The entity appeared, with whatever pose, types, properties and links it now has. */
 #define DIVE_EVENT_ADDED 1
 
 /* Its parent, name, order among its siblings or groups changed. */
@@ -1585,7 +1806,7 @@ dive_result dive_has_store(const dive_peer *peer, dive_bool *has_store);
 /* It was destroyed, so its id is stale. */
 #define DIVE_EVENT_REMOVED 3
 
-/* Its position, rotation, scale, motion or validity changed. */
+/* Its position, rotation, scale, motion or validity changed, or that of an entity that it follows. */
 #define DIVE_EVENT_POSED 4
 
 /* Its set of types changed. */
@@ -1597,6 +1818,12 @@ dive_result dive_has_store(const dive_peer *peer, dive_bool *has_store);
 /* It went out of view, with all under it: its group was left, it moved to one that is not joined,
  * or its owner fell silent. It may be added again. */
 #define DIVE_EVENT_HIDDEN 7
+
+/* One of its links was added, changed, moved or removed, or the target of one came or went. */
+#define DIVE_EVENT_LINKED 8
+
+/* The same of a link to it from another entity, or that entity came or went. */
+#define DIVE_EVENT_LINKED_TO 9
 
 /* A change to the world. Growable. */
 typedef struct {
@@ -1623,9 +1850,9 @@ dive_result dive_has_events(const dive_peer *peer, dive_bool *has);
 /* ================================================================================================
  * Listeners
  *
- * A listener is a function of yours that gets the events of one entity, a subtree or the whole
- * world. It is called only from `dive_dispatch`, on that thread. A peer's events go one way or the
- * other: while it has listeners, `dive_next_events` gives `DIVE_ERROR_LISTENING`.
+ * A listener is a function of yours that gets the events of one entity, its children, a subtree or
+ * the whole world. It is called only from `dive_dispatch`, on that thread. A peer's events go one way
+ * or the other: while it has listeners, `dive_next_events` gives `DIVE_ERROR_LISTENING`.
  *
  *   dive_listen(peer, room, DIVE_SCOPE_SUBTREE, DIVE_ON_ADDED | DIVE_ON_POSED, draw, view, NULL);
  *   while (dive_dispatch(peer, &more) == DIVE_OK) dive_poll(peer, more ? 0 : DIVE_SECOND, NULL);
@@ -1635,7 +1862,8 @@ dive_result dive_has_events(const dive_peer *peer, dive_bool *has);
  * older than the event, so an id may be stale if an earlier callback destroyed its entity.
  *
  * An event's cost depends on the listeners whose scopes it is in, and not on the others or on its
- * depth. While any listens to a subtree below the root, the peer keeps a copy of the tree's shape.
+ * depth. While any listens to children, or to a subtree below the root, the peer keeps a copy of
+ * the tree's shape.
  * ================================================================================================
  */
 
@@ -1646,6 +1874,9 @@ dive_result dive_has_events(const dive_peer *peer, dive_bool *has);
  * one last time, as removed, hidden or moved. A branch that moves in or out is one event, for its
  * top. */
 #define DIVE_SCOPE_SUBTREE 2
+
+/* Scope: the children of the entity, but not itself. One that leaves is told of one last time. */
+#define DIVE_SCOPE_CHILDREN 3
 
 /* Kinds: `DIVE_EVENT_ADDED`. Join these with `|`. */
 #define DIVE_ON_ADDED (1 << 8)
@@ -1667,6 +1898,12 @@ dive_result dive_has_events(const dive_peer *peer, dive_bool *has);
 
 /* Kinds: `DIVE_EVENT_HIDDEN`. */
 #define DIVE_ON_HIDDEN (1 << 14)
+
+/* Kinds: `DIVE_EVENT_LINKED`. */
+#define DIVE_ON_LINKED (1 << 15)
+
+/* Kinds: `DIVE_EVENT_LINKED_TO`. */
+#define DIVE_ON_LINKED_TO (1 << 16)
 
 /* Kinds: all, including those that later versions add. */
 #define DIVE_ON_ANY 2147483392
