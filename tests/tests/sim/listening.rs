@@ -113,7 +113,7 @@ fn a_listener_may_write_and_add_and_remove_listeners() {
             heard.borrow_mut().push(("new", event.clone()))
         });
     });
-    bench.listen("removed", Scope::Subtree(room), EventKinds::POSED);
+    bench.listen("removed", Scope::Entity(cup), EventKinds::POSED);
     for id in [cup, room] {
         bench.edit().set_position(id, DVec3::X).unwrap();
     }
