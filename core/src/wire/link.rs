@@ -46,7 +46,7 @@ pub(super) fn check_link(key: &str, value: &[u8]) -> Result<(), Malformed> {
     }
     match value.len() {
         0 => Ok(()),
-        ..=MAX_VALUE => LinkValue::read(value).map(drop),
+        1..=MAX_VALUE => LinkValue::read(value).map(drop),
         _ => Err(Malformed::Limit),
     }
 }

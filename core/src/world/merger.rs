@@ -235,11 +235,7 @@ impl Merger<'_> {
             RegisterKind::SCALE | RegisterKind::MOTION | RegisterKind::OCCLUDED => {
                 self.note_transform(slot)
             }
-            RegisterKind::LINK => {
-                if Ripples(self.0).choose_leaders(slot) {
-                    self.note_transform(slot);
-                }
-            }
+            RegisterKind::LINK => self.follow_links(slot),
             RegisterKind::TYPE => events.note(table, slot, Flags::TYPED),
             RegisterKind::CARRIES if slot != Slot::ROOT => {
                 self.carry(slot, Carries::read(value).ok())
@@ -262,6 +258,12 @@ impl Merger<'_> {
         shards.carriers.insert(slot, Carrier { group, bounds });
         if shards.interest.wants(group) {
             shards.open(group);
+        }
+    }
+
+    fn follow_links(&mut self, slot: Slot) {
+        if Ripples(self.0).choose_leaders(slot) {
+            self.note_transform(slot);
         }
     }
 
