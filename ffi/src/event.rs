@@ -37,6 +37,8 @@ pub const DIVE_EVENT_HIDDEN: u32 = 7;
 pub const DIVE_EVENT_LINKED: u32 = 8;
 /// The same of a link to it from another entity, or that entity came or went.
 pub const DIVE_EVENT_LINKED_TO: u32 = 9;
+/// Its grab changed: it was asked for, won, lost or let go.
+pub const DIVE_EVENT_GRABBED: u32 = 10;
 
 /// A change to the world. Growable.
 #[repr(C)]
@@ -87,6 +89,7 @@ pub(crate) fn describe(event: &Event) -> Option<(u32, Option<&str>)> {
         Event::Property(_, key) => (DIVE_EVENT_PROPERTY, Some(key)),
         Event::Linked(_) => (DIVE_EVENT_LINKED, None),
         Event::LinkedTo(_) => (DIVE_EVENT_LINKED_TO, None),
+        Event::Grabbed(_) => (DIVE_EVENT_GRABBED, None),
         _ => return None,
     })
 }

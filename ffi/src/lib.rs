@@ -93,6 +93,12 @@ pub mod aura;
 pub mod presence;
 
 #[cfg(feature = "peer")]
+pub mod grab;
+
+#[cfg(feature = "peer")]
+pub mod message;
+
+#[cfg(feature = "peer")]
 pub mod store;
 
 #[cfg(feature = "peer")]
@@ -135,6 +141,8 @@ pub mod tracker;
 pub mod tracker_entity;
 
 pub mod uplink;
+
+pub mod mailbox;
 
 pub mod serial;
 

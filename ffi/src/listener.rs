@@ -57,6 +57,8 @@ pub const DIVE_ON_HIDDEN: u32 = 1 << 14;
 pub const DIVE_ON_LINKED: u32 = 1 << 15;
 /// Kinds: `DIVE_EVENT_LINKED_TO`.
 pub const DIVE_ON_LINKED_TO: u32 = 1 << 16;
+/// Kinds: `DIVE_EVENT_GRABBED`.
+pub const DIVE_ON_GRABBED: u32 = 1 << 17;
 /// Kinds: all, including those that later versions add.
 pub const DIVE_ON_ANY: u32 = 0x7fff_ff00;
 

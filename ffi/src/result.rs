@@ -73,6 +73,17 @@ pub const DIVE_ERROR_DISPATCHING: dive_result = 121;
 /// A callback freed the peer.
 pub const DIVE_ERROR_FREED: dive_result = 122;
 
+/// Another peer has grabbed the entity, or one that would be destroyed with it.
+pub const DIVE_ERROR_HELD: dive_result = 150;
+/// The peer holds 1,024 entities already.
+pub const DIVE_ERROR_TOO_MANY_GRABS: dive_result = 151;
+/// Too many of the peer's messages are under way. Poll, and try again.
+pub const DIVE_ERROR_BACKLOG: dive_result = 152;
+/// A message is past 16 MiB.
+pub const DIVE_ERROR_MESSAGE_TOO_LARGE: dive_result = 153;
+/// No message, or no outcome of one, is waiting.
+pub const DIVE_ERROR_NO_MESSAGE: dive_result = 154;
+
 /// The entity has no such link.
 pub const DIVE_ERROR_NO_SUCH_LINK: dive_result = 170;
 /// A URL is malformed, or holds a secret.
@@ -202,6 +213,15 @@ pub extern "C" fn dive_result_text(result: dive_result) -> *const c_char {
         DIVE_ERROR_LISTENING => c"the peer has listeners, so use dive_dispatch for its events",
         DIVE_ERROR_DISPATCHING => c"dive_dispatch cannot be called from within a callback",
         DIVE_ERROR_FREED => c"a callback freed the peer",
+        #[cfg(feature = "peer")]
+        DIVE_ERROR_HELD => c"another peer holds the entity, and has to release it first",
+        #[cfg(feature = "peer")]
+        DIVE_ERROR_TOO_MANY_GRABS => c"a peer cannot hold more than 1,024 entities at once",
+        #[cfg(feature = "peer")]
+        DIVE_ERROR_BACKLOG => c"too many messages are under way; poll, and try again",
+        #[cfg(feature = "peer")]
+        DIVE_ERROR_MESSAGE_TOO_LARGE => c"a message cannot be larger than 16 MiB",
+        DIVE_ERROR_NO_MESSAGE => c"no message is waiting",
         #[cfg(feature = "peer")]
         DIVE_ERROR_NO_SUCH_LINK => c"no such link: it was removed, or has not arrived",
         #[cfg(feature = "peer")]

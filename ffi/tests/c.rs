@@ -98,6 +98,11 @@ fn types_are_inherited_defined_and_checked() {
 }
 
 #[test]
+fn grabs_and_messages_work_through_memory() {
+    run("messages");
+}
+
+#[test]
 fn transforms_compose() {
     run("geometry");
 }
@@ -183,11 +188,12 @@ mod coverage {
     ];
 
     /// Where such input is no error, or is tried elsewhere.
-    const ALLOWED: [(&str, &str); 7] = [
+    const ALLOWED: [(&str, &str); 8] = [
         // These answer for any id.
         ("dive_exists", "NO_SUCH_ENTITY"),
         ("dive_is_destroyed", "NO_SUCH_ENTITY"),
         ("dive_may_write", "NO_SUCH_ENTITY"),
+        ("dive_release", "NO_SUCH_ENTITY"),
         ("dive_id_format", "NO_SUCH_ENTITY"),
         // It gives as many as fit.
         ("dive_next_events", "SHORT_BUFFER"),

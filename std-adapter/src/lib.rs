@@ -56,10 +56,11 @@ pub use dive_core::proxy::{Admission, ProxyConfig};
 pub use dive_core::wire::Refusal;
 pub use dive_core::{Aspect, Link, LinkId, LinkState, PathError, Target, Url, UrlError};
 pub use dive_core::{
-    Aura, Blockage, Bounds, Config, ConfigError, Counters, DVec3, DropReason, Editor, Entity,
-    EntityId, Error as EditError, Event, FlushStatus, Frame, Gateway, GatewayError, Grid, GroupId,
-    Location, MasterToken, NameError, Peer, Pose, Precision, PropertyKey, ProxyStatus, Quat,
-    Status, Ticket, TicketError, Tolerance, Transform, Value, Vec3, World, WorldKey, WorldTime,
+    Aura, Blockage, Bounds, Config, ConfigError, Counters, DVec3, Delivery, DropReason, Editor,
+    Entity, EntityId, Error as EditError, Event, FlushStatus, Frame, Gateway, GatewayError, Grab,
+    Grid, GroupId, Incarnation, Location, Mailroom, MasterToken, Message, MessageId, Messenger,
+    NameError, Peer, Pose, Precision, PropertyKey, ProxyStatus, Quat, Received, Status, Ticket,
+    TicketError, Tolerance, Transform, Value, Vec3, World, WorldKey, WorldTime,
 };
 pub use dive_core::{Definition, DefinitionError, Rule, Shape, Violation, type_lineage};
 pub use dive_core::{EventKinds, EventSource, ListenerId, Listeners, Scope};

@@ -7,6 +7,7 @@ use dive_core::{DVec3, Definition, Entity, EntityId, Link, Location, Quat, Value
 use serde::ser::SerializeSeq;
 use serde::{Serialize, Serializer};
 
+use super::Heard;
 use super::walk::{Order, Visit, listing, walk};
 use crate::json::{LinkStatus, Located, State, ValueJson, as_text};
 use crate::output::{Safe, json_line};
@@ -19,6 +20,7 @@ pub(crate) enum Reply<'a> {
     Rotation(Quat),
     Scale(Vec3),
     Location(Location),
+    Message(Box<Heard>),
     Lines(Vec<String>),
     Children(Entity<'a>),
     Links(Entity<'a>),
@@ -100,6 +102,7 @@ impl Serialize for Reply<'_> {
             Self::Rotation(rotation) => rotation.to_array().serialize(out),
             Self::Scale(scale) => scale.to_array().serialize(out),
             Self::Location(location) => Located::from(*location).serialize(out),
+            Self::Message(message) => message.serialize(out),
             Self::Lines(lines) => lines.serialize(out),
             Self::Children(parent) => out.collect_seq(listing(*parent).map(|(step, _)| step)),
             Self::Links(source) => out.collect_seq(source.links().map(LinkStatus::from)),

@@ -32,6 +32,8 @@ bitflags::bitflags! {
         const LINKED = 1 << 7;
         /// [`Event::LinkedTo`].
         const LINKED_TO = 1 << 8;
+        /// [`Event::Grabbed`].
+        const GRABBED = 1 << 9;
         /// Those that change the tree.
         const TREE = Self::ADDED.bits() | Self::MOVED.bits() | Self::REMOVED.bits() | Self::HIDDEN.bits();
     }
@@ -51,6 +53,7 @@ impl Event {
             Self::Hidden(_) => EventKinds::HIDDEN,
             Self::Linked(_) => EventKinds::LINKED,
             Self::LinkedTo(_) => EventKinds::LINKED_TO,
+            Self::Grabbed(_) => EventKinds::GRABBED,
         }
     }
 }

@@ -216,6 +216,8 @@ pub enum ParcelId {
     Announced(u64),
     /// The reply to the query of this number.
     Reply(u64),
+    /// The one that holds its sender's message of this nonce.
+    Letter(u64),
 }
 
 /// The start of [`Class::Fragment`](super::Class::Fragment). The bytes follow.
@@ -342,6 +344,6 @@ pub struct Answer {
     pub standing: Standing,
     /// The sender's estimate of the group's size.
     pub crowd: Crowd,
-    /// How many peers' ephemeral entities it sees in the group.
+    /// How many peers' ephemeral entities it sees in the group, plus how many grabs.
     pub owners: u32,
 }

@@ -6,11 +6,13 @@
 mod bone;
 mod bytes;
 mod control;
+mod grab;
 mod header;
 #[cfg(not(feature = "alloc"))]
 mod lean_gcm;
 #[cfg(feature = "alloc")]
 mod link;
+mod mail;
 mod pose;
 mod proof;
 mod record;
@@ -25,9 +27,11 @@ pub use bone::*;
 pub(crate) use bytes::le64;
 pub use bytes::{Buffer, Malformed, Reader};
 pub use control::*;
+pub use grab::{Grip, Stage};
 pub use header::{Class, Header, Ssrc, WorldTag};
 #[cfg(feature = "alloc")]
 pub(crate) use link::LinkValue;
+pub use mail::*;
 pub use pose::{Position, PositionFormat, Rotation, RotationFormat};
 pub(crate) use proof::is_proved;
 pub use proof::prove;

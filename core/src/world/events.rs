@@ -45,6 +45,8 @@ pub enum Event {
     Linked(EntityId),
     /// The same of a link to it from another entity, or that entity came or went.
     LinkedTo(EntityId),
+    /// Its [grab](crate::Entity::grab) changed: it was asked for, won, lost or let go.
+    Grabbed(EntityId),
 }
 
 impl Event {
@@ -59,6 +61,7 @@ impl Event {
             | Self::Typed(id)
             | Self::Linked(id)
             | Self::LinkedTo(id)
+            | Self::Grabbed(id)
             | Self::Property(id, _) => id,
         }
     }

@@ -5,6 +5,7 @@ mod doctor;
 mod gateways;
 mod groups;
 mod links;
+mod messages;
 mod names;
 mod proxies;
 mod reckoning;
