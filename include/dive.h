@@ -183,6 +183,21 @@ typedef int32_t dive_bool;
 /* A callback freed the peer. */
 #define DIVE_ERROR_FREED 122
 
+/* Another peer has grabbed the entity, or one that would be destroyed with it. */
+#define DIVE_ERROR_HELD 150
+
+/* The peer holds 1,024 entities already. */
+#define DIVE_ERROR_TOO_MANY_GRABS 151
+
+/* Too many of the peer's messages are under way. Poll, and try again. */
+#define DIVE_ERROR_BACKLOG 152
+
+/* A message is past 16 MiB. */
+#define DIVE_ERROR_MESSAGE_TOO_LARGE 153
+
+/* No message, or no outcome of one, is waiting. */
+#define DIVE_ERROR_NO_MESSAGE 154
+
 /* The entity has no such link. */
 #define DIVE_ERROR_NO_SUCH_LINK 170
 
@@ -200,20 +215,6 @@ typedef int32_t dive_bool;
 
 /* The type's definition is built in, and cannot be changed. */
 #define DIVE_ERROR_BUILT_IN_TYPE 175
-/* Another peer has grabbed the entity, or one that would be destroyed with it. */
-#define DIVE_ERROR_HELD 150
-
-/* The peer holds 1,024 entities already. */
-#define DIVE_ERROR_TOO_MANY_GRABS 151
-
-/* Too many of the peer's messages are under way. Poll, and try again. */
-#define DIVE_ERROR_BACKLOG 152
-
-/* A message is past 16 MiB. */
-#define DIVE_ERROR_MESSAGE_TOO_LARGE 153
-
-/* No message, or no outcome of one, is waiting. */
-#define DIVE_ERROR_NO_MESSAGE 154
 
 /* A ticket or a world's name is malformed. */
 #define DIVE_ERROR_TICKET 200
@@ -1992,6 +1993,7 @@ dive_result dive_has_store(const dive_peer *peer, dive_bool *has_store);
 
 /* The same of a link to it from another entity, or that entity came or went. */
 #define DIVE_EVENT_LINKED_TO 9
+
 /* Its grab changed: it was asked for, won, lost or let go. */
 #define DIVE_EVENT_GRABBED 10
 
@@ -2074,6 +2076,7 @@ dive_result dive_has_events(const dive_peer *peer, dive_bool *has);
 
 /* Kinds: `DIVE_EVENT_LINKED_TO`. */
 #define DIVE_ON_LINKED_TO (1 << 16)
+
 /* Kinds: `DIVE_EVENT_GRABBED`. */
 #define DIVE_ON_GRABBED (1 << 17)
 
