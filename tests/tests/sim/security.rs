@@ -103,7 +103,7 @@ fn foreign_and_newer_traffic_is_counted_under_its_reason() {
         ([&[0x80, 96][..], &[0x55; 170]].concat(), DropReason::Foreign),
         (Vec::new(), DropReason::Foreign),
         (changed(16, 2), DropReason::NewerVersion),
-        (changed(1, 96 + 24), DropReason::UnknownClass),
+        (changed(1, 96 + 15), DropReason::UnknownClass),
         (changed(35, !update[35]), DropReason::Unauthentic),
         (update.clone(), DropReason::Duplicate),
     ];
