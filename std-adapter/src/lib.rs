@@ -68,6 +68,7 @@ pub use error::Error;
 pub use following::Following;
 pub use host::{Host, Polled};
 pub use names::{Announcement, NameHost, find_world, list_worlds, load_entries};
+pub use net::{Conduit, Entrance};
 pub use net::{Interface, InterfaceChoice, Outlet, SocketCounters, from_core as socket_address};
 pub use options::Options;
 pub use proxy_host::ProxyHost;

@@ -12,7 +12,7 @@ use crate::clock::Clock;
 use crate::host::{IDLE, fresh_seed};
 use crate::net::{Network, Wide, from_core};
 use crate::reactor::Reactor;
-use crate::{Error, Interface, Options, Polled, SocketCounters, Waker};
+use crate::{Entrance, Error, Interface, Options, Polled, SocketCounters, Waker};
 
 /// A [`Proxy`] with sockets, a clock and entropy. Like a [`Host`](crate::Host) it has no thread:
 /// datagrams move only during [`poll`](Self::poll).
@@ -22,6 +22,7 @@ pub struct ProxyHost {
     network: Network,
     reactor: Reactor,
     address: SocketAddr,
+    entrance: Entrance,
     /// As `poll` last reported them.
     links: Vec<ProxyStatus>,
 }
@@ -33,6 +34,7 @@ impl ProxyHost {
         let reactor = Reactor::new().map_err(Error::io("make a poller"))?;
         let mut wide = Wide::listen(&reactor, listen)?;
         let address = wide.local_address().expect("it is listening");
+        let entrance = wide.entrance(&reactor);
         options.via.iter().try_for_each(|link| wide.add(&reactor, link))?;
         config.links = wide.addresses().collect();
         let island = config.multicast.then_some(Channel::PROXIES);
@@ -40,7 +42,7 @@ impl ProxyHost {
         let mut clock = Clock::new();
         let proxy = Proxy::new(config, fresh_seed()?, clock.read())?;
         let links = vec![ProxyStatus::Silent; options.via.len()];
-        Ok(Self { proxy, clock, network, reactor, address, links })
+        Ok(Self { proxy, clock, network, reactor, address, entrance, links })
     }
 
     /// Forwards until a link's status or the interface changes, a [`Waker`] is used, or `timeout`
@@ -63,6 +65,11 @@ impl ProxyHost {
     /// Where it listens, with the port that the system chose if it was given 0.
     pub fn local_address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// A handle with which any thread can attach clients that come by a stream, and not by UDP.
+    pub fn entrance(&self) -> Entrance {
+        self.entrance.clone()
     }
 
     /// Its island's interface: `None` while that is away, or without multicast.

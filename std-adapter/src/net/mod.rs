@@ -2,6 +2,7 @@
 
 mod address;
 mod capture;
+mod conduit;
 mod interface;
 mod link;
 mod listeners;
@@ -26,6 +27,7 @@ use dive_core::{Address, Channel, ProxyStatus};
 
 pub use self::address::from_core;
 use self::capture::Capture;
+pub use self::conduit::{Conduit, Entrance};
 pub use self::interface::{Interface, InterfaceChoice};
 use self::link::Link;
 pub(crate) use self::machine::Machine;
@@ -202,6 +204,7 @@ impl Network {
             let (route, len) = machine.transmit(clock.read(), room)?;
             let hop = match (route, &link) {
                 (Route::To(Remote { side, address }), _) => match side {
+                    _ if wide.carry(address, &room[..len]) => Hop::Nowhere,
                     Side::Island if !wide.reaches(address) => Hop::Island(from_core(address)),
                     _ => Hop::Wide(from_core(address), wide.source(address)),
                 },
@@ -318,6 +321,9 @@ impl Network {
             }),
             (false, None) => false,
         });
+        if let Some(conduits) = &mut wide.conduits {
+            conduits.receive(|address, frame| deliver(Remote { side: Side::Wide, address }, frame));
+        }
     }
 
     pub(crate) fn interface(&self) -> Option<&Interface> {

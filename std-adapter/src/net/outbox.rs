@@ -17,7 +17,7 @@ pub(super) enum Hop {
     Island(SocketAddr),
     /// With the local address to send from, unless the system may choose.
     Wide(SocketAddr, Option<IpAddr>),
-    /// It is for a channel, and the interface is away.
+    /// It is for a channel while the interface is away, or a conduit has taken it.
     Nowhere,
 }
 

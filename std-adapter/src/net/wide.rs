@@ -7,6 +7,7 @@ use std::{io, mem};
 
 use dive_core::{Address, ProxyStatus};
 
+use super::conduit::{Conduits, Entrance};
 use super::named::{Named, callable, look_up};
 use super::socket::{BatchSocket, Inbox, unbound};
 use super::{address, wildcard};
@@ -29,6 +30,7 @@ pub(crate) struct Wide {
     called: Vec<IpAddr>,
     /// The [outlets](super::Outlet) beside a peer that has no other socket for them.
     outlets: Mutex<Vec<Weak<SocketAddr>>>,
+    pub(super) conduits: Option<Conduits>,
 }
 
 impl Wide {
@@ -67,6 +69,17 @@ impl Wide {
             }
         }
         unknown.filter(|_| self.addresses().next().is_none()).map_or(Ok(()), Err)
+    }
+
+    /// The way in for conduits, which are heard from now on.
+    pub(crate) fn entrance(&mut self, reactor: &Reactor) -> Entrance {
+        self.conduits.get_or_insert_with(|| Conduits::new(reactor.waker())).entrance.clone()
+    }
+
+    /// Says whether `to` is a conduit's address, and if so passes the frame on.
+    #[inline]
+    pub(super) fn carry(&self, to: Address, frame: &[u8]) -> bool {
+        self.conduits.as_ref().is_some_and(|conduits| conduits.carry(to, frame))
     }
 
     /// The addresses of all the proxies that were added.
@@ -134,7 +147,7 @@ impl Wide {
     }
 
     pub(super) fn is_open(&self) -> bool {
-        self.sockets.iter().any(Option::is_some)
+        self.sockets.iter().any(Option::is_some) || self.conduits.is_some()
     }
 
     /// Whether a key of the reactor is one of these sockets'.
