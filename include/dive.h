@@ -216,6 +216,9 @@ typedef int32_t dive_bool;
 /* The type's definition is built in, and cannot be changed. */
 #define DIVE_ERROR_BUILT_IN_TYPE 175
 
+/* The channels of an animation are malformed. */
+#define DIVE_ERROR_ANIMATION 187
+
 /* A ticket or a world's name is malformed. */
 #define DIVE_ERROR_TICKET 200
 
@@ -1189,12 +1192,12 @@ typedef struct {
   uint64_t age;
   /* Its scale in that frame. */
   float scale[3];
-  /* Whether any pose that went into this was extrapolated. */
+  /* Whether any pose that went into this was extrapolated, or has an animation yet to end. */
   dive_bool predicted;
   /* False if any pose that went into this is occluded. */
   dive_bool valid;
-  /* Zero. It stands where padding would. */
-  uint32_t reserved;
+  /* Whether an animation gave any pose that went into this, or is about to. */
+  dive_bool animated;
 } dive_location;
 
 /* Turns dead reckoning on for an entity. Each new pose or scale is then a sample: it is written,
@@ -1225,14 +1228,165 @@ dive_result dive_get_pose_time(const dive_peer *peer, dive_id id, uint64_t *time
 dive_result dive_keep_history(dive_peer *peer, dive_id id, uint64_t span);
 
 /* Where an entity is at a world time: extrapolated, for a bounded time, if its writer gave a
- * tolerance, and interpolated if a history is kept. `frame` is the entity that the answer is
- * relative to, which for the world's frame is the root. NULL means the parent. */
+ * tolerance, interpolated if a history is kept, and moved by any animation. `frame` is the entity
+ * that the answer is relative to, which for the world's frame is the root. NULL means the parent. */
 dive_result dive_locate(const dive_peer *peer,
                         dive_id id,
                         uint64_t time,
                         const dive_id *frame,
                         dive_location *location,
                         size_t location_size);
+
+/* ================================================================================================
+ * Animations
+ *
+ * An animation is an entity that holds keyframes for others. Starting or stopping it is one small
+ * write. Every peer works out the rest, and `dive_locate` gives it. Stored sounds start and stop in
+ * the same way.
+ * ================================================================================================
+ */
+
+/* What a channel moves: three numbers. */
+#define DIVE_ANIMATED_POSITION 0
+
+/* What a channel moves: a quaternion, as x, y, z and w. */
+#define DIVE_ANIMATED_ROTATION 1
+
+/* What a channel moves: three numbers. */
+#define DIVE_ANIMATED_SCALE 2
+
+/* What a channel moves: a number for each morph target. */
+#define DIVE_ANIMATED_WEIGHTS 3
+
+/* Between keyframes: evenly, and for a rotation the shorter way round. */
+#define DIVE_INTERPOLATION_LINEAR 0
+
+/* Between keyframes: a value stays until the next. */
+#define DIVE_INTERPOLATION_STEP 1
+
+/* Between keyframes: a spline, for which each value lies between its two tangents, as in glTF. */
+#define DIVE_INTERPOLATION_CUBIC 2
+
+/* Between keyframes: starting from rest. */
+#define DIVE_INTERPOLATION_EASE_IN 3
+
+/* Between keyframes: coming to rest. */
+#define DIVE_INTERPOLATION_EASE_OUT 4
+
+/* Between keyframes: from rest to rest. */
+#define DIVE_INTERPOLATION_EASE_IN_OUT 5
+
+/* At its end, a playback ends. */
+#define DIVE_LOOPING_ONCE 0
+
+/* At its end, a playback begins again. */
+#define DIVE_LOOPING_REPEAT 1
+
+/* A playback goes back and forth. */
+#define DIVE_LOOPING_BOUNCE 2
+
+/* Progress: the entity has no playback. */
+#define DIVE_PROGRESS_NONE 0
+
+/* Progress: its start is still to come. */
+#define DIVE_PROGRESS_WAITING 1
+
+/* Progress: it plays. */
+#define DIVE_PROGRESS_RUNNING 2
+
+/* Progress: it has reached its end, or was stopped. */
+#define DIVE_PROGRESS_ENDED 3
+
+/* One channel of an animation. Growable. */
+typedef struct {
+  /* The entity that it moves. */
+  dive_id target;
+  /* What of that: a `DIVE_ANIMATED_` constant. */
+  uint32_t key;
+  /* Rising seconds. */
+  const double *times;
+  /* The numbers of the value at each time, end to end. */
+  const double *values;
+  /* How many times there are. */
+  uint32_t time_count;
+  /* How many numbers `values` has. */
+  uint32_t value_count;
+  /* A `DIVE_INTERPOLATION_` constant. */
+  uint32_t interpolation;
+  /* Zero. It stands where padding would. */
+  uint32_t reserved;
+} dive_keyframes;
+
+/* How to play an animation or a sound. With all zeros, it plays once from its start. Growable. */
+typedef struct {
+  /* Its seconds for each of the world's, or zero for 1. Below zero it plays backwards. */
+  double speed;
+  /* With `has_from`, how many of its seconds in it begins. */
+  double from;
+  /* After how many of the world's seconds it stops, or zero for no limit. */
+  double length;
+  /* False to begin at its start, or backwards at its end. */
+  dive_bool has_from;
+  /* A `DIVE_LOOPING_` constant. */
+  uint32_t looping;
+} dive_playback;
+
+/* How far a playback has come at some time. Growable. */
+typedef struct {
+  /* The world time at which it starts or started. */
+  uint64_t start;
+  /* How far into the animation or the sound it is. */
+  double seconds;
+  /* Its seconds for each of the world's. */
+  double speed;
+  /* A `DIVE_PROGRESS_` constant. With `DIVE_PROGRESS_NONE`, the rest is zero. */
+  uint32_t progress;
+  /* A `DIVE_LOOPING_` constant. */
+  uint32_t looping;
+} dive_playhead;
+
+/* Makes an entity an "a3dl:animation" with `count` channels. That is an asset, which is not drawn,
+ * so give it an entity of its own. */
+dive_result dive_define_animation(dive_peer *peer,
+                                  dive_id id,
+                                  const dive_keyframes *channels,
+                                  size_t channel_size,
+                                  size_t count);
+
+/* Gives `DIVE_ERROR_ANIMATION` if any of an entity's channels is malformed, and would be ignored. */
+dive_result dive_check_animation(const dive_peer *peer, dive_id id);
+
+/* Starts an animation or a sound at the world time `at`, or with zero now. `playback` may be NULL. */
+dive_result dive_start_playback(dive_peer *peer,
+                                dive_id id,
+                                uint64_t at,
+                                const dive_playback *playback,
+                                size_t playback_size);
+
+/* Stops it at the world time `at`, or with zero now. What it moves stays there until that is
+ * written again. `had` may be NULL, or is told whether it had been started. */
+dive_result dive_stop_playback(dive_peer *peer, dive_id id, uint64_t at, dive_bool *had);
+
+/* Removes its playback, so that what it moved is back where it was written. `had` may be NULL, or
+ * is told whether it had one. */
+dive_result dive_rewind(dive_peer *peer, dive_id id, dive_bool *had);
+
+/* How far an entity's playback has come at a world time. `duration` is the seconds of a sound,
+ * which only the caller knows, or zero for an animation. */
+dive_result dive_get_playhead(const dive_peer *peer,
+                              dive_id id,
+                              uint64_t time,
+                              double duration,
+                              dive_playhead *playhead,
+                              size_t playhead_size);
+
+/* The weights that an animation gives an entity's morph targets at a world time: none if none does. */
+dive_result dive_get_animated_weights(const dive_peer *peer,
+                                      dive_id id,
+                                      uint64_t time,
+                                      double *weights,
+                                      size_t capacity,
+                                      size_t *len);
 
 /* ================================================================================================
  * Transforms

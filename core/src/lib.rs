@@ -51,6 +51,8 @@ extern crate alloc;
 // Each layer uses only those above it in this list.
 pub mod wire;
 
+#[cfg(feature = "alloc")]
+mod animation;
 mod bone;
 mod endpoint;
 #[cfg(feature = "alloc")]
@@ -139,4 +141,9 @@ pub use self::{
     types::{Definition, DefinitionError, Rule, Shape, Violation, type_lineage},
     url::{Url, UrlError},
     world::{Link, LinkState, PathError},
+};
+
+#[cfg(feature = "alloc")]
+pub use self::animation::{
+    Animated, AnimationError, Interpolation, Keyframes, Looping, Playback, Playhead, Progress,
 };

@@ -66,6 +66,9 @@ pub mod pose;
 pub mod motion;
 
 #[cfg(feature = "peer")]
+pub mod animation;
+
+#[cfg(feature = "peer")]
 pub mod transform;
 
 #[cfg(feature = "peer")]

@@ -24,28 +24,28 @@ pub struct dive_location {
     pub age: u64,
     /// Its scale in that frame.
     pub scale: [f32; 3],
-    /// Whether any pose that went into this was extrapolated.
+    /// Whether any pose that went into this was extrapolated, or has an animation yet to end.
     pub predicted: dive_bool,
     /// False if any pose that went into this is occluded.
     pub valid: dive_bool,
-    /// Zero. It stands where padding would.
-    pub reserved: u32,
+    /// Whether an animation gave any pose that went into this, or is about to.
+    pub animated: dive_bool,
 }
 
 // SAFETY: its members are numbers.
 unsafe impl Growable for dive_location {
-    const FIRST_SIZE: usize = offset_of!(Self, reserved) + size_of::<u32>();
+    const FIRST_SIZE: usize = offset_of!(Self, animated) + size_of::<u32>();
 }
 
 impl From<Location> for dive_location {
-    fn from(Location { transform, predicted, valid, age, .. }: Location) -> Self {
+    fn from(Location { transform, predicted, animated, valid, age, .. }: Location) -> Self {
         Self {
             pose: transform.pose.into(),
             age: age.map_or(u64::MAX, Duration::as_micros),
             scale: transform.scale.to_array(),
             predicted: predicted.into(),
             valid: valid.into(),
-            reserved: 0,
+            animated: animated.into(),
         }
     }
 }
@@ -129,8 +129,8 @@ pub extern "C" fn dive_keep_history(
 }
 
 /// Where an entity is at a world time: extrapolated, for a bounded time, if its writer gave a
-/// tolerance, and interpolated if a history is kept. `frame` is the entity that the answer is
-/// relative to, which for the world's frame is the root. NULL means the parent.
+/// tolerance, interpolated if a history is kept, and moved by any animation. `frame` is the entity
+/// that the answer is relative to, which for the world's frame is the root. NULL means the parent.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dive_locate(
     peer: Option<&dive_peer>,

@@ -96,6 +96,8 @@ pub const DIVE_ERROR_DEFINITION: dive_result = 173;
 pub const DIVE_ERROR_NO_DEFINITION: dive_result = 174;
 /// The type's definition is built in, and cannot be changed.
 pub const DIVE_ERROR_BUILT_IN_TYPE: dive_result = 175;
+/// The channels of an animation are malformed.
+pub const DIVE_ERROR_ANIMATION: dive_result = 187;
 
 /// A ticket or a world's name is malformed.
 pub const DIVE_ERROR_TICKET: dive_result = 200;
@@ -234,6 +236,8 @@ pub extern "C" fn dive_result_text(result: dive_result) -> *const c_char {
         DIVE_ERROR_NO_DEFINITION => c"the type has no definition",
         #[cfg(feature = "peer")]
         DIVE_ERROR_BUILT_IN_TYPE => c"that type's definition is built in; define a subtype instead",
+        #[cfg(feature = "peer")]
+        DIVE_ERROR_ANIMATION => c"the channels of an animation are malformed",
         DIVE_ERROR_TICKET => c"the ticket or the world's name is malformed",
         DIVE_ERROR_TOKENS => c"the tokens are malformed, or there are none",
         DIVE_ERROR_NO_PROXY => c"there is no such proxy",

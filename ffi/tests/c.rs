@@ -103,6 +103,11 @@ fn grabs_and_messages_work_through_memory() {
 }
 
 #[test]
+fn animations_are_defined_started_and_stopped() {
+    run("animations");
+}
+
+#[test]
 fn transforms_compose() {
     run("geometry");
 }

@@ -54,6 +54,9 @@ pub use dive_core;
 pub use dive_core::names::{Entry, NameStatus};
 pub use dive_core::proxy::{Admission, ProxyConfig};
 pub use dive_core::wire::Refusal;
+pub use dive_core::{
+    Animated, AnimationError, Interpolation, Keyframes, Looping, Playback, Playhead, Progress,
+};
 pub use dive_core::{Aspect, Link, LinkId, LinkState, PathError, Target, Url, UrlError};
 pub use dive_core::{
     Aura, Blockage, Bounds, Config, ConfigError, Counters, DVec3, Delivery, DropReason, Editor,

@@ -99,12 +99,13 @@ impl Sight {
         let revision = Some(world.carrier_revision());
         let changed = self.seen.1 != revision || self.seen.0.is_none();
         if changed || self.drift.is_some_and(|(due, _)| due <= now) {
-            let (mut watched, mut predicted) = (BTreeSet::new(), false);
+            let (mut watched, mut predicted, mut animated) = (BTreeSet::new(), false, false);
             let carriers = world.visible_carriers().filter(|_| self.aura.is_some()).filter_map(
                 |(entity, carrier)| {
                     entity.lineage().all(|above| watched.insert(above.slot()));
                     let location = entity.locate(time, Frame::World)?;
                     predicted |= location.predicted;
+                    animated |= location.animated;
                     let frame = location.transform;
                     let frame = (frame != Transform::IDENTITY).then(|| frame.into());
                     Some(Region { group: carrier.group, bounds: carrier.bounds?, frame })
@@ -116,7 +117,11 @@ impl Sight {
             let leaders = watched.iter().copied().flat_map(chains).flatten().map(Entity::slot);
             watched.extend(Vec::from_iter(leaders));
             world.shards.watched = watched;
-            let stops = self.drift.filter(|_| !changed).map_or(now + HORIZON, |(_, stops)| stops);
+            // Extrapolation ends at the horizon, and an animation need never.
+            let stops = self
+                .drift
+                .filter(|_| !changed && !animated)
+                .map_or(now + HORIZON, |(_, stops)| stops);
             self.drift = (predicted && now < stops).then_some((now + DRIFT_SPACING, stops));
         }
         (self.seen, self.next_look) = ((self.aura, revision), now + LOOK_SPACING);

@@ -1,5 +1,6 @@
 //! The peer: a machine that holds a replica of a world.
 
+mod animating;
 mod aura;
 mod author;
 mod census;

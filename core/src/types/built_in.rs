@@ -144,6 +144,7 @@ const ENTRIES: &[Entry] = &[
     entry("a3dl:animation", "Keyframes for poses and morph weights.", &[&[
         ("duration", LENGTH, "in seconds"),
         ("!channels", "map[]", "each with target, key, times, values and interpolation"),
+        ("playback", "map", "starts it, with any of loop, speed, from, length and delay"),
     ]]),
     entry("misc:avatar", "Stands for a user, and is usually ephemeral.", &[&[
         ("nickname", "text", ""),

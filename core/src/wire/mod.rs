@@ -44,6 +44,8 @@ pub(crate) use seal::{Cipher, Keyring, SEALING};
 #[cfg(feature = "alloc")]
 pub(crate) use seal::{Gcm, TAG_LEN};
 pub use tracking::*;
+#[cfg(feature = "alloc")]
+pub(crate) use value::skip_value;
 pub(crate) use value::{Item, check_value};
 
 /// The size that no datagram exceeds by default, so that none is fragmented on any IPv6 path.

@@ -37,6 +37,12 @@ pub(crate) fn check_value(bytes: &[u8]) -> Result<(), Malformed> {
     reader.is_empty().then_some(()).ok_or(Malformed::Encoding)
 }
 
+/// Steps over one value.
+#[cfg(feature = "alloc")]
+pub(crate) fn skip_value(reader: &mut Reader<'_>) -> Result<(), Malformed> {
+    skip(reader, 0)
+}
+
 fn skip(reader: &mut Reader<'_>, depth: usize) -> Result<(), Malformed> {
     match reader.take()? {
         Item::Float(number) if !number.is_finite() => Err(Malformed::Number),

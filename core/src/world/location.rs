@@ -21,8 +21,11 @@ pub enum Frame {
 pub struct Location {
     /// Its pose and scale.
     pub transform: Transform,
-    /// Whether any pose that went into it was extrapolated.
+    /// Whether any pose that went into it changes with no event: it was extrapolated, or an
+    /// animation of it has yet to end.
     pub predicted: bool,
+    /// Whether an animation gave any pose that went into it, or is about to.
+    pub animated: bool,
     /// False if any pose that went into it has been [marked occluded](crate::Editor::occlude).
     pub valid: bool,
     /// How long before that time the entity's own pose was written, if it ever was. Where it takes
@@ -52,17 +55,27 @@ pub(super) fn locate(entity: Entity<'_>, time: WorldTime, frame: Frame) -> Optio
 #[inline]
 fn in_parent(entity: Entity<'_>, time: WorldTime) -> Location {
     let Some(leaders) = entity.leaders() else {
-        return unlinked(entity, time);
+        return animated(entity, time);
     };
-    let parts = leaders.map(|leader| unlinked(leader, time));
+    let parts = leaders.map(|leader| animated(leader, time));
     let taken = [0, 1].into_iter().filter(|&part| leaders[part].slot() != entity.slot());
     let ages = taken.map(|part| parts[part].age);
     Location {
         transform: blend(parts.map(|part| part.transform)),
         predicted: parts.iter().any(|part| part.predicted),
+        animated: parts.iter().any(|part| part.animated),
         valid: entity.is_pose_valid(),
         age: ages.reduce(|a, b| a.into_iter().chain(b).min()).unwrap_or(parts[0].age),
     }
+}
+
+#[inline]
+fn animated(entity: Entity<'_>, time: WorldTime) -> Location {
+    let mut location = unlinked(entity, time);
+    if entity.world().animations.may_move(entity.id()) {
+        entity.animate(&mut location, time);
+    }
+    location
 }
 
 pub(super) fn unlinked(entity: Entity<'_>, time: WorldTime) -> Location {
@@ -78,12 +91,12 @@ pub(super) fn unlinked(entity: Entity<'_>, time: WorldTime) -> Location {
             }
         });
     let age = written.map(|written| time - written);
-    Location { transform, predicted, valid: !entity.is_occluded(), age }
+    Location { transform, predicted, animated: false, valid: !entity.is_occluded(), age }
 }
 
 impl Location {
     fn through(self, other: &Self, transform: Transform) -> Self {
         let (predicted, valid) = (self.predicted || other.predicted, self.valid && other.valid);
-        Self { transform, predicted, valid, ..self }
+        Self { transform, predicted, animated: self.animated || other.animated, valid, ..self }
     }
 }

@@ -3,6 +3,7 @@
 use alloc::vec;
 use alloc::vec::Vec;
 
+use super::animations::Animations;
 use super::graph::Graph;
 use super::keyed::{Keyed, Place};
 use super::print::date_of_home;
@@ -216,12 +217,15 @@ impl Merger<'_> {
                 size(value).saturating_sub(size(&old.value))
             }
             Some(old) if key.kind != RegisterKind::CARRIES => {
-                value.len().saturating_sub(old.value.len())
+                let size = |value: &[u8]| value.len() + Animations::cost(key, value);
+                size(value).saturating_sub(size(&old.value))
             }
             _ => cost(&Change::Keyed(key, value)),
         })?;
         if key.kind == RegisterKind::LINK {
             Ripples(self.0).replace(&place, value);
+        } else if Animations::reads(key) {
+            self.animate(&place, value);
         }
         let (kind, World { table, events, keyed, property_revision, .. }) =
             (key.kind, &mut *self.0);
@@ -258,6 +262,17 @@ impl Merger<'_> {
         shards.carriers.insert(slot, Carrier { group, bounds });
         if shards.interest.wants(group) {
             shards.open(group);
+        }
+    }
+
+    /// To be called before a property of an animation is replaced by `new`, which may be empty.
+    pub(super) fn animate(&mut self, place: &Place, new: &[u8]) {
+        let World { table, keyed, animations, .. } = &mut *self.0;
+        let old = keyed.get(place).map_or(&[][..], |old| &old.value);
+        for id in animations.replace((place.slot, table[place.slot].id), place.key(), (old, new)) {
+            if let Some(target) = self.0.entity(id).map(Entity::slot) {
+                self.note_transform(target);
+            }
         }
     }
 
@@ -355,6 +370,6 @@ fn cost(change: &Change<'_>) -> usize {
         Change::Keyed(key, value) if key.kind == RegisterKind::LINK => {
             Keyed::cost(key.name, value) + Graph::cost(value)
         }
-        Change::Keyed(key, value) => Keyed::cost(key.name, value),
+        Change::Keyed(key, value) => Keyed::cost(key.name, value) + Animations::cost(*key, value),
     }
 }

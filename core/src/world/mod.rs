@@ -3,6 +3,7 @@
 //! Every register is last-writer-wins and the set of dead ids only grows, so merging is
 //! commutative, associative and idempotent: the network has only to deliver each winner once.
 
+mod animations;
 mod directory;
 mod entity;
 mod events;
@@ -21,6 +22,7 @@ mod page;
 mod paths;
 mod placements;
 mod places;
+mod playing;
 mod print;
 mod rank;
 mod reaper;
@@ -54,6 +56,7 @@ pub(crate) use router::{Router, Transfer};
 pub(crate) use survey::{EVERYTHING, Survey};
 pub(crate) use table::Slot;
 
+use self::animations::Animations;
 use self::events::Events;
 use self::graveyard::Graveyard;
 use self::hindsight::Hindsight;
@@ -72,6 +75,7 @@ use crate::{Duration, EntityId, GroupId, Incarnation, Instant, Stamp, WorldTime}
 pub struct World {
     table: Table,
     keyed: Keyed,
+    animations: Animations,
     graveyard: Graveyard,
     hindsight: Hindsight,
     tree: Tree,
@@ -189,6 +193,7 @@ impl World {
         let mut world = Self {
             table: Table::new(hash_seed),
             keyed: Keyed::default(),
+            animations: Animations::new(hash_seed),
             graveyard: Graveyard::default(),
             hindsight: Hindsight::default(),
             tree: Tree::new(hash_seed),
@@ -497,7 +502,7 @@ impl World {
     pub(crate) fn memory(&self) -> usize {
         let dead = self.graveyard.memory() + self.hindsight.memory();
         let live = self.table.memory() + self.keyed.memory() + self.tree.memory();
-        live + self.shards.memory() + self.grabs.memory() + dead
+        live + self.animations.memory() + self.shards.memory() + self.grabs.memory() + dead
     }
 
     /// What knowing the pages of its store takes besides.

@@ -3,12 +3,14 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
+use super::animations::Animations;
 use super::graveyard::Graveyard;
 use super::keyed::Place;
+use super::playing::property;
 use super::print::Print;
 use super::ripples::Ripples;
 use super::table::{Flags, Slot};
-use super::{OverBudget, World};
+use super::{Merger, OverBudget, World};
 use crate::wire::Record;
 use crate::{EntityId, GroupId, WorldTime};
 
@@ -144,6 +146,11 @@ impl Reaper<'_> {
     fn strip(&mut self, slot: Slot) {
         self.0.touch(slot);
         Ripples(self.0).forget(slot);
+        if !self.0.animations.is_empty() && self.0.table[slot].is(Flags::KEYED) {
+            for key in Animations::KEYS {
+                Merger(self.0).animate(&Place::new(slot, property(key)), &[]);
+            }
+        }
         let World { table, keyed, shards, histories, ledger, .. } = &mut *self.0;
         ledger.iter_mut().for_each(|ledger| ledger.on_removal(table, slot));
         shards.unfile(table, slot);

@@ -234,8 +234,9 @@ impl Recorder {
         let written = time_of(Aspect::Position).max(time_of(Aspect::Orientation));
         // Only what is later than a pose is predicted from it.
         let then = now.world.max(written.unwrap_or_default() + dive_core::Duration::from_micros(1));
-        let predicted = entity.locate(then, Frame::Parent).filter(|location| location.predicted);
-        let transform = predicted.map_or(entity.linked_transform(), |location| location.transform);
+        let located = entity.locate(then, Frame::Parent).filter(|at| at.predicted || at.animated);
+        let predicted = located.filter(|location| location.predicted);
+        let transform = located.map_or(entity.linked_transform(), |location| location.transform);
         let state = if entity.is_pose_valid() { State::Valid } else { State::Occluded };
         let is_new_pose = recorded.written != written;
         let is_news = is_new_pose || (recorded.transform, recorded.state) != (transform, state);

@@ -1,5 +1,6 @@
 //! The protocol's promises, tested in the simulator.
 
+mod animation;
 mod catching_up;
 mod congestion;
 mod convergence;
