@@ -11,6 +11,9 @@ use super::nodes::{Nodes, unit};
 use crate::array::Array;
 use crate::gltf::terms::{CHANNELS, INTERPOLATIONS};
 
+/// A long eased channel gets fewer steps, to stay near this.
+const MOST_EASED_KEYFRAMES: usize = 4_096;
+
 /// A skin that is in the document.
 #[derive(Clone, Copy)]
 struct Skin {
@@ -89,7 +92,8 @@ pub(super) fn add_animations(document: &mut Document, nodes: &Nodes<'_>) {
         let all = fields.get("channels", "a list", list).unwrap_or_default();
         let (mut channels, mut samplers, mut taken, count) =
             (vec![], vec![], HashSet::new(), all.len());
-        for channel in all {
+        for (index, mut channel) in all.into_iter().enumerate() {
+            flatten_easing(fields, index, &mut channel);
             let made = keyframes.channel(document, (nodes, fields), channel);
             if let Some((target, sampler)) =
                 made.filter(|(target, _)| taken.insert(target.to_string()))
@@ -164,6 +168,27 @@ impl Keyframes {
             None => write(),
         }
     }
+}
+
+/// glTF has no easing, so an eased channel becomes a linear one with more keyframes.
+fn flatten_easing(fields: Fields<'_>, index: usize, channel: &mut Value) -> Option<()> {
+    let Value::Map(channel) = channel else { return None };
+    matches!(channel.get("interpolation")?, Value::Text(how) if how.starts_with("ease"))
+        .then_some(())?;
+    let times = Array::from_value(fields.world, channel.get("times")?.clone(), 1)?.floats()?;
+    let steps = (MOST_EASED_KEYFRAMES / times.len()).clamp(1, 16);
+    let between = |pair: &[f32]| {
+        let (from, span) = (pair[0], pair[1] - pair[0]);
+        (0..steps).map(move |step| from + span * step as f32 / steps as f32)
+    };
+    let times: Vec<_> = times.windows(2).flat_map(between).chain(times.last().copied()).collect();
+    let samples = times.iter().map(|&time| fields.entity.sample_channel(index, time.into()));
+    let samples: Vec<_> = samples.collect::<Option<_>>()?;
+    let width = if channel.get("key")? == &"weights".into() { 1 } else { samples[0].len() };
+    let values = Array::of_floats(width, samples.concat().into_iter().map(|number| number as f32));
+    channel.insert("times".into(), Array::of_floats(1, times).into_value());
+    channel.insert("values".into(), values.into_value());
+    channel.remove("interpolation").map(drop)
 }
 
 /// Makes times rise strictly from zero, and rotations of unit length.

@@ -1,5 +1,6 @@
 //! Files that the tests write, and servers that they start on 127.0.0.1, into worlds with no network.
 
+mod animations;
 mod export;
 mod gltf;
 mod links;
