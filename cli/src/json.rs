@@ -44,15 +44,16 @@ pub(crate) struct Located {
     #[serde(flatten)]
     transform: Transform,
     predicted: bool,
+    animated: bool,
     valid: bool,
     /// In seconds.
     age: Option<f64>,
 }
 
 impl From<Location> for Located {
-    fn from(Location { transform, predicted, valid, age, .. }: Location) -> Self {
+    fn from(Location { transform, predicted, animated, valid, age, .. }: Location) -> Self {
         let age = age.map(|age| age.as_micros() as f64 / 1e6);
-        Self { transform: transform.into(), predicted, valid, age }
+        Self { transform: transform.into(), predicted, animated, valid, age }
     }
 }
 

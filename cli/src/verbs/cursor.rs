@@ -56,6 +56,7 @@ impl Cursor {
             },
             Verb::Type(verb) => return verb.run(self, host),
             Verb::Link(path, verb) => return verb.run(path, self, host),
+            Verb::Animation(path, verb) => return verb.run(path, self, host),
             Verb::Enter(path) => self.here = self.find(host.world(), path)?.id(),
             Verb::Sync { .. } => {}
             Verb::Group { path, name, bounds } => {

@@ -1,5 +1,6 @@
 //! The verbs that the shell and the one-shot commands share.
 
+mod animation;
 mod cursor;
 mod grab;
 mod links;
@@ -20,6 +21,7 @@ use dive_scenes::{Limits, Scene};
 
 use crate::json::parse_value;
 use crate::scenes;
+use animation::AnimationVerb;
 pub(crate) use cursor::{Cursor, TRANSFORM_KEYS};
 pub(crate) use grab::{holder, own};
 use links::LinkVerb;
@@ -78,6 +80,11 @@ pub(crate) const VERBS: &[Syntax] = &[
     Syntax::new("who", &[], "List the avatars in view"),
     Syntax::new("occlude", &["PATH"], "Mark a pose as not valid, until the next is set"),
     Syntax::new("where", &["PATH", "[FRAME]"], "Print the pose now, in the frame of the world or of another entity"),
+    Syntax::new("animate", &["PATH", VALUE], "Make PATH an animation with these channels, as JSON: each has target, key, times and values"),
+    Syntax::new("start", &["PATH", PARAMS], "Start an animation or a sound, with any of loop=repeat|bounce, speed=, from=, length= and delay="),
+    Syntax::new("stop", &["PATH", "[SECONDS]"], "Stop an animation or a sound where it is, now or that much later"),
+    Syntax::new("rewind", &["PATH"], "End an animation or a sound, and put back what it moved"),
+    Syntax::new("playhead", &["PATH"], "Print how far an animation or a sound has played"),
     Syntax::new("own", &["PATH"], "Grab an entity until this peer goes, so that no other can write to it"),
     Syntax::new("release", &["PATH"], "End this peer's grab of an entity"),
     Syntax::new("holder", &["PATH"], "Print who has grabbed an entity: me, nobody, or another peer's id"),
@@ -121,6 +128,7 @@ pub(crate) enum Verb<'a> {
     List(&'a str),
     Link(&'a str, LinkVerb<'a>),
     Type(TypeVerb<'a>),
+    Animation(&'a str, AnimationVerb),
     Enter(&'a str),
     Tree,
     Sync { stored: bool },
@@ -174,6 +182,10 @@ impl<'a> Verb<'a> {
             ("ln" | "relink" | "unlink" | "links" | "parents", [path, rest @ ..]) => {
                 let verb = LinkVerb::new(syntax.name, rest)?;
                 Self::Link(path, verb.with_context(|| format!("usage: {syntax}"))?)
+            }
+            ("animate" | "start" | "stop" | "rewind" | "playhead", [path, rest @ ..]) => {
+                let verb = AnimationVerb::new(syntax.name, rest)?;
+                Self::Animation(path, verb.with_context(|| format!("usage: {syntax}"))?)
             }
             ("cd", [path]) => Self::Enter(path),
             ("tree", []) => Self::Tree,
