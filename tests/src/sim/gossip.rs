@@ -3,21 +3,39 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use dive_core::{
-    Delivery, Duration, EntityId, Error, Grab, Incarnation, Message, MessageId, Received,
+    Delivery, EntityId, Error, Grab, Incarnation, Message, MessageId, Received, WorldTime,
 };
 
 use super::scribe::{allowed, entity};
 use super::{Host, Sim, ms};
 
-/// How far a clock may have been corrected backwards between a delivery and its reading.
-const CLOCK_ERROR: Duration = ms(250);
+/// A message, and what its recipient's clock read when it was delivered.
+pub(super) struct Arrival {
+    host: Host,
+    time: WorldTime,
+    received: Received,
+}
+
+/// To be called after whatever may deliver a message. A moment later, the peer's clock may have been
+/// set back, and another peer may have had a message that depends on this one.
+pub(super) fn note_arrivals(sim: &mut Sim, host: Host) {
+    let (Some(arrivals), Some(node)) = (&mut sim.arrivals, &mut sim.nodes[host]) else {
+        return;
+    };
+    while node.peer.mailroom().has_messages() {
+        let time = node.peer.world_time().unwrap_or_default();
+        let received = node.peer.messenger(node.clock.reading(sim.now)).next_message();
+        arrivals.push(Arrival { host, time, received: received.expect("just seen") });
+    }
+}
 
 struct Sent {
     host: Host,
     message: Message,
     said: bool,
-    /// Whether it, or what it depends on, has a time, which takes it out of its sender's order.
-    is_timed: bool,
+    /// The later of its time and its dependency's. Either takes it out of its sender's order.
+    due: Option<WorldTime>,
+    expires: WorldTime,
     readers: BTreeSet<Host>,
 }
 
@@ -61,13 +79,13 @@ impl Gossip {
                 return Err(format!("{holder:?} holds {id}, and peer {host} has {:?}", grab(host)));
             }
         }
-        // A peer that has gone may have confirmed a message that it had no time to read.
+        // A peer that has gone may have confirmed a message whose time had yet to come.
         let all_read = self.known.iter().all(|host| hosts.contains(host));
         for (id, sent) in self.sent.iter().filter(|(_, sent)| hosts.contains(&sent.host)) {
             let outcome = sim.peer(sent.host).mailroom().delivery(id.nonce);
             let is_true = match outcome {
                 Delivery::Pending | Delivery::Unknown => false,
-                Delivery::Delivered => !sent.readers.is_empty() || sent.is_timed && !all_read,
+                Delivery::Delivered => !sent.readers.is_empty() || sent.due.is_some() && !all_read,
                 Delivery::TimedOut => true,
                 _ => sent.readers.is_empty(),
             };
@@ -78,35 +96,29 @@ impl Gossip {
         Ok(())
     }
 
-    /// Reads every peer's messages. To be called before any peer goes.
+    /// Checks the messages that have been delivered since the last call, in the order that they were.
     pub(super) fn read(&mut self, sim: &mut Sim) -> Result<(), String> {
-        let mut dependencies = Vec::new();
         for host in sim.hosts() {
             if self.known.insert(host) {
                 sim.messenger(host).set_listening(host % 4 != 3);
             }
-            while sim.peer(host).mailroom().has_messages() {
-                let received = sim.messenger(host).next_message().ok_or("a message is missing")?;
-                let id = received.id;
-                dependencies.extend(received.message.dependency);
-                self.check(sim, host, received)
-                    .map_err(|why| format!("at peer {host}, {id:?} {why}"))?;
-            }
         }
-        // One that was sent may have gone to a peer that was read later in this round.
-        let is_unread = |sent: &Sent| !sent.said && !sent.is_timed && sent.readers.is_empty();
-        match dependencies.into_iter().find(|id| is_unread(&self.sent[id])) {
-            Some(id) => Err(format!("{id:?} was overtaken by a message that depends on it")),
-            None => Ok(()),
+        for arrival in sim.arrivals.replace(Vec::new()).unwrap_or_default() {
+            let (host, id) = (arrival.host, arrival.received.id);
+            self.check(arrival).map_err(|why| format!("at peer {host}, {id:?} {why}"))?;
         }
+        Ok(())
     }
 
-    fn check(&mut self, sim: &Sim, host: Host, received: Received) -> Result<(), &'static str> {
+    fn check(&mut self, Arrival { host, time, received }: Arrival) -> Result<(), &'static str> {
         let Received { id, said, ref message, .. } = received;
-        let is_missing =
-            |other: &Sent| other.said && other.host != host && !other.readers.contains(&host);
+        // One that was sent with a time is due by another peer's clock, so only `due` holds to it.
+        let is_missing = |other: &Sent| match other.said {
+            true => other.host != host && !other.readers.contains(&host),
+            false => other.due.is_none() && other.readers.is_empty(),
+        };
         if message.dependency.is_some_and(|dependency| is_missing(&self.sent[&dependency])) {
-            return Err("came before what was said before it");
+            return Err("came before its dependency");
         }
         let sent = self.sent.get_mut(&id).ok_or("was never sent")?;
         sent.message.timeout = message.timeout;
@@ -114,12 +126,12 @@ impl Gossip {
             return Err("is not what was sent");
         } else if !sent.readers.insert(host) || !said && sent.readers.len() > 1 {
             return Err("came twice");
-        } else if message
-            .time
-            .is_some_and(|time| Some(time - CLOCK_ERROR) > sim.peer(host).world_time())
-        {
+        } else if sent.due > Some(time) {
             return Err("came early");
-        } else if !sent.is_timed && self.latest.insert((host, id.sender), id.nonce) > Some(id.nonce)
+        } else if sent.due.is_none() && time >= sent.expires {
+            return Err("came after its timeout");
+        } else if sent.due.is_none()
+            && self.latest.insert((host, id.sender), id.nonce) > Some(id.nonce)
         {
             return Err("came out of order");
         }
@@ -139,14 +151,15 @@ impl Gossip {
         message.dependency = random.pick(&[None, None, None, own, heard.map(|heard| heard.id)]);
         message.time = now.filter(|_| random.chance(0.1)).map(|now| now + ms(700));
         message.timeout = ms(random.pick(&[300, 2_000, 5_000]));
-        let inherits = message.dependency.is_some_and(|dependency| self.sent[&dependency].is_timed);
+        let due = message.time.max(message.dependency.and_then(|id| self.sent[&id].due));
         let mut messenger = sim.messenger(host);
         let nonce = match if said { messenger.say(&message) } else { messenger.send(&message) } {
             Err(Error::Joining) => return,
             nonce => nonce.expect("a valid message"),
         };
-        let (is_timed, readers) = (inherits || message.time.is_some(), BTreeSet::new());
+        let expires = sim.peer(host).world_time().expect("it has joined") + message.timeout;
         let id = MessageId { sender: sim.peer(host).incarnation(), nonce };
-        self.sent.insert(id, Sent { host, message, said, is_timed, readers });
+        self.sent.insert(id, Sent { host, message, said, due, expires, readers: BTreeSet::new() });
+        note_arrivals(sim, host);
     }
 }

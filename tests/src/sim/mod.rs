@@ -95,6 +95,8 @@ pub struct Sim {
     /// Who listens on each light-weight group's address, and for how many groups.
     listeners: BTreeMap<Channel, BTreeMap<Host, usize>>,
     sent: BTreeMap<Class, Traffic>,
+    /// If set, every message is taken the moment that it is delivered, and put here.
+    arrivals: Option<Vec<gossip::Arrival>>,
 }
 
 impl Sim {
@@ -115,6 +117,7 @@ impl Sim {
             scheduled: 0,
             listeners: BTreeMap::new(),
             sent: BTreeMap::new(),
+            arrivals: None,
         }
     }
 
@@ -460,6 +463,7 @@ impl Sim {
         let wake_at = self.now + node.clock.time_to_tick(deadline - reading);
         let wake_at = node.drive.iter().map(Drive::deadline).fold(wake_at, Instant::min);
         self.wake(host, wake_at);
+        gossip::note_arrivals(self, host);
         for (to, bytes) in outgoing {
             self.send(host, to, bytes);
         }
