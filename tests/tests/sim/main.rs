@@ -16,6 +16,7 @@ mod loading;
 mod mailboxes;
 mod merging;
 mod message_format;
+mod message_order;
 mod messages;
 mod motion;
 mod names;

@@ -11,6 +11,7 @@ mod inbox;
 mod message;
 mod outbox;
 mod owners;
+mod precedence;
 mod receiving;
 mod sending;
 mod tray;

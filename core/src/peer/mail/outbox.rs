@@ -9,11 +9,12 @@ use super::docket::{Docket, Trace};
 use super::inbox::Inbox;
 use super::message::MAX_TIMEOUT;
 use super::owners::{Owner, Owners};
+use super::precedence::{Forerunners, Precedence};
 use super::sending::Sending;
 use super::tray::{Step, Waiting};
 use super::{Delivery, Desk, Message};
 use crate::transport::{Envelope, Source, Transport};
-use crate::wire::{Cover, Forerunner, Lane, Reason, Receipt};
+use crate::wire::{Cover, Lane, Reason, Receipt};
 use crate::{Address, Duration, EntityId, Error, GroupId, Instant, MessageId, WorldTime};
 
 /// How often a queue that is held up looks for a grab that has been won, and for what has expired.
@@ -33,12 +34,13 @@ pub(super) struct Outbox {
     pub(super) owners: Owners,
     queue: VecDeque<Queued>,
     look_at: Instant,
+    /// When the queue may next move, since a mail that it could be waiting for has left.
+    route_at: Instant,
     lanes: BTreeMap<Lane, Sending>,
     agenda: Agenda<Lane>,
     /// The lanes that have pieces to send, and the last that had its turn.
     ready: (BTreeSet<Lane>, Lane),
-    /// The lanes that were used last, latest first.
-    recent: VecDeque<Lane>,
+    precedence: Precedence,
     share: usize,
     tidied: WorldTime,
 }
@@ -50,10 +52,11 @@ impl Outbox {
             owners: Owners::new(),
             queue: VecDeque::new(),
             look_at: Instant::NEVER,
+            route_at: Instant::NEVER,
             lanes: BTreeMap::new(),
             agenda: Agenda::new(),
             ready: (BTreeSet::new(), Lane::Group(0)),
-            recent: VecDeque::new(),
+            precedence: Precedence::default(),
             share,
             tidied: WorldTime::ZERO,
         }
@@ -98,6 +101,7 @@ impl Outbox {
 
     /// Gives messages their lanes, in order, until one has to wait.
     pub(super) fn route(&mut self, desk: &mut Desk<'_>, inbox: &mut Inbox) {
+        self.route_at = Instant::NEVER;
         while let Some(mut head) = self.queue.pop_front() {
             let cost = Docket::cost(head.waiting.letter.len());
             let outcome = match self.destination(desk, inbox, &mut head) {
@@ -108,10 +112,13 @@ impl Outbox {
                         Step::Wait(_) => Delivery::Pending,
                     }
                 }
-                Ok(way) => {
-                    self.enter(desk.net, inbox, way, head);
-                    continue;
-                }
+                Ok(way) => match self.precedence.admit(way.0, &self.lanes, desk.net.world_time()) {
+                    Some(follows) => {
+                        self.enter(desk.net, inbox, way, head, follows);
+                        continue;
+                    }
+                    None => Delivery::Pending,
+                },
                 Err(outcome) => outcome,
             };
             if outcome == Delivery::Pending {
@@ -171,6 +178,7 @@ impl Outbox {
         inbox: &mut Inbox,
         (lane, address): (Lane, Option<Address>),
         Queued { nonce, waiting, .. }: Queued,
+        follows: Forerunners,
     ) {
         let Waiting { letter, expires, not_before, waits, .. } = waiting;
         let said = matches!(lane, Lane::Group(_));
@@ -178,17 +186,6 @@ impl Outbox {
             .tray
             .history
             .note(MessageId { sender: net.me, nonce }, Trace { said, time: not_before });
-
-        // Two peers' lanes have no recipient in common.
-        let others = self.recent.iter().filter(|&&other| other != lane);
-        let shared = others.filter(|other| said || matches!(other, Lane::Group(_)));
-        let follows = shared
-            .filter_map(|other| self.lanes.get(other)?.forerunner(net.world_time()))
-            .collect();
-        self.recent.retain(|&other| other != lane);
-        self.recent.push_front(lane);
-        self.recent.truncate(Forerunner::MOST);
-
         self.lanes.entry(lane).or_insert_with(|| Sending::new(net, lane, address, nonce));
         let cover = Cover { expires, not_before, waits, follows };
         self.with(lane, |sending, docket| sending.push(net, docket, (nonce, letter), cover));
@@ -237,6 +234,9 @@ impl Outbox {
             if let Some(Some(envelope)) =
                 self.with(self.ready.1, |sending, _| sending.write(net, body))
             {
+                if !self.queue.is_empty() {
+                    self.route_at = net.now;
+                }
                 return Some(envelope);
             }
         }
@@ -281,7 +281,7 @@ impl Outbox {
     }
 
     pub(super) fn deadline(&self) -> Instant {
-        self.look_at.min(self.agenda.deadline()).min(self.owners.deadline())
+        self.look_at.min(self.route_at).min(self.agenda.deadline()).min(self.owners.deadline())
     }
 
     /// Whether some message would be lost if the peer went now.
@@ -306,6 +306,7 @@ impl Outbox {
         let sending = self.lanes.get_mut(&lane)?;
         let result = action(sending, &mut self.docket);
         self.agenda.set(lane, sending.deadline());
+        self.precedence.note(lane, sending);
         match sending.has_unsent() {
             true => self.ready.0.insert(lane),
             false => self.ready.0.remove(&lane),

@@ -18,6 +18,8 @@ const TAIL: u8 = 7;
 const LONGEST_POLL: Duration = Duration::from_millis(250);
 /// A recipient that has missed this many polls may have a new address.
 const LOST_AFTER: u8 = 6;
+/// One that has missed this many holds up no message to others.
+const SILENT_AFTER: u8 = 12;
 /// Looking for what has expired takes a pass over the lane, so it is done no more often than this.
 const SWEEP_SPACING: Duration = Duration::from_millis(20);
 /// How many messages' parcels may be in their first pass, all of which take turns.
@@ -118,6 +120,14 @@ impl Sending {
         let (lane, next, expires) = (self.lane, self.end(), self.expires);
         let is_under_way = time < expires && (self.is_said() || !self.items.is_empty());
         is_under_way.then_some(Forerunner { lane, next, expires })
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.items.is_empty()
+    }
+
+    pub(super) fn is_silent(&self) -> bool {
+        self.unanswered >= SILENT_AFTER
     }
 
     pub(super) fn has_unsent(&self) -> bool {
@@ -296,7 +306,7 @@ impl Sending {
             self.way = Way::Unknown;
         }
         self.polls = self.polls.saturating_add(1);
-        self.unanswered = self.unanswered.checked_add(1).unwrap_or(LOST_AFTER);
+        self.unanswered = self.unanswered.checked_add(1).unwrap_or(SILENT_AFTER);
         self.poll_at = net.now + self.interval();
     }
 
