@@ -166,6 +166,14 @@ mod tests {
     }
 
     #[test]
+    fn rm_takes_a_link_to_a_child_of_the_same_name_and_leaves_the_child() {
+        let mut script = Script::new();
+        let listed: Json = script.run("mk /a/c; ln a c a/c; ls a").unwrap().parse().unwrap();
+        let step = listed[1].as_str().unwrap();
+        assert_eq!(script.run(&format!("rm a/{step}; ls a")).unwrap(), r#"["c"]"#);
+    }
+
+    #[test]
     fn a_value_has_a_path_and_a_pose_follows_the_latest_link() {
         let mut script = Script::new();
         script

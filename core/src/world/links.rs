@@ -77,17 +77,23 @@ impl<'a> Link<'a> {
     }
 
     /// How a path says it: by its name, or as `name~id` where that is empty or means a child or an
-    /// earlier link. The id is the target's, or for a URL the link's own.
+    /// earlier link. The id is the target's, or the link's own where the target is a URL, or would
+    /// again mean a child or another link.
     pub fn step(self) -> Cow<'a, str> {
         let (source, name) = (self.source, self.name());
         let is_first = source.graph().named(source.slot(), name).next() == Some(self.id);
         if is_first && !name.is_empty() && source.child(name).is_none() {
             return name.into();
         }
-        match self.target() {
-            Target::Entity(id) => format!("{name}~{id}").into(),
-            Target::Url(_) => format!("{name}~{:024x}", self.id.0).into(),
-        }
+        let by_target = match self.target() {
+            Target::Entity(id)
+                if source.graph().joining(source.id(), name, id) == Some(self.id) =>
+            {
+                Some(format!("{name}~{id}")).filter(|step| source.child(step).is_none())
+            }
+            _ => None,
+        };
+        by_target.unwrap_or_else(|| format!("{name}~{:024x}", self.id.0)).into()
     }
 }
 

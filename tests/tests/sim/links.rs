@@ -1,11 +1,12 @@
 //! Links and paths. The first tests are the numbered rules of VOS's vobject model.
 
 use dive_core::{
-    Aspect, Aura, Bounds, Entity, Error, Frame, Link, LinkState, PathError, Target, Tolerance, Url,
-    Vec3,
+    Aspect, Aura, Bounds, Delivery, Entity, Error, Frame, Link, LinkState, Message, PathError,
+    Target, Tolerance, Url, Vec3,
 };
 use dive_tests::sim::Clock;
 
+use super::messages::{deliver, inbox};
 use super::*;
 
 /// Two peers that share `paths`, and have read their events.
@@ -68,6 +69,34 @@ fn rule_1_an_entity_has_one_unique_name_straight_under_its_world() {
 }
 
 #[test]
+fn rule_2_entities_exchange_messages_and_what_lies_between_carries_them() {
+    // Neither peer has multicast, and each has a proxy of its own.
+    let mut sim = proxies::world(2);
+    let near = proxies::proxy(&mut sim, 1, &[]);
+    let far = proxies::proxy(&mut sim, 2, &[near]);
+    let [(alice, hand), (bob, bell)] = [(near, "/hand"), (far, "/bell")].map(|(proxy, path)| {
+        let host = proxies::client(&mut sim, &[proxy]);
+        sim.settle(host);
+        let id = sim.edit(host).ensure_path(path).unwrap();
+        sim.edit(host).own(id).unwrap();
+        (host, id)
+    });
+    converge(&mut sim);
+    sim.edit(alice).link(hand, "holds", bell).unwrap();
+    sim.network.loss = 0.1;
+
+    let mut ring = Message::new(sim.world(alice).find("/hand/holds").unwrap().id(), "ring");
+    ring.from = hand;
+    assert_eq!(deliver(&mut sim, alice, &ring), Delivery::Delivered);
+    let heard = inbox(&mut sim, bob).remove(0).message;
+    assert_eq!((heard.to, heard.from), (bell, hand));
+    let mut back = Message::new(heard.from, "ding");
+    back.from = bell;
+    assert_eq!(deliver(&mut sim, bob, &back), Delivery::Delivered);
+    assert_eq!(inbox(&mut sim, alice).remove(0).message, back);
+}
+
+#[test]
 fn rule_4_links_are_ordered_and_their_names_may_repeat_or_be_blank() {
     let (mut sim, [list, a, b]) = sharing(["/list", "/a", "/b"]);
     let mut editor = sim.edit(0);
@@ -90,6 +119,23 @@ fn rule_4_links_are_ordered_and_their_names_may_repeat_or_be_blank() {
     assert_eq!(names(sim.world(0).entity(list).unwrap()), ["self", "", "item", "other", ""]);
     assert_eq!([(); 2].map(|()| sim.edit(0).unlink(list, first)), [Ok(true), Ok(false)]);
     assert_eq!(sim.edit(0).move_link(list, first, 0), Err(Error::NoSuchLink));
+}
+
+#[test]
+fn a_step_means_its_own_link_and_no_child_or_twin() {
+    let (mut sim, [list, child, other]) = sharing(["/list", "/list/item", "/other"]);
+    for target in [child, other, other, other, child] {
+        sim.edit(0).link(list, "item", target).unwrap();
+        sim.edit(0).insert_link(list, 0, "", target).unwrap();
+    }
+    news(&mut sim);
+    let list = seen(&sim, list);
+    for link in list.links() {
+        let step = link.step();
+        assert!(list.child(&step).is_none(), "{step}");
+        assert_eq!(list.find_link(&step).map(Link::id), Some(link.id()), "{step}");
+        assert_eq!(list.find(&step).map(|end| end.id().into()), Some(link.target()));
+    }
 }
 
 #[test]
