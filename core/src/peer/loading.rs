@@ -51,7 +51,8 @@ impl Editor<'_> {
     /// undoes nothing. Peers that load the same drafts, at once or not, get the same entities.
     ///
     /// Steps of the path that are missing are loaded too. The peer joins the groups that the drafts
-    /// name. An error changes nothing, and a load is no part of any transaction.
+    /// name. It is refused if it would write to an entity that another peer has grabbed. An error
+    /// changes nothing, and a load is no part of any transaction.
     pub fn load(&mut self, path: &str, drafts: &[Draft]) -> Result<Loaded, Error> {
         let plan = Plan::new(self.world, path, drafts)?;
         let ids = plan.steps.iter().filter_map(|step| Some((step.draft?.id?, step.id)));
@@ -186,6 +187,9 @@ impl<'a> Plan<'a> {
             let mut count = |change: Change<'_>| {
                 let is_written = |slot| world.stamp_under(slot, &change).is_written();
                 if step.under.is_some() && !slot.is_some_and(is_written) {
+                    if world.grabs.bars(step.id) {
+                        return Err(Error::Held);
+                    }
                     total += Merger::most_for(&change);
                     largest = largest.max(Merger::most_for(&change));
                 }

@@ -24,7 +24,7 @@ use crate::wire::{Key, RegisterKind};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event {
-    /// The entity appeared, with whatever pose, types, properties and links it now has.
+    /// The entity appeared, with whatever pose, types, properties, links and grab it now has.
     Added(EntityId),
     /// Its parent, its name, its order among its siblings or its groups changed.
     Moved(EntityId),
@@ -265,6 +265,11 @@ impl Events {
             lost_and_found.flags.remove(Flags::ANNOUNCED);
             Event::Removed(EntityId::LOST_AND_FOUND)
         })
+    }
+
+    /// Whether an entity is out of view, and could come back before the reader learns of that.
+    pub(super) fn may_return(&self, id: EntityId) -> bool {
+        self.hidden.get(&id) == Some(&true)
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -276,7 +276,7 @@ impl World {
     }
 
     pub(crate) fn set_grasp(&mut self, id: EntityId, grasp: Option<Grasp>) {
-        if self.grabs.set(id, grasp) && self.entity(id).is_some() {
+        if self.grabs.set(id, grasp) && (self.entity(id).is_some() || self.events.may_return(id)) {
             self.grabs.changed.insert(id);
             self.revision += 1;
         }
@@ -287,7 +287,9 @@ impl World {
         let lapsed: alloc::vec::Vec<_> = self.grabs.lapsed(now).collect();
         lapsed.into_iter().for_each(|id| self.set_grasp(id, None));
         self.grabs.sift_again();
-        self.grabs.changed.retain(|&id| self.table.find(id).is_some());
+        self.grabs
+            .changed
+            .retain(|&id| self.table.find(id).is_some() || self.events.may_return(id));
     }
 
     /// The row of a visible entity.

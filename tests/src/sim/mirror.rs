@@ -51,6 +51,7 @@ impl Mirror {
             Event::Added(_) => *ties = tied,
             Event::Linked(_) => (state.links, ties.live) = (now.links, tied.live),
             Event::LinkedTo(_) => ties.incoming = tied.incoming,
+            Event::Grabbed(_) => ties.grab = tied.grab,
             Event::Moved(_) => {
                 (state.parent, state.name, state.order, state.groups) =
                     (now.parent, now.name, now.order, now.groups)

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use dive_core::{Entity, EntityId, GroupId, LinkId, Pose, Transform, Value, Vec3, World};
+use dive_core::{Entity, EntityId, Grab, GroupId, LinkId, Pose, Transform, Value, Vec3, World};
 
 /// Everything that can be read of one entity.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,13 +39,14 @@ impl State {
     }
 }
 
-/// What links make of one entity, which depends on what else is in view.
+/// What is no part of an entity's own state: its grab, and what links make of it.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Ties {
     pub(super) transform: Transform,
     /// Whether each link can be followed.
     pub(super) live: Vec<bool>,
     pub(super) incoming: Vec<(EntityId, LinkId)>,
+    pub(super) grab: Grab,
 }
 
 impl Ties {
@@ -54,6 +55,7 @@ impl Ties {
             transform: entity.linked_transform(),
             live: entity.links().map(|link| link.entity().is_some()).collect(),
             incoming: entity.incoming().map(|link| (link.source().id(), link.id())).collect(),
+            grab: entity.grab(),
         }
     }
 }

@@ -1,4 +1,4 @@
-use dive_core::{Error, Grab};
+use dive_core::{Draft, DraftLink, DraftTarget, Error, Grab};
 use dive_tests::sim::Network;
 
 use super::*;
@@ -66,6 +66,7 @@ fn every_write_of_another_peer_is_refused_until_the_release() {
     let (mut sim, ball) = with_ball(4, 2);
     let room = sim.world(1).find("/room").unwrap().id();
     sim.edit(0).set_property(ball, "k", &1.into()).unwrap();
+    let link = sim.edit(0).link(ball, "home", room).unwrap();
     take(&mut sim, 0, ball);
     assert!(events(&mut sim, 1).ends_with(&[Event::Added(ball), Event::Grabbed(ball)]));
 
@@ -79,6 +80,12 @@ fn every_write_of_another_peer_is_refused_until_the_release() {
         editor.set_property(ball, "k", &2.into()),
         editor.remove_property(ball, "k").map(drop),
         editor.add_type(ball, "t"),
+        editor.remove_type(ball, "t").map(drop),
+        editor.link(ball, "position", room).map(drop),
+        editor.set_link(ball, "home", ball).map(drop),
+        editor.relink(ball, link, "position", room),
+        editor.move_link(ball, link, 0),
+        editor.unlink(ball, link).map(drop),
         editor.occlude(ball),
         editor.set_order(ball, 1),
         editor.set_group(ball, "g", None),
@@ -86,18 +93,57 @@ fn every_write_of_another_peer_is_refused_until_the_release() {
         editor.destroy(ball),
         editor.destroy(room),
     ];
-    assert_eq!(refusals, [Err(Error::Held); 14]);
+    assert_eq!(refusals, [Err(Error::Held); 20]);
     assert!(!editor.release(ball) && !editor.world().may_write(ball));
     assert_eq!(editor.world().revision(), revision);
     // The grab is of the entity alone.
     editor.set_position(room, DVec3::Y).unwrap();
     editor.ensure_path("/room/ball/label").unwrap();
+    editor.link(room, "toy", ball).unwrap();
 
     assert!(sim.edit(0).release(ball));
     assert!(time_to_free(&mut sim, ball) <= ms(1));
     assert!(events(&mut sim, 1).contains(&Event::Grabbed(ball)));
     sim.edit(1).set_pose(ball, Pose::IDENTITY).unwrap();
     take(&mut sim, 1, ball);
+}
+
+#[test]
+fn a_load_writes_nothing_to_what_another_holds() {
+    let (mut sim, ball) = with_ball(4, 2);
+    let mut drafts = [Draft::new(0, ""), Draft::new(0, "label")];
+    drafts[0].properties.insert("k".into(), 1.into());
+    sim.edit(1).load("/room/ball", &drafts).unwrap();
+    take(&mut sim, 0, ball);
+    // It is no write to load the same again, or to put a child under it.
+    drafts[1].name = "tag".into();
+    assert_eq!(sim.edit(1).load("/room/ball", &drafts).map(|loaded| loaded.added), Ok(1));
+
+    let target = DraftTarget::Entity(EntityId::ROOT);
+    drafts[0].links.push(DraftLink { id: None, name: "position".into(), target });
+    drafts[1].name = "sticker".into();
+    let revision = sim.world(1).revision();
+    assert_eq!(sim.edit(1).load("/room/ball", &drafts), Err(Error::Held));
+    assert_eq!(sim.world(1).revision(), revision);
+    sim.edit(0).load("/room/ball", &drafts).unwrap();
+}
+
+#[test]
+fn a_reader_that_never_learns_that_an_entity_was_away_is_told_of_its_grab() {
+    let (mut sim, ball) = with_ball(5, 2);
+    let room = sim.world(0).find("/room").unwrap().id();
+    sim.edit(0).set_group(room, "room", None).unwrap();
+    sim.run_for(secs(2));
+    take(&mut sim, 0, ball);
+    events(&mut sim, 1);
+    sim.call(1).0.leave_group(GroupId::named("room"));
+    sim.run_for(secs(10));
+    sim.edit(0).release(ball);
+    sim.call(1).0.join_group(GroupId::named("room"));
+    sim.run_for(secs(3));
+    let told = events(&mut sim, 1);
+    assert!(told.contains(&Event::Added(ball)) || told.contains(&Event::Grabbed(ball)), "{told:?}");
+    assert_eq!(grab(&sim, 1, ball), Grab::Free);
 }
 
 #[test]

@@ -102,6 +102,20 @@ fn a_subtree_listener_hears_types_properties_and_links_until_they_leave() {
 }
 
 #[test]
+fn listeners_hear_of_the_grabs_in_their_scopes() {
+    let (mut bench, [room, table, cup, hall]) = Bench::new();
+    bench.listen("entity", Scope::Entity(cup), EventKinds::GRABBED);
+    bench.listen("children", Scope::Children(table), EventKinds::GRABBED);
+    bench.listen("subtree", Scope::Subtree(room), EventKinds::GRABBED);
+    bench.listen("elsewhere", Scope::Subtree(hall), EventKinds::all());
+    let all = ["entity", "children", "subtree"].map(|label| (label, Event::Grabbed(cup)));
+    bench.edit().own(cup).unwrap();
+    assert_eq!(bench.told(), all);
+    bench.edit().release(cup);
+    assert_eq!(bench.told(), all);
+}
+
+#[test]
 fn a_listener_may_write_and_add_and_remove_listeners() {
     let (mut bench, [room, _, cup, hall]) = Bench::new();
     let heard = Rc::clone(&bench.heard);
