@@ -63,13 +63,19 @@ fn ask_and_answer(seed: u64) {
         (host, n, send(&mut sim, host, &Message::new(ball, "square").with("n", n)))
     });
     assert!(asked[0].2 != asked[1].2 && asked[0].2.nonce != asked[2].2.nonce);
-    sim.run_for(secs(2));
+    // A run of losses can be of any length, so each step waits for its outcome.
+    for (host, _, id) in asked {
+        assert_eq!(outcome(&mut sim, host, id), Delivery::Delivered, "seed {seed}");
+    }
+    let mut replies = Vec::new();
     // Replies go to the peer that asked, which owns nothing.
     for question in inbox(&mut sim, 1).iter().rev() {
         let Some(&Value::Int(n)) = question.message.param("n") else { panic!("{question:?}") };
-        send(&mut sim, 1, &question.reply().with("square", n * n));
+        replies.push(send(&mut sim, 1, &question.reply().with("square", n * n)));
     }
-    sim.run_for(secs(2));
+    for id in replies {
+        assert_eq!(outcome(&mut sim, 1, id), Delivery::Delivered, "seed {seed}");
+    }
     for (host, n, id) in asked {
         assert!(sim.peer(host).mailroom().has_reply(id.nonce), "seed {seed}");
         let reply = sim.messenger(host).take_reply(id.nonce).unwrap().message;
