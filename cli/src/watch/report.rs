@@ -1,8 +1,9 @@
 //! Turning events into lines.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 
-use dive_core::{EntityId, Event, Received, World};
+use dive_core::{Entity, EntityId, Event, Grab, Received, World};
 use serde::Serialize;
 
 use super::mirror::Mirror;
@@ -17,6 +18,8 @@ pub(super) struct Reporter<W> {
     json: bool,
     scope: Scope,
     mirror: Mirror,
+    /// Who the reader takes to hold each entity that is held.
+    holders: HashMap<EntityId, String>,
     /// The path of the entity being reported.
     path: String,
 }
@@ -63,7 +66,8 @@ enum Detail<'a> {
 
 impl<W: Write> Reporter<W> {
     pub(super) fn new(out: W, json: bool, path: &str) -> Self {
-        Self { out, json, scope: Scope::new(path), mirror: Mirror::default(), path: String::new() }
+        let (mirror, holders) = Default::default();
+        Self { out, json, scope: Scope::new(path), mirror, holders, path: String::new() }
     }
 
     pub(super) fn report(&mut self, event: &Event, world: &World) -> io::Result<()> {
@@ -80,6 +84,7 @@ impl<W: Write> Reporter<W> {
                         )?;
                     }
                     self.mirror.remove(id);
+                    self.holders.remove(&id);
                 }
                 self.follow_path(id, world)
             }
@@ -119,9 +124,7 @@ impl<W: Write> Reporter<W> {
             (Event::Typed(_), Some(entity)) => {
                 self.print(id, Detail::Typed { types: entity.types().collect() })
             }
-            (Event::Grabbed(_), Some(entity)) => {
-                self.print(id, Detail::Grabbed { holder: holder(entity) })
-            }
+            (Event::Grabbed(_), Some(entity)) => self.report_holder(entity),
             (Event::Property(_, key), Some(entity)) => {
                 let value = entity.property(key);
                 self.print(id, Detail::Property { key, value: value.as_ref().map(ValueJson) })
@@ -170,9 +173,20 @@ impl<W: Write> Reporter<W> {
         for entity in self.mirror.subtree(top).into_iter().filter_map(|id| world.entity(id)) {
             if self.scope.members.insert(entity.id()) {
                 self.print(entity.id(), Detail::Added(State::linked(entity)))?;
+                self.holders.remove(&entity.id());
+                self.report_holder(entity)?;
             }
         }
         Ok(())
+    }
+
+    fn report_holder(&mut self, entity: Entity<'_>) -> io::Result<()> {
+        let (id, new) = (entity.id(), (entity.grab() != Grab::Free).then(|| holder(entity)));
+        let old = match new.clone() {
+            Some(new) => self.holders.insert(id, new),
+            None => self.holders.remove(&id),
+        };
+        if old == new { Ok(()) } else { self.print(id, Detail::Grabbed { holder: holder(entity) }) }
     }
 
     fn path_of(&self, id: EntityId) -> String {
@@ -219,6 +233,9 @@ mod tests {
     /// Runs each batch of verbs, and then reads its events, as a slow watcher would.
     fn watch(path: &str, batches: &[&str]) -> Vec<String> {
         let mut script = Script::new();
+        // A grab needs world time.
+        let has_time = |peer: &dive_core::Peer| peer.world_time().is_some();
+        assert!(script.host.run_until(std::time::Duration::from_secs(60), has_time).unwrap());
         let mut reporter = super::Reporter::new(Vec::new(), false, path);
         for batch in batches {
             script.run(batch).unwrap();
@@ -275,6 +292,19 @@ mod tests {
         let expected =
             ["added /a", "added /a/x", "changed /a/x k = 1", "moved /a from /l", "added /b"];
         assert_eq!(watch("/l", &batches), expected);
+    }
+
+    #[test]
+    fn after_a_link_two_dots_mean_the_targets_parent() {
+        let lines = watch("/s/l/..", &["mk /r/b; mk /s; ln s l r/b", "set s k 1; set r k 2"]);
+        assert_eq!(lines, ["added /r", "added /r/b", "changed /r k = 2"]);
+    }
+
+    #[test]
+    fn what_is_held_as_it_enters_the_path_is_reported_so_once() {
+        let lines = watch("/in", &["mk /in; mk /a; own /a", "mv /a /in/a", "release /in/a"]);
+        assert_eq!(lines[2..], ["added /in/a", "changed /in/a", "changed /in/a"]);
+        assert_eq!(watch("/a", &["mk /a; own /a"]), ["added /a", "changed /a"]);
     }
 
     #[test]

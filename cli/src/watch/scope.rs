@@ -17,14 +17,8 @@ pub(super) struct Scope {
 
 impl Scope {
     pub(super) fn new(path: &str) -> Self {
-        let mut steps = Vec::new();
-        for step in path.split('/') {
-            match step {
-                "" | "." => {}
-                ".." => drop(steps.pop()),
-                name => steps.push(name.into()),
-            }
-        }
+        let steps = path.split('/').filter(|step| !matches!(*step, "" | "."));
+        let steps: Vec<_> = steps.skip_while(|&step| step == "..").map(String::from).collect();
         let top = steps.is_empty().then_some(EntityId::ROOT);
         Self { steps, top, members: top.into_iter().collect() }
     }
@@ -36,6 +30,9 @@ impl Scope {
     /// The entity that the path means now.
     pub(super) fn find(&self, mirror: &Mirror, world: &World) -> Option<EntityId> {
         self.steps.iter().try_fold(EntityId::ROOT, |parent, step| {
+            if step == ".." {
+                return Some(mirror.parent(parent).unwrap_or(parent));
+            }
             // A link or an id counts once the reader has been told of where it leads.
             mirror.child(parent, step).or_else(|| {
                 let parent = world.entity(parent).filter(|parent| parent.child(step).is_none())?;
