@@ -330,6 +330,12 @@ typedef int32_t dive_bool;
 /* Another file of the same name has been loaded at that place. */
 #define DIVE_ERROR_SCENE_OCCUPIED 505
 
+/* A stream's payload type, encoding, clock rate or parameters are not allowed. */
+#define DIVE_ERROR_STREAM_FORMAT 550
+
+/* No packet is waiting, or none has come from that stream lately. */
+#define DIVE_ERROR_NO_PACKET 551
+
 /* A sentence for any result. It is never NULL and lasts for ever. */
 const char *dive_result_text(dive_result result);
 
@@ -2091,6 +2097,120 @@ dive_result dive_get_delivery(const dive_peer *peer, uint64_t nonce, uint32_t *d
 /* Gives the outcome of a message that is no longer pending, once for each, or else
  * `DIVE_ERROR_NO_MESSAGE`. Reading them is optional. */
 dive_result dive_next_delivery(dive_peer *peer, uint64_t *nonce, uint32_t *delivery);
+
+/* ================================================================================================
+ * Audio and video
+ *
+ * A stream is RTP packets from an entity. They reach the peers that listen in its group, and are
+ * never repaired. libdive neither encodes nor decodes them.
+ *
+ *   dive_packet packet = {0};
+ *   packet.entity = radio;
+ *   packet.medium = DIVE_MEDIUM_AUDIO;
+ *   packet.encoding = "PCMU";
+ *   packet.clock_rate = 8000;
+ *   packet.channels = 1;
+ *   packet.payload = samples;
+ *   packet.payload_len = 160;
+ *   dive_send_packet(peer, &packet, sizeof packet);
+ *
+ * And at a peer that has called `dive_listen_to_streams(peer, DIVE_MEDIUM_AUDIO, 1)`:
+ *
+ *   while (dive_next_packet(peer, &got, sizeof got) == DIVE_OK) play(got.payload, got.payload_len);
+ * ================================================================================================
+ */
+
+/* Medium: sound. */
+#define DIVE_MEDIUM_AUDIO 1
+
+/* Medium: pictures. */
+#define DIVE_MEDIUM_VIDEO 2
+
+/* The most bytes in a packet's payload. */
+#define DIVE_MAX_PAYLOAD 65515
+
+/* An RTP packet, with its stream's format in SDP's terms. Growable. */
+typedef struct {
+  /* Where it comes from. */
+  dive_id entity;
+  /* A `DIVE_MEDIUM_` constant. */
+  uint32_t medium;
+  /* How many timestamps make a second. */
+  uint32_t clock_rate;
+  /* Such as "opus", "PCMU", "PCMA", "L16", "VP8" or "H264", in any case. Empty if unknown. */
+  const char *encoding;
+  /* What follows the payload type in SDP's `a=fmtp`. NULL means none. */
+  const char *parameters;
+  /* How many audio channels. It is 0 for video, and always 2 for Opus. */
+  uint8_t channels;
+  /* RTP's number for the format: up to 63 if it has a fixed one, or else any from 96 to 127. */
+  uint8_t payload_type;
+  /* One more for each packet, wrapping. A gap is a loss. */
+  uint16_t sequence;
+  /* In audio, the start of a talkspurt. In video, the last packet of a frame. */
+  dive_bool marker;
+  /* When the first sample was taken, at the clock rate, wrapping. */
+  uint32_t timestamp;
+  /* A random number for the source. A new one means that the two counts have started afresh. */
+  uint32_t ssrc;
+  /* What follows RTP's header. */
+  const uint8_t *payload;
+  /* How many bytes that has. */
+  size_t payload_len;
+  /* In one that has come: the incarnation of the peer that sent it. */
+  uint64_t sender;
+  /* In one that has come: the world time at which it left. */
+  uint64_t sent;
+  /* In one that has come: the world time at which it reached this peer. */
+  uint64_t arrived;
+} dive_packet;
+
+/* What has become of a peer's packets, since it started. Growable. */
+typedef struct {
+  /* Those that have left. */
+  uint64_t sent;
+  /* Those that were dropped here, because the path is slower than the streams. */
+  uint64_t shed;
+  /* Those that have come whole. */
+  uint64_t received;
+  /* Those of which only some parts came. */
+  uint64_t incomplete;
+  /* Those that came, and were dropped for newer ones before they were taken. */
+  uint64_t unread;
+} dive_stream_counters;
+
+/* Sends a packet to the other peers that listen in its entity's group. It waits its turn under
+ * the peer's rate, and is shed if that takes too long. One that is too large for a datagram goes
+ * in several, and is lost if any of them is. */
+dive_result dive_send_packet(dive_peer *peer, const dive_packet *packet, size_t packet_size);
+
+/* Tells listeners the format of a stream that has nothing to send yet. Only the packet's entity
+ * and format are read. Repeat it a few times a second. */
+dive_result dive_announce_stream(dive_peer *peer, const dive_packet *packet, size_t packet_size);
+
+/* Starts or stops taking a medium from every entity in view. At first a peer takes none. */
+dive_result dive_listen_to_streams(dive_peer *peer, uint32_t medium, dive_bool on);
+
+/* Starts or stops taking a medium from one entity, in whichever group it is while in view. */
+dive_result dive_listen_to_stream(dive_peer *peer, dive_id id, uint32_t medium, dive_bool on);
+
+/* Takes the next packet, or gives `DIVE_ERROR_NO_PACKET`. What it points to lasts until another
+ * packet or a format is taken, or the peer is freed. If many wait, the oldest are dropped. */
+dive_result dive_next_packet(dive_peer *peer, dive_packet *packet, size_t packet_size);
+
+/* Gives the format of an entity's stream, as a packet with no payload, if this peer listens to
+ * that and has had a packet or an announcement in the last two seconds. If not, it gives
+ * `DIVE_ERROR_NO_PACKET`. The texts last as those of `dive_next_packet` do. */
+dive_result dive_get_stream_format(dive_peer *peer,
+                                   dive_id id,
+                                   uint32_t medium,
+                                   dive_packet *packet,
+                                   size_t packet_size);
+
+/* What has become of the peer's packets. */
+dive_result dive_get_stream_counters(const dive_peer *peer,
+                                     dive_stream_counters *counters,
+                                     size_t counters_size);
 
 /* ================================================================================================
  * Stores

@@ -14,6 +14,7 @@ local CLASSES = {
     "Confirm", "Ping", "Pong", "Lease", "Refresh", "Report",
     [16] = "Seek", [17] = "Hello", [18] = "Probe", [19] = "Answer", [20] = "Tick", [21] = "Hail",
     [22] = "Enlist", [23] = "Grant",
+    [28] = "Audio", [29] = "Video",
 }
 local SIGNALS = { [0] = "Call", "Reply", "Challenge", "Refusal", "Wishes", "Beacon" }
 local MARKS = { [0] = "Mark", "Echo" }

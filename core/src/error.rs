@@ -39,6 +39,16 @@ pub enum Error {
     /// A message is larger than 16 MiB.
     #[error("a message cannot be larger than 16 MiB")]
     MessageTooLarge,
+    /// A [stream's format](crate::StreamFormat) is past its limits.
+    #[cfg(feature = "alloc")]
+    #[error(
+        "a format needs a payload type of 0 to 63 or 96 to 127, a plain name, a clock rate, and parameters of up to 1,024 printable characters"
+    )]
+    StreamFormat,
+    /// An RTP packet is larger than UDP carries.
+    #[cfg(feature = "alloc")]
+    #[error("a packet's payload cannot be larger than 65,515 bytes")]
+    PayloadTooLarge,
     /// A lasting entity would be under an ephemeral one.
     #[error("only its owner's ephemeral entities can go under an ephemeral entity")]
     EphemeralParent,

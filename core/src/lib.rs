@@ -138,8 +138,10 @@ pub use self::{
     link::{Aspect, LinkId, ParseLinkIdError, Target},
     listening::{Audience, EventKinds, EventSource, ListenerId, Listeners, Round, Scope},
     peer::{DraftLink, DraftTarget},
+    peer::{StreamCounters, StreamFormat, StreamPacket, Streams},
     types::{Definition, DefinitionError, Rule, Shape, Violation, type_lineage},
     url::{Url, UrlError},
+    wire::{Medium, RtpHeader},
     world::{Link, LinkState, PathError},
 };
 

@@ -125,6 +125,10 @@ impl From<Error> for Failure {
             Error::TooManyGrabs => DIVE_ERROR_TOO_MANY_GRABS.into(),
             Error::Backlog => DIVE_ERROR_BACKLOG.into(),
             Error::MessageTooLarge => DIVE_ERROR_MESSAGE_TOO_LARGE.into(),
+            #[cfg(feature = "peer")]
+            Error::StreamFormat => Self::because(DIVE_ERROR_STREAM_FORMAT, error),
+            #[cfg(feature = "peer")]
+            Error::PayloadTooLarge => Self::because(DIVE_ERROR_RANGE, error),
             Error::Joining => DIVE_ERROR_JOINING.into(),
             Error::EphemeralParent => DIVE_ERROR_EPHEMERAL_PARENT.into(),
             Error::Name(error) => error.into(),

@@ -102,6 +102,9 @@ pub mod grab;
 pub mod message;
 
 #[cfg(feature = "peer")]
+pub mod stream;
+
+#[cfg(feature = "peer")]
 pub mod store;
 
 #[cfg(feature = "peer")]

@@ -9,7 +9,7 @@ use core::mem::MaybeUninit;
 
 use dive_core::{
     Duration, Editor, Entity, Event, EventSource, FlushStatus, Instant, Messenger, Peer, Status,
-    World, WorldTime,
+    Streams, World, WorldTime,
 };
 
 use crate::boundary::{Buffer, give, required};
@@ -20,6 +20,7 @@ use crate::listener::Listeners;
 use crate::message::Loan;
 use crate::result::*;
 use crate::space::dive_pose;
+use crate::stream::PacketLoan;
 
 /// Status: looking for other peers.
 pub const DIVE_STATUS_JOINING: u32 = 1;
@@ -51,6 +52,8 @@ pub struct dive_peer {
     pub(crate) keys: Keys,
     /// What the latest message points to.
     pub(crate) loan: Loan,
+    /// What the latest packet points to.
+    pub(crate) packet_loan: PacketLoan,
     /// Where a batch of poses waits until all of it is known to exist.
     pub(crate) poses: Cell<Vec<MaybeUninit<dive_pose>>>,
     pub(crate) listeners: Listeners,
@@ -113,6 +116,14 @@ impl Level {
         }
     }
 
+    pub(crate) fn streams(&mut self) -> Streams<'_> {
+        match self {
+            Self::Machine(machine) => machine.peer.streams(machine.now),
+            #[cfg(feature = "std")]
+            Self::Host(host) => host.streams(),
+        }
+    }
+
     fn world_time(&mut self) -> Option<WorldTime> {
         match self {
             Self::Machine(machine) => machine.peer.world_time_at(machine.now),
@@ -144,6 +155,7 @@ impl Level {
             level: self,
             keys,
             loan,
+            packet_loan: PacketLoan::default(),
             poses,
             listeners,
             backdate,

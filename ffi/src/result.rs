@@ -178,6 +178,11 @@ pub const DIVE_ERROR_SCENE_INVALID: dive_result = 504;
 /// Another file of the same name has been loaded at that place.
 pub const DIVE_ERROR_SCENE_OCCUPIED: dive_result = 505;
 
+/// A stream's payload type, encoding, clock rate or parameters are not allowed.
+pub const DIVE_ERROR_STREAM_FORMAT: dive_result = 550;
+/// No packet is waiting, or none has come from that stream lately.
+pub const DIVE_ERROR_NO_PACKET: dive_result = 551;
+
 /// A sentence for any result. It is never NULL and lasts for ever.
 #[unsafe(no_mangle)]
 pub extern "C" fn dive_result_text(result: dive_result) -> *const c_char {
@@ -238,6 +243,10 @@ pub extern "C" fn dive_result_text(result: dive_result) -> *const c_char {
         DIVE_ERROR_BUILT_IN_TYPE => c"that type's definition is built in; define a subtype instead",
         #[cfg(feature = "peer")]
         DIVE_ERROR_ANIMATION => c"the channels of an animation are malformed",
+        #[cfg(feature = "peer")]
+        DIVE_ERROR_STREAM_FORMAT => c"a stream's format is malformed",
+        #[cfg(feature = "peer")]
+        DIVE_ERROR_NO_PACKET => c"no packet has come",
         DIVE_ERROR_TICKET => c"the ticket or the world's name is malformed",
         DIVE_ERROR_TOKENS => c"the tokens are malformed, or there are none",
         DIVE_ERROR_NO_PROXY => c"there is no such proxy",

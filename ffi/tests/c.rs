@@ -108,6 +108,11 @@ fn animations_are_defined_started_and_stopped() {
 }
 
 #[test]
+fn streams_cross_through_memory() {
+    run("streams");
+}
+
+#[test]
 fn transforms_compose() {
     run("geometry");
 }

@@ -63,6 +63,9 @@ pub fn round_trip(datagram: &[u8], now: WorldTime) -> Result<(), DropReason> {
         Class::Delivery => control::<Collect>(&mut reader.clone()).map(drop).or_else(|_| {
             control::<Handover>(reader).and_then(|_| Letter::check(reader.0)).map(drop)
         }),
+        Class::Audio | Class::Video => {
+            control::<Slice>(reader).and_then(|_| Caption::read(reader.0).map(drop))
+        }
         class => panic!("the fuzzer has not been taught {class:?}"),
     }?)
 }

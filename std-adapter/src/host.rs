@@ -10,7 +10,7 @@ use std::{fmt, io, mem, thread};
 use dive_core::meter::Reading;
 use dive_core::{
     Aura, Config, Counters, Editor, EntityId, Event, FlushStatus, GroupId, Messenger, Peer,
-    ProxyStatus, Seed, Status, Ticket, World, WorldTime,
+    ProxyStatus, Seed, Status, Streams, Ticket, World, WorldTime,
 };
 
 use crate::clock::Clock;
@@ -31,7 +31,7 @@ pub(crate) const IDLE: Duration = Duration::from_secs(1);
 /// Why [`Host::poll`] returned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Polled {
-    /// There are new events, messages or outcomes of messages; the status, the flush status or the interface has changed; or
+    /// There are new events, packets, messages or outcomes of messages; the status, the flush status or the interface has changed; or
     /// catching up has [ended](Peer::is_settled) in the groups that were being joined.
     Changed,
     /// A [`Waker`] was used. There may be changes as well.
@@ -250,6 +250,11 @@ impl Host {
         self.peer.messenger(self.clock.read())
     }
 
+    /// Starts sending or taking audio and video. Packets leave with the next poll.
+    pub fn streams(&mut self) -> Streams<'_> {
+        self.peer.streams(self.clock.read())
+    }
+
     /// Brings a light-weight group into view. [`catch_up`](Self::catch_up) waits for its contents.
     pub fn join_group(&mut self, group: GroupId) {
         self.peer.join_group(group);
@@ -454,7 +459,13 @@ impl Host {
     ) -> Result<(), Error> {
         let sight = |peer: &Peer| {
             let revisions = (peer.world().revision(), peer.mailroom().revision());
-            (revisions, peer.has_events(), peer.status(), peer.flush_status())
+            (
+                revisions,
+                peer.stream_counters().received,
+                peer.has_events(),
+                peer.status(),
+                peer.flush_status(),
+            )
         };
         let (before, was_settled) = (sight(&self.peer), self.peer.is_settled());
         let result = step(self);

@@ -67,6 +67,7 @@ pub use dive_core::{
 };
 pub use dive_core::{Definition, DefinitionError, Rule, Shape, Violation, type_lineage};
 pub use dive_core::{EventKinds, EventSource, ListenerId, Listeners, Scope};
+pub use dive_core::{Medium, RtpHeader, StreamCounters, StreamFormat, StreamPacket, Streams};
 pub use error::Error;
 pub use following::Following;
 pub use host::{Host, Polled};

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 use dive_core::meter::Reading;
-use dive_std::{Cause, GroupId, Host, Status};
+use dive_std::{Cause, GroupId, Host, Medium, Status};
 
 use crate::output::note;
 use crate::proxy::Standings;
@@ -125,5 +125,10 @@ fn name_groups(names: &mut GroupNames, reading: &Reading, host: &Host) {
     if reading.groups.keys().any(is_new) {
         let carried = host.world().entities().filter_map(|entity| entity.carried_group());
         *names = carried.map(|name| (GroupId::named(name), name.to_owned())).collect();
+        let groups = names.clone().into_iter().chain([(GroupId::WORLD, "(world)".into())]);
+        for (group, name) in groups {
+            names.insert(Medium::Audio.beside(group), format!("{name} audio"));
+            names.insert(Medium::Video.beside(group), format!("{name} video"));
+        }
     }
 }

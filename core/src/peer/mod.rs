@@ -12,6 +12,7 @@ mod grid;
 mod linking;
 mod loading;
 mod mail;
+mod media;
 mod reckoning;
 mod sponsor;
 mod store;
@@ -28,6 +29,7 @@ pub use editor::Editor;
 pub use grid::Grid;
 pub use loading::Loaded;
 pub use mail::{Delivery, Mailroom, Message, Messenger, Received};
+pub use media::{StreamCounters, StreamFormat, StreamPacket, Streams};
 pub use store::{LoadError, Loader};
 
 use self::aura::Sight;
@@ -35,6 +37,7 @@ use self::author::Author;
 use self::census::Census;
 use self::gateways::Gateways;
 use self::mail::Desk;
+use self::media::Media;
 use self::sponsor::{Hails, Sponsor};
 use crate::meter::{Meter, Reading};
 use crate::motion::History;
@@ -46,7 +49,7 @@ use crate::wire::{
 use crate::world::{Merger, Router};
 use crate::{
     Address, Counters, DropReason, Duration, EntityId, Error, Event, FlushStatus, GroupId,
-    Incarnation, Instant, ProxyStatus, Seed, Status, Ticket, Transmit, World, WorldTime,
+    Incarnation, Instant, Medium, ProxyStatus, Seed, Status, Ticket, Transmit, World, WorldTime,
 };
 
 /// How often records that have outlived their use are dropped. It is also the longest deadline.
@@ -90,6 +93,7 @@ pub struct Peer {
     census: Option<Box<Census>>,
     grabber: Grabber,
     mail: Mailroom,
+    media: Media,
     /// How long a peer that is leaving stays for its last words.
     lingers_until: Instant,
     /// Whether every group has been caught up on, at some time.
@@ -98,7 +102,7 @@ pub struct Peer {
     loaded_until: WorldTime,
     tidy_at: Instant,
     audit_at: Instant,
-    /// Which of repairs, updates, fragments and mail goes first next time.
+    /// Which of repairs, updates, fragments, mail and media goes first next time.
     turn: usize,
     /// How many datagrams in a row have come from the post.
     post_run: u8,
@@ -140,6 +144,7 @@ impl Peer {
             census: None,
             grabber: Grabber::new(),
             mail: Mailroom::new(config.memory_budget / 16),
+            media: Media::new(config.memory_budget),
             lingers_until: Instant::ZERO,
             joined: false,
             loaded_until: WorldTime::ZERO,
@@ -371,7 +376,7 @@ impl Peer {
     /// How the latest [flush](Self::flush) stands.
     pub fn flush_status(&self) -> FlushStatus {
         let is_busy = || self.grabber.is_busy(&self.replica.world) || self.mail.is_busy();
-        if self.net.now < self.lingers_until && is_busy() {
+        if self.net.now < self.lingers_until && (is_busy() || self.media.has_unsent()) {
             return FlushStatus::Pending;
         }
         self.replica.saver.own_flush(self.net.now).unwrap_or_else(|| self.groups.flush_status())
@@ -469,6 +474,7 @@ impl Peer {
         self.net.memory()
             + self.sponsor.memory()
             + self.mail.memory()
+            + self.media.memory()
             + self.replica.world.ledger_memory()
     }
 
@@ -527,7 +533,8 @@ impl Peer {
 
     #[inline]
     fn follow_groups(&mut self) {
-        for (group, joined) in self.groups.take_changes() {
+        let channels = self.media.retune(&self.replica.world, &self.groups.take_stirred());
+        for (group, joined) in self.groups.take_changes().into_iter().chain(channels) {
             self.gateways.follow(group, joined);
             if self.subscriptions.remove(&group).is_none() {
                 self.subscriptions.insert(group, joined);
@@ -565,6 +572,9 @@ impl Peer {
         datagram: &mut [u8],
     ) -> Result<(), DropReason> {
         let header = self.net.link.endpoint.screen(datagram)?;
+        if let Some(medium) = Medium::of(header.class) {
+            return self.accept_media(medium, (&header, from), datagram);
+        }
         self.groups.get(header.group).ok_or(DropReason::NotJoined)?;
         let len = datagram.len();
         // A tracker beside its sponsor reaches the sponsor's proxy only through that.
@@ -795,6 +805,7 @@ impl Peer {
         self.tidy_at = now + TIDY_EVERY;
         self.net.forget_old();
         self.sponsor.forget_silent(now);
+        self.media.forget_old(now);
         world.forget_old(time);
         world.forget_lapsed(now);
         self.groups.forget_silent(world, now);
@@ -815,20 +826,21 @@ impl Peer {
             && self.replica.newcomers.is_none()
             && (self.net.outgoing.is_busy()
                 || self.mail.has_unsent()
+                || self.media.has_unsent()
                 || self.groups.has_update(&self.net))
     }
 
-    /// Writes the next repair, update, mail or fragment to `body`. They take turns, so that poses
+    /// Writes the next repair, update, mail, media or fragment to `body`. They take turns, so that poses
     /// keep flowing beside a large value or a flood of messages.
     fn next_paced(&mut self) -> Option<(Envelope, Option<u64>)> {
         if !self.net.pacer.allows(self.net.now) || !self.net.timekeeper.has_epoch() {
             self.net.set_backlogged(self.has_backlog());
             return None;
         }
-        let Self { net, replica, groups, mail, body, .. } = self;
-        for _ in 0..4 {
+        let Self { net, replica, groups, mail, media, body, .. } = self;
+        for _ in 0..5 {
             body.clear();
-            self.turn = (self.turn + 1) % 4;
+            self.turn = (self.turn + 1) % 5;
             let next = match self.turn {
                 0 => {
                     repair::next_repair(&replica.world, net, body).map(|envelope| (envelope, None))
@@ -838,6 +850,7 @@ impl Peer {
                     (Envelope::to_group(Class::Update, group), Some(number))
                 }),
                 2 => mail.next_mail(net, body).map(|envelope| (envelope, None)),
+                3 => media.next_slice(net, body).map(|envelope| (envelope, None)),
                 _ => net.outgoing.next_fragment(net.now, |group| net.link.room(group), body).map(
                     |envelope| {
                         groups.with((replica, net), envelope.group, |member, _, net| {

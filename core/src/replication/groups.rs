@@ -36,6 +36,8 @@ pub(crate) struct Groups {
     legacies: BTreeMap<GroupId, Legacy>,
     /// The groups that have been joined or left since the peer last asked.
     changes: Vec<(GroupId, bool)>,
+    /// Those that may have gone into or out of view since then.
+    stirred: Vec<GroupId>,
     burials: (RangeMap<u128, WorldTime>, Instant),
     /// The groups that had ended at the last look, and when to look again.
     ended: (BTreeSet<GroupId>, Instant),
@@ -71,6 +73,7 @@ impl Groups {
             starved: BTreeSet::new(),
             legacies: BTreeMap::new(),
             changes: Vec::new(),
+            stirred: Vec::new(),
             burials: (RangeMap::new(), Instant::NEVER),
             ended: (BTreeSet::new(), Instant::ZERO),
             flush: Flushing::default(),
@@ -179,6 +182,7 @@ impl Groups {
             Router(&mut replica.world).renew_holds(net.world_time());
         }
         while let Some(group) = replica.world.shards.changed.pop_first() {
+            self.stirred.push(group);
             let Some(shard) = replica.world.shards.get(group) else {
                 continue;
             };
@@ -244,6 +248,11 @@ impl Groups {
     #[inline]
     pub(crate) fn take_changes(&mut self) -> Vec<(GroupId, bool)> {
         core::mem::take(&mut self.changes)
+    }
+
+    #[inline]
+    pub(crate) fn take_stirred(&mut self) -> Vec<GroupId> {
+        core::mem::take(&mut self.stirred)
     }
 
     pub(crate) fn is_settled(&self) -> bool {
@@ -448,6 +457,7 @@ impl Groups {
         let legacy = member.legacy(world);
         self.legacies.extend((legacy.next_update > 0).then_some((group, legacy)));
         self.changes.push((group, false));
+        self.stirred.push(group);
         Reaper(world).close(group);
     }
 }

@@ -40,7 +40,7 @@ use self::post::Post;
 use self::probes::Probes;
 use self::timekeeper::{Cue, Timekeeper};
 pub(crate) use crate::endpoint::Envelope;
-use crate::wire::{Answer, Class, Crowd, Header, Ping, Pong, Standing};
+use crate::wire::{Answer, Class, Crowd, Header, Medium, Ping, Pong, Standing};
 use crate::{
     Address, DropReason, Duration, GroupId, Incarnation, Instant, Seed, Ticket, WorldTime,
 };
@@ -147,7 +147,10 @@ impl Transport {
         let len = self.seal(what, body, out);
         self.pacer.charge(self.now, len, self.governor.rate());
         if let Some(ping) = self.governor.on_sent(self.now, len) {
-            self.post.send(Envelope::to_group(Class::Ping, what.0.group), &ping);
+            // A sender of media need not be on its channel, where it would hear no pong.
+            let Envelope { class, group, .. } = what.0;
+            let group = Medium::of(class).map_or(group, |medium| medium.beside(group));
+            self.post.send(Envelope::to_group(Class::Ping, group), &ping);
         }
         len
     }

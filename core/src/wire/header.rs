@@ -35,7 +35,7 @@ impl From<Incarnation> for Ssrc {
 
 macro_rules! classes {
     ($($(#[$doc:meta])* $name:ident = $number:literal,)*) => {
-        /// What a datagram carries. 28 to 31 are kept for media.
+        /// What a datagram carries.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         #[non_exhaustive]
         pub enum Class { $($(#[$doc])* $name = $number,)* }
@@ -109,6 +109,10 @@ classes! {
     Notice = 26,
     /// A tracker's call for its next message, or that message.
     Delivery = 27,
+    /// Part of an RTP packet of sound. Its group is [one for media](super::Medium::beside).
+    Audio = 28,
+    /// The same for pictures.
+    Video = 29,
 }
 
 impl Class {

@@ -13,6 +13,8 @@ mod lean_gcm;
 #[cfg(feature = "alloc")]
 mod link;
 mod mail;
+#[cfg(feature = "alloc")]
+mod media;
 mod pose;
 mod proof;
 mod record;
@@ -32,6 +34,8 @@ pub use header::{Class, Header, Ssrc, WorldTag};
 #[cfg(feature = "alloc")]
 pub(crate) use link::LinkValue;
 pub use mail::*;
+#[cfg(feature = "alloc")]
+pub use media::{Caption, MAX_PAYLOAD, Medium, RtpHeader, Slice};
 pub use pose::{Position, PositionFormat, Rotation, RotationFormat};
 pub(crate) use proof::is_proved;
 pub use proof::prove;

@@ -25,6 +25,7 @@ mod proxies;
 mod repair;
 mod security;
 mod storing;
+mod streams;
 mod time;
 mod topologies;
 mod tracking;
