@@ -18,6 +18,7 @@ mod scenes;
 mod session;
 mod shell;
 mod signals;
+mod stream;
 #[cfg(test)]
 mod testing;
 mod top;
@@ -67,6 +68,9 @@ enum Command {
     /// Bring devices that cannot use the network into a world
     #[command(subcommand)]
     Bridge(bridge::Bridge),
+    /// Carry audio and video in and out of a world, as RTP
+    #[command(subcommand)]
+    Stream(stream::Stream),
     /// Print the ticket that lets another machine into a world
     Invite(invite::Invite),
     /// Carry worlds where multicast does not go, for clients and between networks
@@ -107,6 +111,7 @@ fn run(Arguments { command, json }: Arguments) -> Result<ExitCode> {
         Command::Record(record) => record.run(json)?,
         Command::Export(export) => export.run()?,
         Command::Bridge(bridge) => bridge.run()?,
+        Command::Stream(stream) => stream.run()?,
         Command::Invite(invite) => invite.run(json)?,
         Command::Proxy(proxy) => proxy.run()?,
         Command::Token(token) => token.run(json)?,

@@ -181,10 +181,19 @@ impl Session {
     }
 
     /// Like [`stay`](Self::stay), for a host that has just started.
-    pub(crate) fn stay_as(mut host: Host) -> Result<Option<Self>> {
+    pub(crate) fn stay_as(host: Host) -> Result<Option<Self>> {
+        Self::stay_after(host, |_| Ok(String::new()))
+    }
+
+    /// Like [`stay_as`](Self::stay_as), but ready only after `prepare`, which ends that line.
+    pub(crate) fn stay_after(
+        mut host: Host,
+        prepare: impl FnOnce(&mut Host) -> Result<String>,
+    ) -> Result<Option<Self>> {
         let Some(status) = catch_up(&mut host)? else {
             return Ok(None);
         };
+        let ending = prepare(&mut host)?;
         let silence = host.diagnose();
         if status == Status::First && silence.cause != Cause::EmptyWorld {
             note(format_args!("dive: {silence}"));
@@ -201,7 +210,7 @@ impl Session {
             Status::First => format!("alone so far; entities: {}", host.world().len()),
             _ => format!("entities: {}", host.world().len()),
         };
-        note(format_args!("ready in world {name:?} {way}{address}; {company}"));
+        note(format_args!("ready in world {name:?} {way}{address}; {company}{ending}"));
         Ok(Some(Self::new(host)))
     }
 

@@ -13,6 +13,7 @@ mod recording;
 mod scenes;
 mod serial;
 mod store;
+mod streams;
 mod traffic;
 
 use std::fs;

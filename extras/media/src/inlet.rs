@@ -1,0 +1,170 @@
+//! Plain RTP into a world.
+
+use std::collections::BTreeMap;
+use std::net::{SocketAddr, UdpSocket};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::time::{Duration, Instant};
+use std::{io, mem, thread};
+
+use dive_std::{EntityId, Host, StreamFormat, Waker};
+
+use crate::rtp::is_rtcp;
+use crate::sdp::{blame, load_sdp};
+use crate::{Error, Notice, fixed_format, read_rtp};
+
+const ANNOUNCE_EVERY: Duration = Duration::from_millis(250);
+/// Room for a large key frame, which an encoder sends all at once.
+const BACKLOG: usize = 1_024;
+const SOCKET_BUFFER: usize = 4 << 20;
+
+/// What says which format a payload type stands for, where RFC 3551 does not.
+#[derive(Clone, Debug)]
+pub enum Legend {
+    /// Nothing. Such packets pass as video with no encoding, which only a player can use.
+    None,
+    /// They all have this one.
+    Format(StreamFormat),
+    /// An SDP file. It need not exist until packets come, and is read again for each new source,
+    /// since ffmpeg writes it as it starts.
+    File(PathBuf),
+}
+
+/// A UDP port whose RTP becomes an entity's stream. A thread waits on it, and wakes the host.
+pub struct Inlet {
+    /// The thread ends when this is dropped.
+    _socket: Arc<UdpSocket>,
+    address: SocketAddr,
+    arrivals: Receiver<(SocketAddr, Vec<u8>)>,
+    legend: Legend,
+    /// For each payload type: its latest source, and what it means there.
+    formats: BTreeMap<u8, (u32, StreamFormat)>,
+    current: Option<StreamFormat>,
+    announce_at: Instant,
+    told_of_junk: bool,
+    told_of_shedding: bool,
+}
+
+impl Inlet {
+    /// Listens at `HOST:PORT`. Whoever can reach that can stream into the world.
+    pub fn open(address: &str, legend: Legend, waker: Waker) -> Result<Self, Error> {
+        let unusable = |error| Error::Address(address.into(), error);
+        let socket = Arc::new(bind(address).map_err(unusable)?);
+        let address = socket.local_addr().map_err(unusable)?;
+        let current = match &legend {
+            Legend::Format(format) => Some(format.clone()),
+            Legend::File(path) if path.metadata().is_ok_and(|file| file.len() > 0) => {
+                load_sdp(path, address.port())?.into_iter().next()
+            }
+            _ => None,
+        };
+        let ((queue, arrivals), shared) = (mpsc::sync_channel(BACKLOG), Arc::clone(&socket));
+        let reader = thread::Builder::new().name("rtp".into());
+        reader.spawn(move || read(&shared, &queue, &waker)).map_err(unusable)?;
+        Ok(Self {
+            _socket: socket,
+            address,
+            arrivals,
+            legend,
+            formats: BTreeMap::new(),
+            current,
+            announce_at: Instant::now(),
+            told_of_junk: false,
+            told_of_shedding: false,
+        })
+    }
+
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Sends what has arrived from `entity`, or else announces the format. Call it after every
+    /// poll, and poll at least twice a second.
+    pub fn pump(
+        &mut self,
+        host: &mut Host,
+        entity: EntityId,
+        mut tell: impl FnMut(Notice),
+    ) -> Result<(), Error> {
+        for (from, datagram) in Vec::from_iter(self.arrivals.try_iter().take(BACKLOG)) {
+            if let Some((payload_type, header, payload)) = read_rtp(&datagram) {
+                let format = self.format(payload_type, header.ssrc, &mut tell);
+                host.streams().send(entity, format, header, payload)?;
+                self.announce_at = Instant::now() + ANNOUNCE_EVERY;
+            } else if !is_rtcp(&datagram) && !mem::replace(&mut self.told_of_junk, true) {
+                tell(Notice::NotRtp(from));
+            }
+        }
+        if let Some(format) = self.current.as_ref().filter(|_| self.announce_at <= Instant::now()) {
+            host.streams().announce(entity, format)?;
+            self.announce_at = Instant::now() + ANNOUNCE_EVERY;
+        }
+        let is_shedding = host.peer().stream_counters().shed > 0;
+        if is_shedding && !mem::replace(&mut self.told_of_shedding, true) {
+            tell(Notice::Shedding);
+        }
+        Ok(())
+    }
+
+    fn format(&mut self, number: u8, ssrc: u32, tell: &mut impl FnMut(Notice)) -> &StreamFormat {
+        let known = self.formats.get(&number);
+        if known.is_none_or(|(source, _)| *source != ssrc) {
+            let (format, trouble) = self.look_up(number);
+            if known.is_none_or(|(_, old)| *old != format) {
+                trouble.into_iter().for_each(|error| tell(Notice::Undescribed(error)));
+                tell(Notice::Format(format.clone()));
+            }
+            self.current = Some(format.clone());
+            self.formats.insert(number, (ssrc, format));
+        }
+        &self.formats[&number].1
+    }
+
+    fn look_up(&self, payload_type: u8) -> (StreamFormat, Option<Error>) {
+        // As video it keeps off the channel that mixers and voice chat listen to.
+        let fallback = fixed_format(payload_type).unwrap_or(StreamFormat {
+            payload_type,
+            clock_rate: 0,
+            ..StreamFormat::video("")
+        });
+        match &self.legend {
+            Legend::Format(format) if fallback.encoding.is_empty() => {
+                (StreamFormat { payload_type, ..format.clone() }, None)
+            }
+            Legend::File(path) => {
+                let listed = load_sdp(path, self.address.port()).and_then(|formats| {
+                    let found = formats.into_iter().find(|f| f.payload_type == payload_type);
+                    found
+                        .ok_or_else(|| blame(path, format!("it lacks payload type {payload_type}")))
+                });
+                listed.map_or_else(|error| (fallback, Some(error)), |format| (format, None))
+            }
+            _ => (fallback, None),
+        }
+    }
+}
+
+fn bind(address: &str) -> io::Result<UdpSocket> {
+    let socket = UdpSocket::bind(address)?;
+    if socket.local_addr()?.ip().is_multicast() {
+        return Err(io::Error::other("it is a multicast address"));
+    }
+    // A smaller buffer will do, where the system allows no more.
+    let _ = socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER);
+    socket.set_read_timeout(Some(Duration::from_millis(100)))?;
+    Ok(socket)
+}
+
+/// Runs until the inlet has dropped its share of the socket.
+fn read(socket: &Arc<UdpSocket>, queue: &SyncSender<(SocketAddr, Vec<u8>)>, waker: &Waker) {
+    let mut buffer = vec![0; 1 << 16];
+    while Arc::strong_count(socket) > 1 {
+        if let Ok((len, from)) = socket.recv_from(&mut buffer)
+            && queue.send((from, buffer[..len].into())).is_ok()
+        {
+            waker.wake();
+        }
+    }
+}
