@@ -21,6 +21,8 @@ type Leaders = [Option<EntityId>; 3];
 #[derive(Default)]
 pub(super) struct Graph {
     lists: BTreeSet<(Slot, Rank)>,
+    /// The length of each list that is not empty.
+    lengths: HashMap<Slot, usize, FixedState>,
     named: BTreeSet<(Slot, CompactString, Rank)>,
     /// By id, since a target need have no row, and so that every peer lists the same order.
     inbound: BTreeSet<Inbound>,
@@ -52,6 +54,12 @@ impl Graph {
         };
         let rank = Rank::new(rank, link);
         set(&mut self.lists, (slot, rank.clone()), is_in);
+        let length = self.length(slot).saturating_add_signed(if is_in { 1 } else { -1 });
+        _ = if length == 0 {
+            self.lengths.remove(&slot)
+        } else {
+            self.lengths.insert(slot, length)
+        };
         set(&mut self.named, (slot, name.into(), rank), is_in);
         if let Target::Entity(target) = target {
             set(&mut self.inbound, (target, id, name.into(), link), is_in);
@@ -83,6 +91,10 @@ impl Graph {
     pub(super) fn list(&self, slot: Slot) -> impl DoubleEndedIterator<Item = &Rank> + Clone {
         let (first, beyond) = ((slot, Rank::default()), (Slot(slot.0 + 1), Rank::default()));
         self.lists.range(first..beyond).map(|(_, rank)| rank)
+    }
+
+    pub(super) fn length(&self, slot: Slot) -> usize {
+        self.lengths.get(&slot).copied().unwrap_or(0)
     }
 
     /// Those of one name, in order.

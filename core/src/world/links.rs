@@ -175,12 +175,14 @@ impl<'a> Entity<'a> {
     /// The rank that puts a link at `index` among the others, or last if there are not so many.
     pub(crate) fn rank_at(self, index: usize, link: LinkId) -> Digits {
         let mut others = self.graph().list(self.slot()).filter(|rank| rank.link() != link);
-        let last = others.clone().next_back();
-        match index {
-            0 => Rank::between(None, others.next()),
-            usize::MAX => Rank::between(last, None),
-            _ => Rank::between(others.nth(index - 1).or(last), others.next()),
+        let count = self.graph().length(self.slot()) - usize::from(self.link(link).is_some());
+        let (before, after) = (index.min(count), count.saturating_sub(index));
+        if before <= after {
+            let low = before.checked_sub(1).and_then(|at| others.nth(at));
+            return Rank::between(low, others.next());
         }
+        let high = after.checked_sub(1).and_then(|at| others.nth_back(at));
+        Rank::between(others.next_back(), high)
     }
 
     #[inline]

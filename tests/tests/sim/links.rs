@@ -122,6 +122,26 @@ fn rule_4_links_are_ordered_and_their_names_may_repeat_or_be_blank() {
 }
 
 #[test]
+fn a_link_lands_at_its_index_from_either_end_of_a_long_list() {
+    let (mut sim, [list]) = sharing(["/list"]);
+    let mut expected = Vec::new();
+    // Walking from the start each time would take 5 billion steps.
+    for n in 0..100_000 {
+        let index = if n < 300 { sim.random.below(n + 3) } else { n + sim.random.below(5) - 3 };
+        let mut editor = sim.edit(0);
+        let link = match n % 2 {
+            0 => editor.insert_link(list, index, "", list).unwrap(),
+            _ => {
+                let link = editor.link(list, "", list).unwrap();
+                editor.move_link(list, link, index).map(|()| link).unwrap()
+            }
+        };
+        expected.insert(index.min(n), link);
+    }
+    assert!(sim.world(0).entity(list).unwrap().links().map(Link::id).eq(expected));
+}
+
+#[test]
 fn a_step_means_its_own_link_and_no_child_or_twin() {
     let (mut sim, [list, child, other]) = sharing(["/list", "/list/item", "/other"]);
     for target in [child, other, other, other, child] {
