@@ -65,7 +65,7 @@ enum Command {
     Record(record::Record),
     /// Write a world as glTF, or as a world file
     Export(scenes::Export),
-    /// Bring devices that cannot use the network into a world
+    /// Join a serial tracker, OSC, VMC or opentrack to a world
     #[command(subcommand)]
     Bridge(bridge::Bridge),
     /// Carry audio and video in and out of a world, as RTP

@@ -32,6 +32,7 @@ mod alarm;
 mod checkup;
 mod clock;
 mod error;
+mod feed;
 mod following;
 mod host;
 mod names;
@@ -69,6 +70,7 @@ pub use dive_core::{Definition, DefinitionError, Rule, Shape, Violation, type_li
 pub use dive_core::{EventKinds, EventSource, ListenerId, Listeners, Scope};
 pub use dive_core::{Medium, RtpHeader, StreamCounters, StreamFormat, StreamPacket, Streams};
 pub use error::Error;
+pub use feed::Feed;
 pub use following::Following;
 pub use host::{Host, Polled};
 pub use names::{Announcement, NameHost, find_world, list_worlds, load_entries};

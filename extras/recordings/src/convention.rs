@@ -119,6 +119,11 @@ impl Convention {
         Self { axes, unit: (self.unit.1, self.unit.0), ..self }
     }
 
+    /// Whether a quaternion's scalar part was said to come first.
+    pub fn has_w_first(&self) -> bool {
+        self.w_first == Some(true)
+    }
+
     /// A position in the file, as a world has it.
     pub fn position(&self, position: DVec3) -> DVec3 {
         self.turn(position) * self.unit.0 / self.unit.1

@@ -1,10 +1,10 @@
-//! `dive bridge`: a peer that also brings in devices which cannot use the network.
+//! `dive bridge serial`.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use clap::{Args, Subcommand};
+use clap::Args;
 use dive_core::serial::BridgeCounters;
 use dive_serial::{Line, SerialBridge};
 
@@ -13,12 +13,6 @@ use crate::session::{Groups, Session, WorldArgs};
 
 /// How long a notice may wait to be printed.
 const NOTICE_DELAY: Duration = Duration::from_millis(100);
-
-#[derive(Subcommand)]
-pub(crate) enum Bridge {
-    /// Stay in a world, and bring in the tracker on a serial port
-    Serial(Serial),
-}
 
 #[derive(Args)]
 pub(crate) struct Serial {
@@ -31,9 +25,9 @@ pub(crate) struct Serial {
     baud: u32,
 }
 
-impl Bridge {
+impl Serial {
     pub(crate) fn run(self) -> Result<()> {
-        let Self::Serial(Serial { world, device, baud }) = self;
+        let Self { world, device, baud } = self;
         let line = Line::open(device, baud)?;
         let Some(mut session) = Session::stay(&world, Groups::All)? else {
             return Ok(());
