@@ -5,6 +5,7 @@ mod codec;
 mod motion;
 pub mod network;
 mod proxy;
+mod python;
 mod replay;
 mod skeleton;
 mod store;
@@ -33,6 +34,8 @@ pub enum Section {
     Motion,
     /// A store under 10,000 entities at 60 Hz, and reopening a million; needs root
     Store,
+    /// Poses in bulk through the Python package, beside C; needs root
+    Python,
     /// How the cost of other workloads grows with their size, through Rust, C and the command; needs root and the recordings
     Wide,
 }
@@ -47,6 +50,7 @@ impl Section {
             Self::Tracker => tracker::rows(),
             Self::Motion => motion::rows(),
             Self::Store => store::rows(plan),
+            Self::Python => python::rows(plan),
             Self::Wide => wide::rows(plan),
         }
     }

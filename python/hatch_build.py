@@ -1,0 +1,55 @@
+"""Puts libdive in the wheel, with declarations that are made from its header."""
+
+import json
+import os
+import re
+import subprocess
+import sysconfig
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from cffi import FFI
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+CHECKOUT = Path(__file__).parent.parent
+
+
+def build_library() -> Path:
+    profile = os.environ.get("DIVE_PROFILE", "release")
+    command = [os.environ.get("CARGO", "cargo"), "build", "--locked", "--package=libdive"]
+    command += [f"--profile={profile}", "--message-format=json-render-diagnostics"]
+    try:
+        report = subprocess.check_output(command, cwd=CHECKOUT, text=True)
+    except FileNotFoundError:
+        raise SystemExit("building libdive needs Rust's cargo on the PATH") from None
+    messages = map(json.loads, report.splitlines())
+    files = [Path(name) for message in messages for name in message.get("filenames", [])]
+    return next(file for file in files if file.name in {"libdive.so", "libdive.dylib", "dive.dll"})
+
+
+def declarations() -> str:
+    """The header, less the preprocessor's lines, of which cffi reads only plain constants."""
+    header = (CHECKOUT / "include/dive.h").read_text(encoding="utf-8")
+    header = re.sub(r"#ifdef __cplusplus.*?#endif", "", header, flags=re.DOTALL)
+    return re.sub(r"^#(?!define \w+ \d+$).*", "", header, flags=re.MULTILINE)
+
+
+class Hook(BuildHookInterface):  # type: ignore[type-arg]
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        self.scratch = tempfile.TemporaryDirectory()
+        module = Path(self.scratch.name, "_declarations.py")
+        ffi = FFI()
+        ffi.cdef(declarations())
+        ffi.set_source("dive._declarations", None)
+        ffi.emit_python_code(str(module))
+        build_data["force_include"] = {
+            str(module): "dive/_declarations.py",
+            str(build_library()): "dive/libdive.bin",
+        }
+        # It uses nothing of Python's own C interface, so one wheel serves every version.
+        build_data["pure_python"] = False
+        build_data["tag"] = "py3-none-" + re.sub(r"[-.]", "_", sysconfig.get_platform())
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self.scratch.cleanup()
