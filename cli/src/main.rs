@@ -24,6 +24,7 @@ mod testing;
 mod top;
 mod traffic;
 mod verbs;
+mod view;
 mod watch;
 
 use std::process::ExitCode;
@@ -59,6 +60,8 @@ enum Command {
     },
     /// Print what is in a world, and then each change and message
     Watch(watch::Watch),
+    /// Serve the browser viewer for a world, and print its URL
+    View(view::View),
     /// Feed a TUM, CSV or BVH recording into a world
     Play(play::Play),
     /// Write a subtree's motion to a file that `dive play` reads
@@ -107,6 +110,7 @@ fn run(Arguments { command, json }: Arguments) -> Result<ExitCode> {
         Command::Peer(peer) => peer.run()?,
         Command::Shell { view, assurance } => return shell::run(&view, assurance, json),
         Command::Watch(watch) => watch.run(json)?,
+        Command::View(view) => view.run(json)?,
         Command::Play(play) => play.run(json)?,
         Command::Record(record) => record.run(json)?,
         Command::Export(export) => export.run()?,

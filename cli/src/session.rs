@@ -133,6 +133,9 @@ impl WorldArgs {
     pub(crate) fn config(&self) -> Result<Config> {
         let mut config = Config::new(self.name.ticket()?);
         config.max_datagram = self.max_datagram.map_or(config.max_datagram, usize::from);
+        if let Some(mebibytes) = self.memory {
+            config.memory_budget = (mebibytes as usize).saturating_mul(1 << 20);
+        }
         Ok(config)
     }
 
@@ -149,9 +152,6 @@ impl WorldArgs {
         let mut config = self.config()?;
         config.visitor = visitor;
         config.all_groups = groups == Groups::All;
-        if let Some(mebibytes) = self.memory {
-            config.memory_budget = (mebibytes as usize).saturating_mul(1 << 20);
-        }
         let host = match store {
             Some(directory) => Host::start_with_store(config, self.options(), directory)?,
             None => Host::start(config, self.options())?,

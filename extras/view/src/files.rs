@@ -1,0 +1,54 @@
+//! The viewer's files. They are read once, so no request ever names a path on disk.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use crate::Error;
+
+const INDEX: &str = "index.html";
+const MEDIA_TYPES: [(&str, &str); 5] = [
+    ("html", "text/html; charset=utf-8"),
+    ("css", "text/css; charset=utf-8"),
+    ("js", "text/javascript; charset=utf-8"),
+    ("svg", "image/svg+xml"),
+    ("wasm", "application/wasm"),
+];
+
+/// A build of the viewer.
+pub struct Files(BTreeMap<String, (&'static str, Vec<u8>)>);
+
+impl Files {
+    /// The build in the folder that `DIVE_VIEWER` names, or else in `dive/viewer` among the user's
+    /// data, where `node viewer/build.js install` puts it.
+    pub fn installed() -> Result<Self, Error> {
+        let named = env::var_os("DIVE_VIEWER").filter(|name| !name.is_empty()).map(PathBuf::from);
+        let usual = || Some(dirs::data_dir()?.join("dive").join("viewer"));
+        Self::read(&named.or_else(usual).ok_or_else(|| Error::NotInstalled("~".into()))?)
+    }
+
+    /// The build in a folder.
+    pub fn read(folder: &Path) -> Result<Self, Error> {
+        if !folder.join(INDEX).is_file() {
+            return Err(Error::NotInstalled(folder.into()));
+        }
+        let failed = |path: &Path, cause| Error::File { path: path.into(), cause };
+        let mut files = BTreeMap::new();
+        for entry in fs::read_dir(folder).map_err(|cause| failed(folder, cause))? {
+            let entry = entry.map_err(|cause| failed(folder, cause))?;
+            let path = entry.path();
+            let kind = MEDIA_TYPES.iter().find(|(end, _)| path.extension() == Some(end.as_ref()));
+            if let (Some((_, media_type)), Ok(name)) = (kind, entry.file_name().into_string()) {
+                let bytes = fs::read(&path).map_err(|cause| failed(&path, cause))?;
+                files.insert(name, (*media_type, bytes));
+            }
+        }
+        Ok(Self(files))
+    }
+
+    /// A file's media type and bytes.
+    pub(crate) fn get(&self, name: &str) -> Option<(&'static str, &[u8])> {
+        let (media_type, bytes) = self.0.get(if name.is_empty() { INDEX } else { name })?;
+        Some((media_type, bytes))
+    }
+}
