@@ -1,0 +1,77 @@
+// The WebSocket to `dive view`, which is opened again whenever it closes or falls silent.
+
+/** `dive view` sends something ten times a second. */
+const SILENCE = 5000;
+const FIRST_RETRY = 250;
+const LONGEST_RETRY = 3000;
+/** What may wait to be sent. More is lost, and repaired like any other loss. */
+const MAX_BACKLOG = 1 << 20;
+
+export interface Listener {
+  ticket(text: string): void;
+  batch(frames: Uint8Array): void;
+}
+
+export class Line {
+  /** `refused` means that a server answers and does not know the page's secret. */
+  state: "connecting" | "open" | "lost" | "refused" = "connecting";
+  private socket: WebSocket | undefined;
+  private retry = FIRST_RETRY;
+  private timer = 0;
+  private silentChecks = 0;
+
+  constructor(
+    private readonly url: URL,
+    private readonly listener: Listener,
+  ) {
+    this.connect();
+  }
+
+  send(batch: Uint8Array<ArrayBuffer>): void {
+    const { socket } = this;
+    if (socket?.readyState === WebSocket.OPEN && socket.bufferedAmount < MAX_BACKLOG) socket.send(batch);
+  }
+
+  close(): void {
+    clearTimeout(this.timer);
+    if (this.socket) {
+      this.socket.onmessage = this.socket.onclose = null;
+      this.socket.close();
+    }
+    this.socket = undefined;
+  }
+
+  private connect(): void {
+    this.socket = new WebSocket(this.url.href.replace(/^http/, "ws"));
+    this.socket.binaryType = "arraybuffer";
+    this.socket.onclose = () => this.lose();
+    this.socket.onmessage = ({ data }: MessageEvent<string | ArrayBuffer>) => {
+      this.state = "open";
+      this.retry = FIRST_RETRY;
+      this.silentChecks = 0;
+      if (typeof data === "string") this.listener.ticket(data);
+      else this.listener.batch(new Uint8Array(data));
+    };
+    this.silentChecks = 0;
+    this.watch();
+  }
+
+  /** It counts checks and not time, so that a page which was busy does not blame the line. */
+  private watch(): void {
+    this.timer = window.setTimeout(() => (++this.silentChecks > 5 ? this.lose() : this.watch()), SILENCE / 5);
+  }
+
+  private lose(): void {
+    this.close();
+    if (this.state !== "refused") this.state = "lost";
+    this.timer = window.setTimeout(() => this.connect(), this.retry);
+    this.retry = Math.min(2 * this.retry, LONGEST_RETRY);
+    void this.askWhy();
+  }
+
+  /** A WebSocket does not say why it failed. */
+  private async askWhy(): Promise<void> {
+    const response = await fetch(this.url, { signal: AbortSignal.timeout(LONGEST_RETRY) }).catch(() => undefined);
+    if (this.state !== "open") this.state = response?.status === 403 ? "refused" : "lost";
+  }
+}
