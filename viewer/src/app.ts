@@ -52,7 +52,10 @@ export class App {
     this.features = features;
     this.begin();
     this.stage.renderer.setAnimationLoop(() => this.drawFrame());
-    addEventListener("pagehide", () => this.visit.end());
+    addEventListener("pagehide", () => {
+      this.stage.renderer.setAnimationLoop(null);
+      this.visit.end();
+    });
     // A page that comes back from the history has left its world.
     addEventListener("pageshow", (event) => event.persisted && location.reload());
     addEventListener("beforeunload", (event) => {

@@ -61,7 +61,6 @@ export class Avatar implements Feature {
     const given = new URLSearchParams(location.hash.slice(1)).get("name") ?? "";
     this.nickname = clean(given) || `${shade} ${any(ANIMALS)}`;
     this.colour = colour;
-    document.addEventListener("visibilitychange", () => app.peer.setProperty(this.id, "presence", presence()));
   }
 
   rename(nickname: string): void {
@@ -90,6 +89,11 @@ export class Avatar implements Feature {
     const { position, rotation } = this.look();
     const hasMoved = !position.equals(this.sent.position) || !rotation.equals(this.sent.rotation);
     if (hasMoved && performance.now() - this.sent.at >= SEND_EVERY) this.send();
+  }
+
+  tick(): void {
+    const { peer } = this.app;
+    if (peer.property(this.id, "presence") !== presence()) peer.setProperty(this.id, "presence", presence());
   }
 
   /** An avatar stands upright on its origin. */
