@@ -7,6 +7,7 @@ mod demo;
 mod doctor;
 mod invite;
 mod json;
+mod manual;
 mod names;
 mod one_shot;
 mod output;
@@ -30,7 +31,7 @@ mod watch;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use session::{Assurance, ViewArgs};
 
@@ -88,6 +89,10 @@ enum Command {
     Top(top::Top),
     /// Find out why this machine does not connect, and what to do about it
     Doctor(doctor::Doctor),
+    /// Print the script that completes these commands in a shell
+    Completions(manual::Completions),
+    /// Write manual pages for these commands to a folder
+    Manual(manual::Manual),
     #[command(flatten)]
     Verb(one_shot::OneShot),
 }
@@ -123,6 +128,8 @@ fn run(Arguments { command, json }: Arguments) -> Result<ExitCode> {
         Command::Worlds(worlds) => worlds.run(json)?,
         Command::Top(top) => top.run(json)?,
         Command::Doctor(doctor) => return doctor.run(json),
+        Command::Completions(completions) => completions.run(Arguments::command())?,
+        Command::Manual(manual) => manual.run(Arguments::command())?,
         Command::Verb(verb) => verb.run(json)?,
     }
     Ok(ExitCode::SUCCESS)

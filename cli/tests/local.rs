@@ -70,3 +70,18 @@ fn tickets_and_token_files_agree_and_mistakes_are_named() {
         assert!(output.status.code() == Some(1) && errors.contains(cause), "{words:?}: {errors}");
     }
 }
+
+#[test]
+fn completions_and_manual_pages_know_commands_verbs_and_options() {
+    let folder = tempfile::tempdir().unwrap();
+    for shell in ["bash", "zsh", "fish"] {
+        let script =
+            String::from_utf8(dive(folder.path(), &["completions", shell]).stdout).unwrap();
+        assert!(["proxy", "unlink", "interface"].iter().all(|word| script.contains(word)));
+    }
+    let pages = folder.path().join("man/man1");
+    assert!(dive(folder.path(), &["manual", pages.to_str().unwrap()]).status.success());
+    let page = |name: &str| std::fs::read_to_string(pages.join(name)).unwrap();
+    assert!(page("dive.1").contains(r"dive\-watch(1)"));
+    assert!(page("dive-bridge-osc.1").contains(r"\-\-listen"));
+}
