@@ -12,6 +12,7 @@
 //! ```
 
 mod member;
+pub mod soak;
 
 use std::ffi::OsStr;
 use std::fs::File;
