@@ -1980,6 +1980,29 @@ dive_result dive_release(dive_peer *peer, dive_id id, dive_bool *had);
 dive_result dive_get_grab(const dive_peer *peer, dive_id id, uint32_t *grab, uint64_t *holder);
 
 /* ================================================================================================
+ * Duties
+ *
+ * Of the peers that volunteer to act for an entity, one gets its duty, and another takes over
+ * within 2 s of that one falling silent. A duty bars nobody's writes, and brings the entity's
+ * messages while nobody has grabbed it. No event tells of a change, so ask after each poll.
+ * ================================================================================================
+ */
+
+/* Offers to act for an entity, until `dive_resign` or until it goes out of view. */
+dive_result dive_volunteer(dive_peer *peer, dive_id id);
+
+/* Withdraws that offer, and leaves the duty to the others. `had` may be NULL, or is told whether
+ * there was an offer. */
+dive_result dive_resign(dive_peer *peer, dive_id id, dive_bool *had);
+
+/* Makes this peer ask for no more duties while it has `limit`. The default and the most is 1,024. */
+dive_result dive_set_duty_limit(dive_peer *peer, size_t limit);
+
+/* Who has an entity's duty, as `dive_get_grab` tells of its grab. Act for the entity only while
+ * that is `DIVE_GRAB_MINE`. */
+dive_result dive_get_duty(const dive_peer *peer, dive_id id, uint32_t *duty, uint64_t *holder);
+
+/* ================================================================================================
  * Messages
  *
  * A message is not state: it is delivered at most once, in its sender's order, and is then gone.

@@ -9,6 +9,7 @@ use core::mem::MaybeUninit;
 use dive_core::Grab;
 
 use crate::boundary::{give, offer};
+use crate::failure::Outcome;
 use crate::id::dive_id;
 use crate::peer::{dive_peer, edit, read_entity};
 use crate::result::*;
@@ -51,13 +52,19 @@ pub extern "C" fn dive_get_grab(
     grab: Option<&mut MaybeUninit<u32>>,
     holder: Option<&mut MaybeUninit<u64>>,
 ) -> dive_result {
-    read_entity(peer, id, |entity| {
-        let (number, other) = match entity.grab() {
-            Grab::Free => (DIVE_GRAB_FREE, 0),
-            Grab::Asking => (DIVE_GRAB_ASKING, 0),
-            Grab::Mine => (DIVE_GRAB_MINE, 0),
-            Grab::Theirs(other) => (DIVE_GRAB_THEIRS, other.0),
-        };
-        give(grab, || Ok(number)).map(|()| offer(holder, other))
-    })
+    read_entity(peer, id, |entity| give_standing(entity.grab(), grab, holder))
+}
+
+pub(crate) fn give_standing(
+    standing: Grab,
+    constant: Option<&mut MaybeUninit<u32>>,
+    holder: Option<&mut MaybeUninit<u64>>,
+) -> Outcome {
+    let (number, other) = match standing {
+        Grab::Free => (DIVE_GRAB_FREE, 0),
+        Grab::Asking => (DIVE_GRAB_ASKING, 0),
+        Grab::Mine => (DIVE_GRAB_MINE, 0),
+        Grab::Theirs(other) => (DIVE_GRAB_THEIRS, other.0),
+    };
+    give(constant, || Ok(number)).map(|()| offer(holder, other))
 }

@@ -99,6 +99,9 @@ pub mod presence;
 pub mod grab;
 
 #[cfg(feature = "peer")]
+pub mod duty;
+
+#[cfg(feature = "peer")]
 pub mod message;
 
 #[cfg(feature = "peer")]

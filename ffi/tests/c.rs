@@ -186,7 +186,7 @@ mod coverage {
     use super::*;
 
     /// What in a function's parameters calls for each refusal.
-    const DEMANDS: [(&str, &str); 8] = [
+    const DEMANDS: [(&str, &str); 9] = [
         ("*", "NULL"),
         ("const char *", "UTF8"),
         ("capacity", "SHORT_BUFFER"),
@@ -198,12 +198,13 @@ mod coverage {
     ];
 
     /// Where such input is no error, or is tried elsewhere.
-    const ALLOWED: [(&str, &str); 8] = [
+    const ALLOWED: [(&str, &str); 9] = [
         // These answer for any id.
         ("dive_exists", "NO_SUCH_ENTITY"),
         ("dive_is_destroyed", "NO_SUCH_ENTITY"),
         ("dive_may_write", "NO_SUCH_ENTITY"),
         ("dive_release", "NO_SUCH_ENTITY"),
+        ("dive_resign", "NO_SUCH_ENTITY"),
         ("dive_id_format", "NO_SUCH_ENTITY"),
         // It gives as many as fit.
         ("dive_next_events", "SHORT_BUFFER"),

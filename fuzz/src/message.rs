@@ -108,7 +108,7 @@ pub(crate) enum Message<'a> {
     Hail,
     Enlist(Enlistment),
     Grant(Granting<'a>),
-    Grab(Vec<(Id, u8, Number)>),
+    Grab(bool, Vec<(Id, u8, Number)>),
     Post(Posting),
     /// The peer's own words, back from someone else, perhaps with one byte changed.
     Echo {
@@ -342,8 +342,9 @@ impl Strangers {
             Message::Post(ref posting) => {
                 return posting.bodies(peer, (heard, talk), (Cookie(known_cookie), time));
             }
-            Message::Grab(ref grips) => {
-                for &(id, stage, since) in grips.iter().take(ROOM / Grip::MAX_LEN) {
+            Message::Grab(is_duty, ref grips) => {
+                out.put(&if is_duty { GripKind::Duty } else { GripKind::Grab });
+                for &(id, stage, since) in grips.iter().take((ROOM - 1) / Grip::MAX_LEN) {
                     let stage =
                         [Stage::Held, Stage::Asking, Stage::Released][usize::from(stage % 3)];
                     out.put(&Grip { id: id.of(peer), stage, since: since.near_time(time) });

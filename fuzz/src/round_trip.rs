@@ -57,7 +57,7 @@ pub fn round_trip(datagram: &[u8], now: WorldTime) -> Result<(), DropReason> {
         Class::Answer => control::<Answer>(reader).map(drop),
         Class::Enlist => keyed::<Enlist<'_>, Enlisted<'_>>(body, &mut Vec::new()),
         Class::Grant => keyed::<Grant, Granted<'_>>(body, &mut Vec::new()),
-        Class::Grab => keyed::<(), Grip>(body, &mut Vec::new()),
+        Class::Grab => keyed::<GripKind, Grip>(body, &mut Vec::new()),
         Class::Mail => keyed::<Mail, Piece<'_>>(body, &mut Vec::new()),
         Class::Notice => control::<Notice>(reader).map(drop),
         Class::Delivery => control::<Collect>(&mut reader.clone()).map(drop).or_else(|_| {

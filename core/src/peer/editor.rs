@@ -9,8 +9,8 @@ use super::author::{Author, Reckoner};
 use super::reckoning;
 use crate::name::{check_child, check_label, check_property, check_type};
 use crate::replication::Groups;
-use crate::wire::{Carries, Change, Home, Key, Position, RegisterKind, Rotation, Stage, Write};
-use crate::world::{Entity, Grabs, Grasp, Merger, OverBudget, Reaper, Router, Slot, Tie, World};
+use crate::wire::{Carries, Change, GripKind, Home, Key, Position, RegisterKind, Rotation, Write};
+use crate::world::{Entity, Grabs, Merger, OverBudget, Reaper, Router, Slot, Tie, World};
 use crate::{
     Bounds, EntityId, Error, GroupId, Pose, Precision, Stamp, Tolerance, Value, WorldTime,
 };
@@ -151,14 +151,14 @@ impl Editor<'_> {
         } else if !self.world.has_room_for(Grabs::COST) {
             return Err(Error::OverBudget);
         }
-        self.announce(id, grabs.request(self.time, self.world.group_of(slot)));
+        let request = grabs.request(self.time, self.world.group_of(slot));
+        self.world.announce(GripKind::Grab, id, request);
         Ok(())
     }
 
     /// Ends this peer's grab of an entity, and returns whether it had one.
     pub fn release(&mut self, id: EntityId) -> bool {
-        let own = self.world.grabs.own(id).filter(|own| own.stage != Stage::Released);
-        own.map(|own| self.announce(id, Grasp { stage: Stage::Released, ..own })).is_some()
+        self.world.let_go(GripKind::Grab, id)
     }
 
     /// Makes everything under an entity travel on the light-weight group of this name, which this
@@ -400,11 +400,6 @@ impl Editor<'_> {
     #[inline]
     fn is_reckoned(&self, id: EntityId) -> bool {
         !self.author.reckoners.is_empty() && self.author.reckoners.contains_key(&id)
-    }
-
-    fn announce(&mut self, id: EntityId, grasp: Grasp) {
-        self.world.set_grasp(id, Some(grasp));
-        self.world.grabs.unannounced.insert(id);
     }
 
     #[inline(always)]

@@ -16,6 +16,7 @@ mod media;
 mod reckoning;
 mod sponsor;
 mod store;
+mod volunteering;
 
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
@@ -39,12 +40,14 @@ use self::gateways::Gateways;
 use self::mail::Desk;
 use self::media::Media;
 use self::sponsor::{Hails, Sponsor};
+use self::volunteering::Volunteer;
 use crate::meter::{Meter, Reading};
 use crate::motion::History;
 use crate::replication::{Grabber, Groups, Newcomers, Replica, repair};
 use crate::transport::{Envelope, Monotonic, Source, Synced, Transport};
 use crate::wire::{
-    Answer, Class, Frame, Header, MAX_DATAGRAM, Mark, Probe, Reader, TRACKER_DATAGRAM, unbundle,
+    Answer, Class, Frame, GripKind, Header, MAX_DATAGRAM, Mark, Probe, Reader, TRACKER_DATAGRAM,
+    unbundle,
 };
 use crate::world::{Merger, Router};
 use crate::{
@@ -92,6 +95,7 @@ pub struct Peer {
     /// `None` until the roll is first called.
     census: Option<Box<Census>>,
     grabber: Grabber,
+    volunteer: Volunteer,
     mail: Mailroom,
     media: Media,
     /// How long a peer that is leaving stays for its last words.
@@ -142,7 +146,8 @@ impl Peer {
             sponsor: Sponsor::new(config.memory_budget / 16),
             meter: None,
             census: None,
-            grabber: Grabber::new(),
+            grabber: Grabber::new(GripKind::Grab),
+            volunteer: Volunteer::new(),
             mail: Mailroom::new(config.memory_budget / 16),
             media: Media::new(config.memory_budget),
             lingers_until: Instant::ZERO,
@@ -368,6 +373,7 @@ impl Peer {
         let mut editor = self.edit(now);
         editor.kill(mine);
         held.into_iter().for_each(|id| _ = editor.release(id));
+        editor.resign_all();
         self.lingers_until = self.net.now + timeout;
         self.flush(now, timeout);
         self.groups.on_leaving();
@@ -375,7 +381,8 @@ impl Peer {
 
     /// How the latest [flush](Self::flush) stands.
     pub fn flush_status(&self) -> FlushStatus {
-        let is_busy = || self.grabber.is_busy(&self.replica.world) || self.mail.is_busy();
+        let (world, grabbers) = (&self.replica.world, [&self.grabber, &self.volunteer.grabber]);
+        let is_busy = || grabbers.iter().any(|one| one.is_busy(world)) || self.mail.is_busy();
         if self.net.now < self.lingers_until && (is_busy() || self.media.has_unsent()) {
             return FlushStatus::Pending;
         }
@@ -601,8 +608,11 @@ impl Peer {
             }
             (Class::Hello, GroupId::WORLD) if source.fresh => drop(self.hails.take(self.net.now)),
             (Class::Grab, _) => {
-                let world = &mut self.replica.world;
-                self.grabber.on_grab(world, self.net.now, (&header, &source), body)?;
+                let grabber = match Reader(body).take()? {
+                    GripKind::Grab => &mut self.grabber,
+                    GripKind::Duty => &mut self.volunteer.grabber,
+                };
+                grabber.on_grab(&mut self.replica.world, self.net.now, (&header, &source), body)?;
             }
             (Class::Refresh, group) => self.grabber.on_refresh(&self.replica.world, group),
             (class, group) if Mailroom::takes(class, body) => {
@@ -745,6 +755,7 @@ impl Peer {
         let trackers = self.hails.deadline().min(self.sponsor.deadline(&self.replica.world));
         let own =
             own.min(self.grabber.deadline(&self.replica.world)).min(self.mail.deadline(&self.net));
+        let own = own.min(self.volunteer.deadline(&self.replica.world));
         own.min(trackers).min(self.groups.deadline()).min(self.net.deadline())
     }
 
@@ -783,6 +794,7 @@ impl Peer {
         }
         self.sponsor.tick(&self.replica.world, &mut self.net);
         self.grabber.tick(&mut self.replica.world, &mut self.net);
+        self.volunteer.tick(&mut self.replica.world, &self.groups, &mut self.net);
         let (mail, desk) = self.desk();
         mail.tick(desk);
         if self.tidy_at <= now {

@@ -1,16 +1,25 @@
-//! Asking for, renewing and releasing this peer's grabs, and hearing of the others'.
+//! Asking for, renewing and releasing this peer's grabs or its duties, and hearing of the others'.
 
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
 use crate::transport::{Envelope, Source, Transport};
-use crate::wire::{Buffer, Class, Grip, Header, Reader, Stage};
+use crate::wire::{Buffer, Class, Grip, GripKind, Header, Reader, Stage};
 use crate::world::{Grabs, Grasp, World};
 use crate::{DropReason, Duration, EntityId, GroupId, Instant};
 
-const RENEW_EVERY: Duration = Duration::from_millis(500);
-/// A grab lapses when its holder has been silent for this long.
-const SILENCE: Duration = Duration::from_millis(3_500);
+impl GripKind {
+    fn renew_every(self) -> Duration {
+        Duration::from_millis(if self == Self::Grab { 500 } else { 250 })
+    }
+
+    /// It lapses when its holder has been silent for this long. A duty can afford to be hasty: a
+    /// holder that is still there answers the next to ask, and nothing has changed hands.
+    fn silence(self) -> Duration {
+        Duration::from_millis(if self == Self::Grab { 3_500 } else { 1_500 })
+    }
+}
+
 /// How often a peer asks before it holds, and how often it then says that it holds or has let go.
 const ASKS: u8 = 8;
 const REPEATS: u8 = 4;
@@ -30,13 +39,14 @@ struct Turn {
 }
 
 pub(crate) struct Grabber {
+    kind: GripKind,
     turns: BTreeMap<EntityId, Turn>,
     due: Instant,
 }
 
 impl Grabber {
-    pub(crate) fn new() -> Self {
-        Self { turns: BTreeMap::new(), due: Instant::NEVER }
+    pub(crate) fn new(kind: GripKind) -> Self {
+        Self { kind, turns: BTreeMap::new(), due: Instant::NEVER }
     }
 
     pub(crate) fn on_grab(
@@ -47,16 +57,17 @@ impl Grabber {
         body: &[u8],
     ) -> Result<(), DropReason> {
         let (mut reader, Header { group, sequence, .. }) = (Reader(body), *header);
+        let kind: GripKind = reader.take()?;
         while !reader.is_empty() {
             let Grip { id, stage, since } = reader.take()?;
-            let (holder, lapses) = (source.contact(), now + SILENCE);
+            let (holder, lapses) = (source.contact(), now + kind.silence());
             let heard = Grasp { holder, stage, since, group, sequence, lapses };
-            if id.is_ephemeral() {
+            if id.is_ephemeral() && kind == GripKind::Grab {
                 return Err(DropReason::Malformed);
-            } else if !world.grabs.knows(id) && !world.has_room_for(Grabs::COST) {
+            } else if !world.grasps(kind).knows(id) && !world.has_room_for(Grabs::COST) {
                 return Err(DropReason::Busy);
-            } else if world.grabs.yields_to(id, &heard) {
-                world.set_grasp(id, Some(heard));
+            } else if world.grasps(kind).yields_to(id, &heard) {
+                world.set_grasp(kind, id, Some(heard));
             } else if stage != Stage::Released {
                 self.answer(world, id);
             }
@@ -74,7 +85,7 @@ impl Grabber {
     /// An asker is not hurried, since it counts the times that it has asked.
     fn answer(&mut self, world: &World, id: EntityId) {
         if let Some(turn) = self.turns.get_mut(&id)
-            && world.grabs.own(id).is_some_and(|own| own.stage == Stage::Held)
+            && world.grasps(self.kind).own(id).is_some_and(|own| own.stage == Stage::Held)
         {
             turn.due = turn.due.min(turn.spoke + ANSWER_SPACING);
             self.due = self.due.min(turn.due);
@@ -82,25 +93,25 @@ impl Grabber {
     }
 
     pub(crate) fn tick(&mut self, world: &mut World, net: &mut Transport) {
-        let now = net.now;
+        let (now, kind) = (net.now, self.kind);
         if self.deadline(world) > now {
             return;
         }
-        for id in core::mem::take(&mut world.grabs.unannounced) {
-            let is_asking = world.grabs.live(id).is_some();
+        for id in core::mem::take(&mut world.grasps_mut(kind).unannounced) {
+            let is_asking = world.grasps(kind).live(id).is_some();
             let left = if is_asking { ASKS } else { REPEATS };
             self.turns.insert(id, Turn { left, due: now, spoke: now });
         }
         let mut grips: BTreeMap<GroupId, Vec<Grip>> = BTreeMap::new();
         self.turns.retain(|&id, turn| {
-            let Some(own) = world.grabs.own(id) else {
+            let Some(own) = world.grasps(kind).own(id) else {
                 return false;
             };
             if turn.due > now || grips.len() == GROUPS_AT_ONCE {
                 return true;
             }
-            let own = turn.take(own, world.entity(id).map(|entity| entity.group()), net);
-            world.set_grasp(id, own);
+            let own = turn.take((kind, own), world.entity(id).map(|entity| entity.group()), net);
+            world.set_grasp(kind, id, own);
             if let Some(Grasp { stage, since, group, .. }) = own {
                 grips.entry(group).or_default().push(Grip { id, stage, since });
             }
@@ -108,16 +119,19 @@ impl Grabber {
         });
         self.due = self.turns.values().map(|turn| turn.due).fold(Instant::NEVER, Instant::min);
         for (group, grips) in grips {
-            for some in grips.chunks(net.link.room(group) / Grip::MAX_LEN) {
+            for some in grips.chunks((net.link.room(group) - 1) / Grip::MAX_LEN) {
                 let envelope = Envelope::to_group(Class::Grab, group);
-                net.post.send_with(envelope, |out| some.iter().for_each(|grip| out.put(grip)));
+                net.post.send_with(envelope, |out| {
+                    out.put(&kind);
+                    some.iter().for_each(|grip| out.put(grip));
+                });
             }
         }
     }
 
     #[inline]
     pub(crate) fn deadline(&self, world: &World) -> Instant {
-        if world.grabs.unannounced.is_empty() { self.due } else { Instant::ZERO }
+        if world.grasps(self.kind).unannounced.is_empty() { self.due } else { Instant::ZERO }
     }
 
     /// Whether there is anything left to say, which after releasing everything soon ends.
@@ -128,13 +142,18 @@ impl Grabber {
 
 impl Turn {
     /// Moves a grab on, given its entity's group if that is in view. `None` ends it.
-    fn take(&mut self, mut own: Grasp, group: Option<GroupId>, net: &Transport) -> Option<Grasp> {
+    fn take(
+        &mut self,
+        (kind, mut own): (GripKind, Grasp),
+        group: Option<GroupId>,
+        net: &Transport,
+    ) -> Option<Grasp> {
         match (own.stage, group) {
             (Stage::Released, _) if self.left == 0 => return None,
             (Stage::Released, _) => {}
             (_, None) => (own.stage, self.left) = (Stage::Released, REPEATS),
             // This peer was not run, so the others may have given the entity to somebody else.
-            _ if net.now - self.spoke > SILENCE => {
+            _ if net.now - self.spoke > kind.silence() => {
                 (own.stage, own.since, self.left) = (Stage::Asking, net.world_time(), ASKS);
             }
             (Stage::Asking, _) if self.left == 0 => (own.stage, self.left) = (Stage::Held, REPEATS),
@@ -143,10 +162,10 @@ impl Turn {
         (self.left, self.spoke) = (self.left.saturating_sub(1), net.now);
         self.due = if self.left == 0 && own.stage == Stage::Held {
             // On a common beat, so that all of a group's share datagrams.
-            let period = RENEW_EVERY.as_micros();
+            let period = kind.renew_every().as_micros();
             Instant::from_micros((net.now.as_micros() / period + 1) * period)
         } else {
-            net.now + net.link.typical_distance().clamp(SPACING, RENEW_EVERY)
+            net.now + net.link.typical_distance().clamp(SPACING, kind.renew_every())
         };
         Some(own)
     }

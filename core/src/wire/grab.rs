@@ -1,8 +1,18 @@
-//! The body of [`Class::Grab`](super::Class::Grab): a [`Grip`] for each entity, to the end.
+//! The body of [`Class::Grab`](super::Class::Grab): a [`GripKind`], and then a [`Grip`] for each
+//! entity, to the end.
 
 use serde::{Deserialize, Serialize};
 
 use crate::{EntityId, WorldTime};
+
+/// What a datagram's grips are on. An entity has one of each, and they are won in the same way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum GripKind {
+    /// The sole right to write to it.
+    Grab,
+    /// The job of acting for it.
+    Duty,
+}
 
 /// How far a grab has come. Of two peers' grabs, the one at the later stage wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -101,7 +101,7 @@ classes! {
     Enlist = 22,
     /// That entity's id and group, and how its registers stand.
     Grant = 23,
-    /// The entities that the sender asks for, holds or has let go of.
+    /// The entities or duties that the sender asks for, holds or has let go of.
     Grab = 24,
     /// Messages, numbered in a lane. With none, it is a call for a receipt.
     Mail = 25,

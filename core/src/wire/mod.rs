@@ -29,7 +29,7 @@ pub use bone::*;
 pub(crate) use bytes::le64;
 pub use bytes::{Buffer, Malformed, Reader};
 pub use control::*;
-pub use grab::{Grip, Stage};
+pub use grab::{Grip, GripKind, Stage};
 pub use header::{Class, Header, Ssrc, WorldTag};
 #[cfg(feature = "alloc")]
 pub(crate) use link::LinkValue;

@@ -111,6 +111,10 @@ impl Grabs {
         self.mine >= Self::MOST
     }
 
+    pub(crate) fn count_own(&self) -> usize {
+        self.mine
+    }
+
     pub(crate) fn count_in(&self, group: GroupId) -> usize {
         self.counts.get(&group).copied().unwrap_or(0)
     }

@@ -5,6 +5,7 @@
 
 mod animations;
 mod directory;
+mod duties;
 mod entity;
 mod events;
 mod family;
@@ -39,6 +40,7 @@ mod tree;
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 
+pub(crate) use duties::Duties;
 pub use entity::Entity;
 pub use events::{Event, PropertyKey};
 pub use grabs::Grab;
@@ -68,7 +70,7 @@ use self::shards::Shards;
 use self::table::{Flags, Row, Table};
 use self::tree::Tree;
 use crate::motion::History;
-use crate::wire::{Change, Home, RegisterKind, Write};
+use crate::wire::{Change, GripKind, Home, RegisterKind, Write};
 use crate::{Duration, EntityId, GroupId, Incarnation, Instant, Stamp, WorldTime};
 
 /// This peer's replica of the world. Write to it through [`Peer::edit`](crate::Peer::edit).
@@ -85,6 +87,7 @@ pub struct World {
     /// Set if the replica is stored.
     pub(crate) ledger: Option<Box<Ledger>>,
     pub(crate) grabs: Grabs,
+    pub(crate) duties: Duties,
     pub(crate) histories: BTreeMap<Slot, History>,
     /// The creator of this peer's ephemeral entities.
     pub(crate) my_ephemerals: u64,
@@ -158,6 +161,11 @@ impl World {
         self.shards.interest.wants(group)
     }
 
+    /// Whether the application has [joined](crate::Peer::join_group) a group by name, or left it.
+    pub fn group_choice(&self, group: GroupId) -> Option<bool> {
+        self.shards.interest.choice(group)
+    }
+
     /// Who is here: the ephemeral entities in view that are not under another, by owner.
     pub fn present(&self) -> impl Iterator<Item = Entity<'_>> {
         let shards = self.shards.groups().filter_map(|group| self.shards.get(group));
@@ -202,6 +210,7 @@ impl World {
             events: Events::default(),
             ledger: None,
             grabs: Grabs::new(me),
+            duties: Duties::new(me),
             histories: BTreeMap::new(),
             my_ephemerals: EntityId::first_ephemeral(me).creator(),
             epoch_tag: 0,
@@ -275,17 +284,26 @@ impl World {
         id.is_ephemeral() && id.creator() != self.my_ephemerals
     }
 
-    pub(crate) fn set_grasp(&mut self, id: EntityId, grasp: Option<Grasp>) {
-        if self.grabs.set(id, grasp) && (self.entity(id).is_some() || self.events.may_return(id)) {
-            self.grabs.changed.insert(id);
+    pub(crate) fn set_grasp(&mut self, kind: GripKind, id: EntityId, grasp: Option<Grasp>) {
+        let has_changed = self.grasps_mut(kind).set(id, grasp);
+        if has_changed && (self.entity(id).is_some() || self.events.may_return(id)) {
+            self.grabs.changed.extend((kind == GripKind::Grab).then_some(id));
             self.revision += 1;
         }
     }
 
-    /// Ends the grabs of peers that have fallen silent.
+    pub(crate) fn forget_lapsed_of(&mut self, kind: GripKind, now: Instant) {
+        let lapsed: alloc::vec::Vec<_> = self.grasps(kind).lapsed(now).collect();
+        lapsed.into_iter().for_each(|id| self.set_grasp(kind, id, None));
+    }
+
+    /// Ends the grabs and duties of peers that have fallen silent, and offers for what has gone.
     pub(crate) fn forget_lapsed(&mut self, now: Instant) {
-        let lapsed: alloc::vec::Vec<_> = self.grabs.lapsed(now).collect();
-        lapsed.into_iter().for_each(|id| self.set_grasp(id, None));
+        self.forget_lapsed_of(GripKind::Grab, now);
+        self.forget_lapsed_of(GripKind::Duty, now);
+        let mut wanted = core::mem::take(&mut self.duties.wanted);
+        wanted.retain(|&id| self.entity(id).is_some());
+        self.duties.wanted = wanted;
         self.grabs.sift_again();
         self.grabs
             .changed
@@ -504,7 +522,8 @@ impl World {
     pub(crate) fn memory(&self) -> usize {
         let dead = self.graveyard.memory() + self.hindsight.memory();
         let live = self.table.memory() + self.keyed.memory() + self.tree.memory();
-        live + self.animations.memory() + self.shards.memory() + self.grabs.memory() + dead
+        let soft = self.grabs.memory() + self.duties.memory();
+        live + self.animations.memory() + self.shards.memory() + soft + dead
     }
 
     /// What knowing the pages of its store takes besides.

@@ -33,6 +33,10 @@ impl Interest {
         !self.all || !self.left.is_empty()
     }
 
+    pub(super) fn choice(&self, group: GroupId) -> Option<bool> {
+        self.joined.contains(&group).then_some(true).or(self.left.contains(&group).then_some(false))
+    }
+
     /// Joins or leaves a group by name, or undoes that.
     pub(crate) fn choose(&mut self, group: GroupId, wanted: Option<bool>) {
         self.joined.remove(&group);

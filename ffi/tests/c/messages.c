@@ -43,6 +43,30 @@ static void run_for(int milliseconds) {
     }
 }
 
+static void test_a_duty(void) {
+    dive_bool had;
+    OK(dive_set_duty_limit(peers[0], 0));
+    OK(dive_volunteer(peers[0], ball));
+    OK(dive_volunteer(peers[1], ball));
+    run_for(500);
+    OK(dive_get_duty(peers[0], ball, &number, NULL));
+    CHECK(number == DIVE_GRAB_THEIRS);
+    OK(dive_set_duty_limit(peers[0], 1));
+    OK(dive_resign(peers[1], ball, &had));
+    CHECK(had);
+    run_for(500);
+    OK(dive_get_duty(peers[0], ball, &number, NULL));
+    CHECK(number == DIVE_GRAB_MINE);
+    OK(dive_resign(peers[0], ball, NULL));
+
+    REFUSED(NULL, dive_volunteer(NULL, ball));
+    REFUSED(NO_SUCH_ENTITY, dive_volunteer(peers[0], stale));
+    REFUSED(NULL, dive_resign(NULL, ball, NULL));
+    REFUSED(NULL, dive_set_duty_limit(NULL, 1));
+    REFUSED(NULL, dive_get_duty(peers[0], ball, NULL, NULL));
+    REFUSED(NO_SUCH_ENTITY, dive_get_duty(peers[0], stale, &number, NULL));
+}
+
 static void test_a_grab(void) {
     uint64_t holder, first;
     dive_event events[4];
@@ -209,6 +233,7 @@ int main(void) {
     OK(dive_ensure_path(peers[0], "/ball", &ball));
     REFUSED(JOINING, dive_own(peers[0], ball));
     run_for(4000);
+    test_a_duty();
     test_a_grab();
     test_a_message_and_its_reply();
     test_a_mailbox();

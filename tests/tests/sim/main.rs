@@ -5,6 +5,7 @@ mod catching_up;
 mod congestion;
 mod convergence;
 mod diagnosis;
+mod duties;
 mod figures;
 mod flushing;
 mod grabs;

@@ -67,13 +67,13 @@ impl Courier {
         Ok(())
     }
 
-    /// The tracker that takes an entity's messages, unless somebody has grabbed that.
+    /// The tracker that takes an entity's messages, unless somebody has grabbed that or has its duty.
     pub(super) fn ward(&self, desk: &Desk<'_>, id: EntityId) -> Option<Ward> {
         let wards = self.mailboxes.iter().filter_map(|(&tracker, mailbox)| {
             Some((mailbox.heard, (tracker, desk.sponsor.number_of(tracker, id)?)))
         });
         // After a reboot there are two.
-        wards.max().map(|(_, ward)| ward).filter(|_| desk.world.grabs.live(id).is_none())
+        wards.max().map(|(_, ward)| ward).filter(|_| desk.world.owning_grasp(id).is_none())
     }
 
     /// Whether to tell others that an entity's messages go this way.

@@ -210,7 +210,8 @@ pub struct Messenger<'a> {
 impl Messenger<'_> {
     /// Sends a message to the owner of its entity, or a reply to the peer that asked, and returns its
     /// nonce. The owner is the holder of the entity's [grab](crate::Editor::own), the maker of an
-    /// ephemeral one, or a tracker with a [`Mailbox`](crate::Mailbox).
+    /// ephemeral one, the peer with its [duty](crate::Entity::duty), or a tracker with a
+    /// [`Mailbox`](crate::Mailbox).
     ///
     /// After [`Error::Backlog`], try again when earlier messages have their outcomes.
     pub fn send(&mut self, message: &Message) -> Result<u64, Error> {

@@ -47,7 +47,7 @@ impl Owners {
         id: EntityId,
         nonce: u64,
     ) -> Owner {
-        match world.grabs.live(id) {
+        match world.owning_grasp(id) {
             Some(grasp) if grasp.stage == Stage::Held => return Owner::At(grasp.holder),
             Some(_) => return Owner::Sought,
             None if id.is_ephemeral() && !world.is_foreign(id) => {

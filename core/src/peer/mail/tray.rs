@@ -6,8 +6,9 @@ use alloc::vec::Vec;
 use super::courier::{Courier, Ward};
 use super::docket::{History, Trace};
 use super::{Desk, Message, Received};
-use crate::wire::{Letter, Reason, TRACKER_MESSAGE};
-use crate::{Duration, EntityId, Grab, Incarnation, MessageId, WorldTime};
+use crate::wire::{Letter, Reason, Stage, TRACKER_MESSAGE};
+use crate::world::Grasp;
+use crate::{Duration, EntityId, Incarnation, MessageId, WorldTime};
 
 /// How long a tracker has to take a message whose time has come.
 const TRACKER_PATIENCE: Duration = Duration::from_secs(10);
@@ -236,5 +237,6 @@ impl Tray {
 pub(super) fn owns(desk: &Desk<'_>, id: EntityId) -> bool {
     let world = desk.world;
     let is_made_here = id.is_ephemeral() && !world.is_foreign(id) && world.row_of(id).is_some();
-    is_made_here || world.grabs.status(id) == Grab::Mine
+    let is_held_here = |grasp: &Grasp| grasp.stage == Stage::Held && grasp.holder.0 == desk.net.me;
+    is_made_here || world.owning_grasp(id).is_some_and(is_held_here)
 }
