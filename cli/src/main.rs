@@ -16,6 +16,7 @@ mod play;
 mod proxy;
 mod record;
 mod scenes;
+mod scripts;
 mod session;
 mod shell;
 mod signals;

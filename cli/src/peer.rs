@@ -11,6 +11,7 @@ use dive_std::Error::Unconfirmed;
 use crate::names::{AnnounceArgs, Herald};
 use crate::output::note;
 use crate::scenes::{Loads, load_all};
+use crate::scripts::ScriptArgs;
 use crate::session::{Groups, Session, WorldArgs};
 
 #[derive(Args)]
@@ -21,6 +22,8 @@ pub(crate) struct Peer {
     loads: Loads,
     #[command(flatten)]
     announce: AnnounceArgs,
+    #[command(flatten)]
+    scripts: ScriptArgs,
     /// Keep the world in this directory, and start from what is there
     #[arg(long, value_name = "DIR")]
     store: Option<PathBuf>,
@@ -36,6 +39,7 @@ impl Peer {
     pub(crate) fn run(&self) -> Result<()> {
         let scenes = self.loads.open()?;
         let has_files = !scenes.is_empty();
+        let mut runner = self.scripts.start()?;
         let mut herald = self.announce.start(&self.world)?;
         let groups = if self.group.is_empty() { self.groups } else { Groups::None };
         let mut host = self.world.start_with(groups, false, self.store.as_deref())?;
@@ -44,9 +48,12 @@ impl Peer {
         let Some(mut session) = Session::stay_as(host)? else {
             return Ok(());
         };
-        while session.poll(Duration::MAX)? {
+        let mut wait = Duration::ZERO;
+        while session.poll(wait)? {
+            wait = runner.as_mut().map_or(Duration::MAX, |runner| runner.turn(&mut session.host));
             herald.iter_mut().for_each(Herald::report);
         }
+        drop(runner);
         match session.leave() {
             // Its writes are what it loaded, and the files still have that.
             Err(error) if has_files && matches!(error.downcast_ref(), Some(Unconfirmed(_))) => {

@@ -4,6 +4,7 @@
 pub mod board;
 #[cfg(target_os = "linux")]
 pub mod lab;
+pub mod manual;
 pub mod sim;
 
 use std::path::{Path, PathBuf};

@@ -11,6 +11,7 @@ mod proxies;
 mod reckoning;
 mod recording;
 mod scenes;
+mod scripts;
 mod serial;
 mod store;
 mod streams;
