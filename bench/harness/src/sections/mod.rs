@@ -8,6 +8,7 @@ mod proxy;
 mod python;
 mod replay;
 mod skeleton;
+mod soundscape;
 mod store;
 mod tracker;
 mod wide;
@@ -36,6 +37,8 @@ pub enum Section {
     Store,
     /// Poses in bulk through the Python package, beside C; needs root
     Python,
+    /// The share of a core that mixing 64 Opus sources takes
+    Soundscape,
     /// How the cost of other workloads grows with their size, through Rust, C and the command; needs root and the recordings
     Wide,
 }
@@ -51,6 +54,7 @@ impl Section {
             Self::Motion => motion::rows(),
             Self::Store => store::rows(plan),
             Self::Python => python::rows(plan),
+            Self::Soundscape => soundscape::rows(plan),
             Self::Wide => wide::rows(plan),
         }
     }
