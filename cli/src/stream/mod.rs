@@ -1,5 +1,6 @@
 //! `dive stream`: audio and video in and out of a world.
 
+mod mix;
 mod receive;
 mod send;
 
@@ -20,6 +21,8 @@ pub(crate) enum Stream {
     Send(send::Send),
     /// Give an entity's stream to a player, as RTP
     Receive(receive::Receive),
+    /// Mix all that an entity hears, to a stereo WAV file or to RTP
+    Mix(mix::Mix),
 }
 
 impl Stream {
@@ -27,6 +30,7 @@ impl Stream {
         match self {
             Self::Send(send) => send.run(),
             Self::Receive(receive) => receive.run(),
+            Self::Mix(mix) => mix.run(),
         }
     }
 }

@@ -1,8 +1,13 @@
-//! The verbs that define animations, and start and stop them and sounds.
+//! The verbs that define, start and stop animations and sounds.
+
+use std::fs::File;
+use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
-use dive_core::{Duration, Entity, Looping, Playback, Progress, Value, WorldTime};
+use dive_core::wire::MAX_VALUE;
+use dive_core::{Duration, Entity, Looping, Playback, Playhead, Progress, Value, WorldTime};
 use dive_scenes::vocabulary::ANIMATION;
+use dive_soundscape::{Clip, SOUND, is_audible};
 use dive_std::Host;
 
 use super::{Cursor, Reply, number};
@@ -13,6 +18,7 @@ const CHANNEL_KEYS: [&str; 5] = ["target", "key", "times", "values", "interpolat
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum AnimationVerb {
     Define(Vec<Value>),
+    Sound(Vec<u8>),
     Start { playback: Playback, delay: f64, from_here: bool },
     Stop { delay: f64 },
     Rewind,
@@ -28,6 +34,9 @@ impl AnimationVerb {
                 one @ Value::Map(_) => Self::Define(vec![one]),
                 _ => bail!("the channels are not a JSON array or object"),
             },
+            ("sound", [file]) => {
+                Self::Sound(read_sound(file).with_context(|| format!("cannot use {file}"))?)
+            }
             ("start", settings) => Self::start(settings)?,
             ("stop", []) => Self::Stop { delay: 0.0 },
             ("stop", [seconds]) => Self::Stop { delay: number(seconds)? },
@@ -71,14 +80,17 @@ impl AnimationVerb {
                 let defined = define(path, channels, cursor, host);
                 defined.with_context(|| format!("cannot define {path}"))?;
             }
+            Self::Sound(bytes) => {
+                let id = cursor.make(&mut host.edit(), path, &["a3dl:sound".into()])?;
+                host.edit().set_property(id, SOUND, &bytes.into())?;
+            }
             Self::Start { mut playback, delay, from_here } => {
                 let entity = found?;
-                let sound = entity.keys().any(|key| key == "sound");
-                let checked = if sound { Ok(()) } else { entity.check_animation() };
-                checked.with_context(|| format!("cannot start {path}"))?;
+                check(entity, playback).with_context(|| format!("cannot start {path}"))?;
                 let (id, at) = (entity.id(), after(now, delay)?);
                 if from_here {
-                    playback.from = entity.playhead(at.unwrap_or(time)).map(|head| head.seconds);
+                    playback.from =
+                        playhead_of(entity, at.unwrap_or(time)).map(|head| head.seconds);
                 }
                 host.edit().play(id, playback, at)?;
             }
@@ -94,6 +106,28 @@ impl AnimationVerb {
         }
         Ok(Reply::Done)
     }
+}
+
+fn read_sound(file: &str) -> Result<Vec<u8>> {
+    // The value's own header takes a few bytes.
+    let (most, mut bytes) = (MAX_VALUE - 8, Vec::new());
+    File::open(file)?.take(most as u64 + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() <= most, dive_core::Error::ValueTooLarge);
+    Clip::from_wav(&bytes)?;
+    Ok(bytes)
+}
+
+/// Refuses a start that nobody would see or hear.
+fn check(entity: Entity<'_>, playback: Playback) -> Result<()> {
+    if entity.keys().any(|key| key == "channels") {
+        return Ok(entity.check_animation()?);
+    }
+    let Some(Value::Bytes(bytes)) = entity.property(SOUND) else {
+        bail!("it has neither an animation's channels nor a sound");
+    };
+    Clip::from_wav(&bytes)?;
+    ensure!(is_audible(playback), "a sound plays only forwards, at a speed from 0.125 to 8");
+    Ok(())
 }
 
 fn after(now: Option<WorldTime>, seconds: f64) -> Result<Option<WorldTime>> {
@@ -124,8 +158,18 @@ fn define(path: &str, mut channels: Vec<Value>, cursor: &Cursor, host: &mut Host
     Ok(host.edit().define_animation(id, channels)?)
 }
 
+fn playhead_of(entity: Entity<'_>, time: WorldTime) -> Option<Playhead> {
+    let sound = entity.keys().all(|key| key != "channels").then(|| entity.property(SOUND));
+    match sound.flatten() {
+        Some(Value::Bytes(bytes)) => {
+            entity.playhead_within(time, Clip::from_wav(&bytes).ok()?.duration())
+        }
+        _ => entity.playhead(time),
+    }
+}
+
 fn playhead(entity: Entity<'_>, time: WorldTime) -> Option<Reply<'static>> {
-    let playhead = entity.playhead(time)?;
+    let playhead = playhead_of(entity, time)?;
     let progress = match playhead.progress {
         Progress::Waiting => "waiting",
         Progress::Running => "running",

@@ -81,6 +81,7 @@ pub(crate) const VERBS: &[Syntax] = &[
     Syntax::new("occlude", &["PATH"], "Mark a pose as not valid, until the next is set"),
     Syntax::new("where", &["PATH", "[FRAME]"], "Print the pose now, in the frame of the world or of another entity"),
     Syntax::new("animate", &["PATH", VALUE], "Make PATH an animation with these channels, as JSON: each has target, key, times and values"),
+    Syntax::new("sound", &["PATH", "FILE"], "Ensure an entity, and have it hold the sound in a WAV file"),
     Syntax::new("start", &["PATH", PARAMS], "Start an animation or a sound, with any of loop=repeat|bounce, speed=, from=, length= and delay="),
     Syntax::new("stop", &["PATH", "[SECONDS]"], "Stop an animation or a sound where it is, now or that much later"),
     Syntax::new("rewind", &["PATH"], "End an animation or a sound, and put back what it moved"),
@@ -183,7 +184,7 @@ impl<'a> Verb<'a> {
                 let verb = LinkVerb::new(syntax.name, rest)?;
                 Self::Link(path, verb.with_context(|| format!("usage: {syntax}"))?)
             }
-            ("animate" | "start" | "stop" | "rewind" | "playhead", [path, rest @ ..]) => {
+            ("animate" | "sound" | "start" | "stop" | "rewind" | "playhead", [path, rest @ ..]) => {
                 let verb = AnimationVerb::new(syntax.name, rest)?;
                 Self::Animation(path, verb.with_context(|| format!("usage: {syntax}"))?)
             }

@@ -146,6 +146,12 @@ const ENTRIES: &[Entry] = &[
         ("!channels", "map[]", "each with target, key, times, values and interpolation"),
         ("playback", "map", "starts it, with any of loop, speed, from, length and delay"),
     ]]),
+    entry("a3dl:sound", "Holds a sound, which is heard from where it is.", &[&[
+        ("!sound", "bytes", "a WAV file"),
+        ("volume", "number(0..10)", "(1)"),
+        ("reference_distance", LENGTH, "in metres; it fades beyond that (1)"),
+        ("playback", "map", "starts it, with any of loop, speed, from, length and delay"),
+    ]]),
     entry("misc:avatar", "Stands for a user, and is usually ephemeral.", &[&[
         ("nickname", "text", ""),
         ("real_name", "text", ""),

@@ -31,6 +31,6 @@ mod sdp;
 pub use error::{Error, Notice};
 pub use format::{fixed_format, parse_format};
 pub use inlet::{Inlet, Legend};
-pub use outlet::Outlet;
+pub use outlet::{Outlet, aim};
 pub use rtp::{read_rtp, write_rtp};
 pub use sdp::{check_sdp_file, read_sdp, save_sdp, write_sdp};

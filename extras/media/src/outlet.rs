@@ -34,7 +34,7 @@ impl Outlet {
     /// With no `medium`, it takes the first that it hears.
     pub fn open(to: &str, medium: Option<Medium>, sdp: Option<PathBuf>) -> Result<Self, Error> {
         sdp.as_deref().map(check_sdp_file).transpose()?;
-        let (socket, to) = aim(to).map_err(|error| Error::Address(to.into(), error))?;
+        let (socket, to) = aim(to)?;
         let (entity, format, sender, passed, told_of_rival, is_failing) = Default::default();
         Ok(Self {
             socket,
@@ -158,7 +158,12 @@ impl Outlet {
     }
 }
 
-fn aim(to: &str) -> io::Result<(UdpSocket, SocketAddr)> {
+/// A socket for sending to a player at `HOST:PORT`, and that address.
+pub fn aim(to: &str) -> Result<(UdpSocket, SocketAddr), Error> {
+    bind_for(to).map_err(|error| Error::Address(to.into(), error))
+}
+
+fn bind_for(to: &str) -> io::Result<(UdpSocket, SocketAddr)> {
     // Players listen on IPv4 unless they are told otherwise.
     let to = to.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6);
     let to = to.filter(|to| to.port() != 0).ok_or(io::Error::other("it needs a port"))?;

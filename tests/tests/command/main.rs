@@ -13,6 +13,7 @@ mod recording;
 mod scenes;
 mod scripts;
 mod serial;
+mod soundscape;
 mod store;
 mod streams;
 mod traffic;
