@@ -3,7 +3,7 @@
 import { Box3, Matrix4, type Object3D, type Raycaster } from "three";
 
 import type { Handle } from "../replica";
-import type { Batches, Instance } from "./batches";
+import type { Batches } from "./batches";
 import type { Look } from "./look";
 import type { Scope } from "./memo";
 import { ghostOf, objectOf, type Part } from "./part";
@@ -17,7 +17,6 @@ const matrix = new Matrix4();
 
 export class Drawn {
   private state = UNSTAGED;
-  private instances: Instance[] = [];
   /** What cannot be in a batch. */
   private singles: [Object3D, Part][] | undefined;
   private parts: Part[] = [];
@@ -50,18 +49,18 @@ export class Drawn {
     }
   }
 
-  /** Follows the entity's matrix and state. */
-  place(): void {
+  /** Follows the entity's matrix and state. Says whether, in that state, it is all in batches. */
+  place(): boolean {
     const { tree, entity } = this;
     if (tree.state[entity] !== this.state) this.stage(tree.state[entity]);
-    const { instances } = this;
-    for (let i = 0; i < instances.length; i++) instances[i].place(tree.world, entity * AFFINE);
-    if (this.singles === undefined) return;
+    this.batches.place(entity, tree.world, entity * AFFINE);
+    if (this.singles === undefined) return true;
     for (const [object, { skin, offset }] of this.singles) {
       if (skin) continue;
       this.placeObject(object);
       if (offset) object.matrix.multiply(offset);
     }
+    return false;
   }
 
   /** Gives an object of the batches' group the entity's matrix. */
@@ -109,17 +108,20 @@ export class Drawn {
 
   /** Takes it off the stage. */
   clear(): void {
-    for (const instance of this.instances) instance.remove();
+    this.batches.remove(this.entity);
     for (const [object] of this.singles ?? []) object.removeFromParent();
-    [this.instances, this.singles, this.state] = [[], undefined, UNSTAGED];
+    [this.singles, this.state] = [undefined, UNSTAGED];
   }
 
   private stage(state: number): void {
     this.clear();
     this.state = state;
     if ((state & SHOWN) === 0) return;
-    this.instances = this.parts.filter(({ tint }) => tint).map((part) => this.batches.add(part, state));
-    for (const part of this.parts.filter(({ tint }) => !tint)) {
+    for (const part of this.parts) {
+      if (part.tint) {
+        this.batches.add(this.entity, part, state);
+        continue;
+      }
       const object = objectOf(part, (state & STALE) === 0 ? part.material : ghostOf(part.material));
       this.batches.group.add(object);
       (this.singles ??= []).push([object, part]);

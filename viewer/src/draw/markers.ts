@@ -4,48 +4,39 @@ import * as three from "three";
 import { mergeGeometries } from "three/addons/utils/BufferGeometryUtils.js";
 
 import type { Handle } from "../replica";
-import type { Batches, Instance } from "./batches";
+import { Batches } from "./batches";
 import type { Scope } from "./memo";
 import { dress, type Part } from "./part";
 import { custom } from "./signs";
 import { plainSurface } from "./surface";
 import type { Trails } from "./trails";
-import { AFFINE, MIRRORED, NONE, SHOWN, type Tree } from "./tree";
+import { AFFINE, grown, MIRRORED, NONE, SHOWN, type Tree } from "./tree";
 
 /** A marker is picked from this far off, in radians, however small it looks. */
 const PICKING_ANGLE = 0.012;
 
-const scratch = new Float64Array(AFFINE);
 const point = new three.Vector3();
 const sphere = new three.Sphere();
 const box = new three.Box3();
 
-class Marker {
-  state = 0;
-  size = 0;
-  hasBone = false;
-  axes: Instance | undefined;
-  bone: Instance | undefined;
-
-  clear(): void {
-    this.axes?.remove();
-    this.bone?.remove();
-    this.axes = this.bone = undefined;
-    this.state = 0;
-  }
-}
-
 export class Markers {
-  private readonly markers: (Marker | undefined)[] = [];
+  /** For each entity: the length of its axes or 0, whether it has a bone, and the state that is shown. */
+  private sizes = new Float32Array(0);
+  private hasBone = new Uint8Array(0);
+  private states = new Uint8Array(0);
   private readonly axes: Part;
   private readonly bone: Part;
+  private readonly boneMatrix = new Float64Array(AFFINE);
+  private readonly allAxes: Batches;
+  private readonly allBones: Batches;
 
   constructor(
     scope: Scope,
     private readonly tree: Tree,
-    private readonly batches: Batches,
+    group: three.Group,
     private readonly trails: Trails,
   ) {
+    [this.allAxes, this.allBones] = [new Batches(group), new Batches(group)];
     this.axes = dress(
       scope,
       custom(scope, "axes", axesGeometry),
@@ -56,53 +47,55 @@ export class Markers {
 
   /** Gives a marker to exactly the entities that have a size. */
   assign(sizes: Float32Array): void {
-    const { markers, tree } = this;
-    while (markers.length < sizes.length) markers.push(undefined);
+    this.sizes = grown(this.sizes, sizes.length);
+    [this.hasBone, this.states] = [grown(this.hasBone, sizes.length), grown(this.states, sizes.length)];
     for (let entity = 0; entity < sizes.length; entity++) {
-      if (sizes[entity] === 0) {
-        if (markers[entity]) this.remove(entity);
-        continue;
-      }
-      const marker = (markers[entity] ??= new Marker());
-      const hasBone = sizes[tree.parent[entity]] > 0;
-      if (marker.size === sizes[entity] && marker.hasBone === hasBone) continue;
-      if (marker.hasBone !== hasBone) marker.clear();
-      [marker.size, marker.hasBone] = [sizes[entity], hasBone];
+      const hasBone = Number(sizes[entity] > 0 && sizes[this.tree.parent[entity]] > 0);
+      // A bone's length may change with every pose, and the axes need only be about right.
+      const isAboutRight = sizes[entity] <= this.sizes[entity] * 2 && this.sizes[entity] <= sizes[entity] * 2;
+      if (isAboutRight && this.hasBone[entity] === hasBone) continue;
+      this.remove(entity);
+      this.sizes[entity] = sizes[entity];
+      this.hasBone[entity] = hasBone;
       this.place(entity);
     }
   }
 
   remove(entity: Handle): void {
-    if (entity >= this.markers.length) return;
-    this.markers[entity]?.clear();
-    this.markers[entity] = undefined;
-    this.trails.lift(entity);
+    if (entity >= this.sizes.length) return;
+    this.sizes[entity] = 0;
+    this.stage(entity, 0);
   }
 
   /** Follows an entity's matrix and state, if it has a marker. */
   place(entity: Handle): void {
-    const marker = this.markers[entity];
-    if (marker === undefined) return;
+    if (entity >= this.sizes.length || this.sizes[entity] === 0) return;
     const { world, state, parent, firstChild } = this.tree;
-    if (marker.state !== state[entity]) this.stage(entity, marker);
-    if (marker.axes === undefined) return;
+    if (this.states[entity] !== state[entity]) this.stage(entity, state[entity]);
+    if ((state[entity] & SHOWN) === 0) return;
     const at = entity * AFFINE;
-    for (let k = 0; k < AFFINE; k++) scratch[k] = world[at + k] * (k < 9 ? marker.size : 1);
-    marker.axes.place(scratch, 0);
-    if (marker.bone) {
-      span(world, parent[entity] * AFFINE + 9, at + 9);
-      marker.bone.place(scratch, 0);
+    this.allAxes.place(entity, world, at);
+    const hasBone = this.hasBone[entity] !== 0;
+    if (hasBone) {
+      span(this.boneMatrix, world, parent[entity] * AFFINE + 9, at + 9);
+      this.allBones.place(entity, this.boneMatrix, 0);
     }
-    if (firstChild[entity] === NONE || !marker.hasBone) this.trails.extend(entity, world, at + 9);
+    if (firstChild[entity] === NONE || !hasBone) this.trails.extend(entity, world, at + 9);
+  }
+
+  /** Hands what has changed to the renderer. */
+  flush(): void {
+    this.allAxes.flush();
+    this.allBones.flush();
   }
 
   expand(entity: Handle, bounds: three.Box3): void {
-    if (this.markers[entity]?.axes) bounds.union(this.reach(entity).getBoundingBox(box));
+    if (this.isShown(entity)) bounds.union(this.reach(entity).getBoundingBox(box));
   }
 
   /** How far along a ray an entity's marker is met, or infinity. */
   meet(entity: Handle, ray: three.Ray): number {
-    if (!this.markers[entity]?.axes) return Infinity;
+    if (!this.isShown(entity)) return Infinity;
     const { center, radius } = this.reach(entity);
     const distance = center.distanceTo(ray.origin);
     // From within, it would be met in every direction.
@@ -113,21 +106,31 @@ export class Markers {
 
   private reach(entity: Handle): three.Sphere {
     const scale = point.fromArray(this.tree.world, entity * AFFINE).length();
-    return sphere.set(this.tree.position(entity, point), this.markers[entity]!.size * scale);
+    return sphere.set(this.tree.position(entity, point), this.sizes[entity] * scale);
   }
 
-  private stage(entity: Handle, marker: Marker): void {
-    marker.clear();
+  private isShown(entity: Handle): boolean {
+    return entity < this.states.length && (this.states[entity] & SHOWN) !== 0;
+  }
+
+  private stage(entity: Handle, state: number): void {
+    this.allAxes.remove(entity);
+    this.allBones.remove(entity);
     this.trails.lift(entity);
-    marker.state = this.tree.state[entity];
-    if ((marker.state & SHOWN) === 0) return;
-    marker.axes = this.batches.add(this.axes, marker.state);
-    if (marker.hasBone) marker.bone = this.batches.add(this.bone, marker.state & ~MIRRORED);
+    this.states[entity] = state;
+    if ((state & SHOWN) === 0) return;
+    const size = this.sizes[entity];
+    this.allAxes.add(
+      entity,
+      { ...this.axes, offset: new three.Matrix4().makeScale(size, size, size) },
+      state,
+    );
+    if (this.hasBone[entity]) this.allBones.add(entity, this.bone, state & ~MIRRORED);
   }
 }
 
-/** Puts in `scratch` a matrix that takes the unit of Y from one point to another, and scales evenly. */
-function span(world: Float64Array, from: number, to: number): void {
+/** Writes a matrix that takes the unit of Y from one point to another, and scales evenly. */
+function span(out: Float64Array, world: Float64Array, from: number, to: number): void {
   const x = world[to] - world[from],
     y = world[to + 1] - world[from + 1],
     z = world[to + 2] - world[from + 2];
@@ -135,16 +138,16 @@ function span(world: Float64Array, from: number, to: number): void {
   const level = Math.sqrt(x * x + z * z);
   const sideX = level > 0 ? z / level : 1,
     sideZ = level > 0 ? -x / level : 0;
-  scratch[0] = sideX * length;
-  scratch[1] = 0;
-  scratch[2] = sideZ * length;
-  scratch[3] = x;
-  scratch[4] = y;
-  scratch[5] = z;
-  scratch[6] = -sideZ * y;
-  scratch[7] = sideZ * x - sideX * z;
-  scratch[8] = sideX * y;
-  for (let k = 0; k < 3; k++) scratch[9 + k] = world[from + k];
+  out[0] = sideX * length;
+  out[1] = 0;
+  out[2] = sideZ * length;
+  out[3] = x;
+  out[4] = y;
+  out[5] = z;
+  out[6] = -sideZ * y;
+  out[7] = sideZ * x - sideX * z;
+  out[8] = sideX * y;
+  for (let k = 0; k < 3; k++) out[9 + k] = world[from + k];
 }
 
 /** X is red, Y green and Z blue. */

@@ -10,7 +10,7 @@ import { BLANK, type Look, readLook } from "./look";
 import { Markers } from "./markers";
 import { Memos, Scope } from "./memo";
 import { Trails } from "./trails";
-import { AFFINE, EVERY_CHILD, NONE, SHOWN, Tree } from "./tree";
+import { AFFINE, EVERY_CHILD, grown, NONE, SHOWN, Tree } from "./tree";
 
 /** How long a frame may spend on reading looks. The rest wait for later frames. */
 const BUILDING_MS = 12;
@@ -20,6 +20,8 @@ const BACKLOG_CENSUS_MS = 1000;
 const ORIGIN_METRES = 2000;
 /** Only the nearest of each kind are used: every light costs in every pixel, and tags hide things. */
 const MOST: Record<string, number> = { PointLight: 8, SpotLight: 4, DirectionalLight: 2, Sprite: 48 };
+
+const UNBATCHED = 255;
 
 const box = new Box3();
 const point = new Vector3();
@@ -34,6 +36,8 @@ export class Scenery {
   private readonly markers: Markers;
   private readonly lasting: Scope;
   private readonly drawn: (Drawn | undefined)[] = [];
+  /** For each entity, the state in which its batches are all there is to place; else `UNBATCHED`. */
+  private batchedIn = new Uint8Array(0);
   /** Those that have more than parts, and need more than placing. */
   private readonly special = new Set<Drawn>();
   private readonly outdated = new Set<Handle>();
@@ -48,7 +52,7 @@ export class Scenery {
     this.memos = new Memos(replica);
     this.census = new Census(this.tree);
     this.lasting = new Scope(this.memos, () => {});
-    this.markers = new Markers(this.lasting, this.tree, this.batches, this.trails);
+    this.markers = new Markers(this.lasting, this.tree, this.group, this.trails);
   }
 
   get isLoading(): boolean {
@@ -67,15 +71,12 @@ export class Scenery {
     if (hasViewerMoved || tree.movedCount > 0) this.chooseLevels();
     hasChanged = this.recount() || hasChanged;
 
-    for (let i = 0; i < tree.movedCount; i++) {
-      const entity = tree.moved[i];
-      this.drawn[entity]?.place();
-      this.markers.place(entity);
-    }
+    this.placeMoved();
     hasChanged ||= tree.movedCount > 0;
     if (hasChanged || hasViewerMoved) this.placeSpecial();
-    const [hasNewBatches, hasFadingTrails] = [this.batches.flush(), this.trails.flush()];
-    return hasChanged || hasNewBatches || hasFadingTrails;
+    this.batches.flush();
+    this.markers.flush();
+    return this.trails.flush() || hasChanged;
   }
 
   lookOf(entity: Handle): Look | undefined {
@@ -120,6 +121,7 @@ export class Scenery {
   dispose(): void {
     for (let entity = 0; entity < this.drawn.length; entity++) this.forget(entity);
     this.batches.flush();
+    this.markers.flush();
     this.lasting.release();
     this.memos.sweep();
     this.trails.dispose();
@@ -130,6 +132,7 @@ export class Scenery {
     const { tree, memos } = this;
     tree.apply(frame, (parent) => memos.noticeChildren(parent));
     while (this.drawn.length < tree.capacity) this.drawn.push(undefined);
+    this.batchedIn = grown(this.batchedIn, tree.capacity, UNBATCHED);
     let hasRemovals = false;
     for (const change of frame.changes) {
       const { kind, entity } = change;
@@ -179,6 +182,7 @@ export class Scenery {
 
   private undraw(entity: Handle): void {
     const drawn = this.drawn[entity];
+    this.batchedIn[entity] = UNBATCHED;
     if (drawn === undefined) return;
     drawn.clear();
     drawn.scope.release();
@@ -233,9 +237,24 @@ export class Scenery {
     for (const drawn of this.special) {
       if (!drawn.look.standIn) continue;
       drawn.cover(drawn.look.parts.length > 0 || this.census.hasShapeUnder(drawn.entity));
-      drawn.place();
+      this.place(drawn.entity);
     }
     return true;
+  }
+
+  private placeMoved(): void {
+    const { batches, markers, batchedIn } = this;
+    const { moved, movedCount, state, world } = this.tree;
+    for (let i = 0; i < movedCount; i++) {
+      const entity = moved[i];
+      if (batchedIn[entity] === state[entity]) batches.place(entity, world, entity * AFFINE);
+      else this.place(entity);
+      markers.place(entity);
+    }
+  }
+
+  private place(entity: Handle): void {
+    this.batchedIn[entity] = this.drawn[entity]?.place() ? this.tree.state[entity] : UNBATCHED;
   }
 
   /** Poses skins, and puts the nearest lights and tags on the stage. */

@@ -198,15 +198,13 @@ export class Tree {
     const at = entity * AFFINE;
     const from = entity * TRANSFORM_LENGTH;
     const above = parent === NONE ? IDENTITY : world;
-    compose(world, at, above, parent === NONE ? 0 : parent * AFFINE, local, from);
+    const isWithinReach = compose(world, at, above, parent === NONE ? 0 : parent * AFFINE, local, from);
     if ((flags & BILLBOARD) !== 0) faceViewer(world, at, this.axes.get(entity)!, this.viewer);
 
     let state = parent === NONE ? SHOWN : this.state[parent];
     const choice = parent === NONE ? EVERY_CHILD : this.choice[parent];
-    let size = 0;
-    for (let k = 0; k < AFFINE; k++) size += Math.abs(world[at + k]);
     const isChosen = choice === EVERY_CHILD || choice === entity;
-    if (!(isChosen && size < MAX_METRES) || (flags & CONCEALED) !== 0 || entity === this.hidden) {
+    if (!(isChosen && isWithinReach) || (flags & CONCEALED) !== 0 || entity === this.hidden) {
       state &= ~SHOWN;
     }
     if ((flags & OWN_POSE_STALE) !== 0) state |= STALE;
@@ -276,7 +274,8 @@ export class Tree {
   }
 }
 
-/** Writes the product of a parent's matrix and a transform. Written out, as it runs for every pose. */
+/** Writes the product of a parent's matrix and a transform, and says whether that can be drawn. */
+// prettier-ignore
 function compose(
   out: Float64Array,
   at: number,
@@ -285,31 +284,24 @@ function compose(
   local: Float64Array,
   l: number,
 ) {
-  const x = local[l + 3],
-    y = local[l + 4],
-    z = local[l + 5],
-    w = local[l + 6];
-  const sx = local[l + 7],
-    sy = local[l + 8],
-    sz = local[l + 9];
+  const x = local[l + 3], y = local[l + 4], z = local[l + 5], w = local[l + 6];
+  const sx = local[l + 7], sy = local[l + 8], sz = local[l + 9];
   // A rotation need not be of unit length.
   const n = 2 / (x * x + y * y + z * z + w * w);
-  const xx = n * x * x,
-    yy = n * y * y,
-    zz = n * z * z;
-  const xy = n * x * y,
-    xz = n * x * z,
-    yz = n * y * z;
-  const wx = n * w * x,
-    wy = n * w * y,
-    wz = n * w * z;
+  const xx = n * x * x, yy = n * y * y, zz = n * z * z;
+  const xy = n * x * y, xz = n * x * z, yz = n * y * z;
+  const wx = n * w * x, wy = n * w * y, wz = n * w * z;
+  const ax = (1 - yy - zz) * sx, ay = (xy + wz) * sx, az = (xz - wy) * sx;
+  const bx = (xy - wz) * sy, by = (1 - xx - zz) * sy, bz = (yz + wx) * sy;
+  const cx = (xz + wy) * sz, cy = (yz - wx) * sz, cz = (1 - xx - yy) * sz;
+  const px = local[l], py = local[l + 1], pz = local[l + 2];
+  let extent = 0;
   for (let row = 0; row < 3; row++) {
-    const a = above[p + row],
-      b = above[p + 3 + row],
-      c = above[p + 6 + row];
-    out[at + row] = (a * (1 - yy - zz) + b * (xy + wz) + c * (xz - wy)) * sx;
-    out[at + 3 + row] = (a * (xy - wz) + b * (1 - xx - zz) + c * (yz + wx)) * sy;
-    out[at + 6 + row] = (a * (xz + wy) + b * (yz - wx) + c * (1 - xx - yy)) * sz;
-    out[at + 9 + row] = a * local[l] + b * local[l + 1] + c * local[l + 2] + above[p + 9 + row];
+    const a = above[p + row], b = above[p + 3 + row], c = above[p + 6 + row];
+    extent += Math.abs(out[at + row] = a * ax + b * ay + c * az);
+    extent += Math.abs(out[at + 3 + row] = a * bx + b * by + c * bz);
+    extent += Math.abs(out[at + 6 + row] = a * cx + b * cy + c * cz);
+    extent += Math.abs(out[at + 9 + row] = a * px + b * py + c * pz + above[p + 9 + row]);
   }
+  return extent < MAX_METRES;
 }
