@@ -54,7 +54,10 @@ async function buildPage(module) {
   cpSync(join(here, "page"), dist, { recursive: true });
   cpSync(module, join(dist, "dive.wasm"));
   await build({
-    entryPoints: [join(here, "src", "main.ts")],
+    entryPoints: {
+      main: join(here, "src", "main.ts"),
+      "model-worker": join(here, "src", "draw", "model", "worker.ts"),
+    },
     outdir: dist,
     bundle: true,
     splitting: true,

@@ -21,6 +21,8 @@ const ORIGIN_METRES = 2000;
 /** Only the nearest of each kind are used: every light costs in every pixel, and tags hide things. */
 const MOST: Record<string, number> = { PointLight: 8, SpotLight: 4, DirectionalLight: 2, Sprite: 48 };
 
+/** How many carriers a frame asks whether they are stubs. */
+const STUB_CHECKS = 16;
 const UNBATCHED = 255;
 
 const box = new Box3();
@@ -43,6 +45,8 @@ export class Scenery {
   private readonly outdated = new Set<Handle>();
   /** The scopes of looks that wait for an image or a model, while the last look still shows. */
   private readonly waiting = new Map<Handle, Scope>();
+  /** Entities that are stubs, or may become one. */
+  private readonly carriers = new Set<Handle>();
   private readonly viewer = new Vector3();
   private extras: Object3D[] = [];
   private countedAt = -Infinity;
@@ -130,7 +134,12 @@ export class Scenery {
 
   private takeChanges(frame: Frame): boolean {
     const { tree, memos } = this;
-    tree.apply(frame, (parent) => memos.noticeChildren(parent));
+    tree.apply(frame, (parent) => {
+      memos.noticeChildren(parent);
+      // Its group may have been left.
+      if (parent !== ROOT && tree.firstChild[parent] === NONE) this.carriers.add(parent);
+    });
+    this.checkStubs();
     while (this.drawn.length < tree.capacity) this.drawn.push(undefined);
     this.batchedIn = grown(this.batchedIn, tree.capacity, UNBATCHED);
     let hasRemovals = false;
@@ -144,6 +153,19 @@ export class Scenery {
       if (kind === "added" || kind === "moved") this.outdated.add(entity);
     }
     return hasRemovals;
+  }
+
+  /** No change tells of a group being joined or left, so carriers are asked in turn. */
+  private checkStubs(): void {
+    const { carriers, replica } = this;
+    for (let left = Math.min(carriers.size, STUB_CHECKS); left > 0; left--) {
+      const entity = carriers.values().next().value!;
+      carriers.delete(entity);
+      if (!this.tree.has(entity)) continue;
+      const isStub = replica.isStub(entity);
+      if (isStub !== (this.lookOf(entity)?.outline !== undefined)) this.outdated.add(entity);
+      if (isStub || replica.bounds(entity)) carriers.add(entity);
+    }
   }
 
   private buildLooks(): boolean {
@@ -165,6 +187,7 @@ export class Scenery {
     } catch (error) {
       this.memos.warn(error);
     }
+    if (look.outline) this.carriers.add(entity);
     this.census.enter(entity, look, scope.isWaiting);
     this.tree.conceal(entity, look.isAsset === true);
     this.tree.setBillboard(entity, look.axis);
