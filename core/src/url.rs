@@ -52,6 +52,9 @@ impl<'a> Url<'a> {
     /// How every one starts, in any case.
     pub const SCHEME: &'static str = "vop://";
 
+    /// A site's port, for both TCP and UDP, where none is given.
+    pub const PORT: u16 = 4_231;
+
     /// The most bytes in one.
     pub const MAX_LEN: usize = 2_048;
 

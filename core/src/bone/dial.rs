@@ -44,6 +44,12 @@ impl Dial {
         Self { role, token, back, pass: back, call_at, rests: [Instant::ZERO; 2], answer }
     }
 
+    #[cfg(feature = "alloc")]
+    pub(crate) fn set_token(&mut self, token: Option<Token>) {
+        self.token = token;
+        self.hurry();
+    }
+
     pub(crate) fn pass(&self) -> Cookie {
         self.pass
     }

@@ -55,6 +55,11 @@ impl Endpoint {
         Self { me, world: ticket.tag(), cipher: keyring.cipher_of(me), keyring, sequence: 0 }
     }
 
+    #[cfg(feature = "alloc")]
+    pub(crate) fn change_key(&mut self, ticket: &Ticket) {
+        *self = Self { sequence: self.sequence, ..Self::new(ticket, self.me) };
+    }
+
     /// The most that a body can hold in a datagram of this size.
     pub(crate) fn room(&self, group: GroupId, datagram: usize) -> usize {
         datagram - ENVELOPE_ROOM - Header::len_in(group) - self.keyring.tag_len()

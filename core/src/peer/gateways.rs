@@ -98,6 +98,11 @@ impl Gateways {
         self.chosen.take_if(|chosen| self.all.iter().all(|gateway| gateway.address != *chosen));
     }
 
+    pub(super) fn set_token(&mut self, token: Option<Token>) {
+        self.token = token;
+        self.all.iter_mut().for_each(|gateway| gateway.dial.set_token(token));
+    }
+
     /// Whether the peer should listen for the beacons of its island's proxies.
     pub(super) fn needs_beacons(&self) -> bool {
         self.multicast && self.token.is_some()

@@ -14,6 +14,7 @@ mod loading;
 mod mail;
 mod media;
 mod reckoning;
+mod rekeying;
 mod sponsor;
 mod store;
 mod volunteering;

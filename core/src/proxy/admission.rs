@@ -1,6 +1,6 @@
 //! Whom a proxy admits.
 
-use alloc::collections::BTreeMap;
+use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::str::FromStr;
@@ -10,15 +10,19 @@ use crate::wire::{Cookie, Greeting, Role, WorldTag};
 use crate::{MasterToken, Ticket, TicketError, Token};
 
 const PREFIX: &str = "dive-token:";
+const ONLY: &str = "?only";
 
 /// The tokens that a proxy accepts. With none, it admits nobody.
 ///
 /// The text form, which is a token file's, has one a line: `dive-token:HEX` for a master token,
-/// and `dive-token:HEX@NAME` for one world. Blank lines and those that start with `#` are skipped.
-#[derive(Clone, Debug, Default)]
+/// and `dive-token:HEX@NAME` for one world. With `?only` after the name, no master token admits that
+/// world. Blank lines and those that start with `#` are skipped.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Admission {
     masters: Vec<MasterToken>,
     worlds: BTreeMap<WorldTag, Vec<Token>>,
+    /// The worlds whose token no longer derives from a master token, since their key was changed.
+    apart: BTreeSet<WorldTag>,
     anyone: bool,
 }
 
@@ -58,6 +62,11 @@ impl Admission {
         Some(alloc::format!("{PREFIX}{digits:032x}@{}", ticket.name()))
     }
 
+    /// The same, but it also withdraws the token that master tokens give that world.
+    pub fn only_line_for(ticket: &Ticket) -> Option<String> {
+        Some(Self::line_for(ticket)? + ONLY)
+    }
+
     /// The line of a token file that holds a master token.
     pub fn master_line(master: MasterToken) -> String {
         alloc::format!("{PREFIX}{:032x}", u128::from_be_bytes(master.0))
@@ -69,12 +78,20 @@ impl Admission {
 
     /// Every token that admits to a role.
     pub(crate) fn tokens(&self, role: Role) -> impl Iterator<Item = Token> {
-        let listed = match role {
-            Role::Client(world) | Role::Islander(world) => self.worlds.get(&world),
-            Role::Link | Role::IslandLink => None,
+        let (listed, masters) = match role {
+            Role::Client(world) | Role::Islander(world) => {
+                (self.worlds.get(&world), (!self.apart.contains(&world)).then_some(&self.masters))
+            }
+            Role::Link | Role::IslandLink => (None, Some(&self.masters)),
         };
-        let derived = self.masters.iter().map(move |&master| role.token(master));
+        let derived = masters.into_iter().flatten().map(move |&master| role.token(master));
         listed.into_iter().flatten().copied().chain(derived)
+    }
+
+    /// Whether a caller that was admitted by this token, or by none, still would be.
+    pub(super) fn still_admits(&self, role: Role, token: Option<Token>) -> bool {
+        self.anyone && matches!(role, Role::Client(_))
+            || self.tokens(role).any(|t| Some(t) == token)
     }
 
     /// Whether to admit a caller, and if so the token that its frame has shown, if any.
@@ -95,10 +112,16 @@ impl FromStr for Admission {
                 return Err(TokenError::Ticket(number));
             }
             let rest = line.strip_prefix(PREFIX).ok_or(TokenError::Shape(number))?;
+            let (rest, is_only) =
+                rest.strip_suffix(ONLY).map_or((rest, false), |rest| (rest, true));
             let (digits, name) = rest.split_once('@').map_or((rest, None), |(d, n)| (d, Some(n)));
             let bytes = parse_hex(digits).ok_or(TokenError::Shape(number))?;
             match name.map(Ticket::open).transpose().map_err(|e| TokenError::Name(number, e))? {
-                Some(world) => admission.worlds.entry(world.tag()).or_default().push(Token(bytes)),
+                Some(world) => {
+                    admission.worlds.entry(world.tag()).or_default().push(Token(bytes));
+                    admission.apart.extend(is_only.then(|| world.tag()));
+                }
+                None if is_only => return Err(TokenError::Shape(number)),
                 None => admission.masters.push(MasterToken(bytes)),
             }
         }

@@ -215,6 +215,17 @@ impl Proxy {
         Ok(())
     }
 
+    /// Replaces [`ProxyConfig::admission`], and at once drops each caller that this would not admit.
+    pub fn set_admission(&mut self, admission: Admission) {
+        let ports = self.switch.ports.iter();
+        let void = ports.filter(|(_, port)| !admission.still_admits(port.role, port.token));
+        self.switch.remove(self.now, &void.map(|(id, _)| id).collect::<Vec<_>>());
+        for callee in self.callees.alive(self.now) {
+            callee.dial.set_token(admission.link_token());
+        }
+        self.config.admission = admission;
+    }
+
     /// What it has sent, received and dropped. A frame counts as one datagram.
     pub fn counters(&self) -> &Counters {
         &self.counters

@@ -36,9 +36,11 @@ impl fmt::Debug for WorldKey {
 /// A world's name and, unless the world is open, its key.
 ///
 /// The text form is `dive:KEY@NAME`, where `KEY` is 32 hexadecimal digits or `open`. For proxies,
-/// `?token=HEX` and any number of `&via=HOST:PORT` may follow. It shows the key and the token; the
-/// `Debug` form does not. Without the `alloc` feature, what follows the name is skipped:
-/// see [`Token::in_ticket`](crate::Token::in_ticket).
+/// `?token=HEX` and any number of `&via=HOST:PORT` may follow, and `&site=HOST:PORT`. It shows the key
+/// and the token; the `Debug` form does not.
+///
+/// Without the `alloc` feature, what follows the name is skipped: see
+/// [`Token::in_ticket`](crate::Token::in_ticket).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ticket {
     name: heapless::String<MAX_NAME, u8>,

@@ -1,18 +1,29 @@
-//! The part of a ticket that concerns proxies.
+//! The part of a ticket that concerns proxies and sites.
 
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
+use super::query::fields;
 use super::{Ticket, TicketError};
 use crate::{MasterToken, Token};
 
 const MAX_PROXIES: usize = 8;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, Eq)]
 pub(super) struct Passage {
     token: Option<Token>,
     proxies: Vec<String>,
+    /// It is also the first of the proxies.
+    site: Option<String>,
+    is_by_name: bool,
+}
+
+/// How a ticket was come by is no part of it.
+impl PartialEq for Passage {
+    fn eq(&self, other: &Self) -> bool {
+        (self.token, &self.proxies, &self.site) == (other.token, &other.proxies, &other.site)
+    }
 }
 
 impl Ticket {
@@ -25,6 +36,38 @@ impl Ticket {
     /// The same ticket, naming one more proxy as `HOST:PORT`.
     pub fn with_proxy(mut self, proxy: &str) -> Result<Self, TicketError> {
         self.passage.add_proxy(proxy).map(|()| self)
+    }
+
+    /// The same ticket, naming its site as `HOST:PORT`. That becomes its first proxy too.
+    pub fn with_site(mut self, site: &str) -> Result<Self, TicketError> {
+        self.passage.set_site(site).map(|()| self)
+    }
+
+    /// The site that a host keeps a TLS connection to, as `HOST:PORT`.
+    pub fn site(&self) -> Option<&str> {
+        self.passage.site.as_deref()
+    }
+
+    /// The same ticket, marked as standing for whatever key the user's world of this name has. The
+    /// text form has no such mark.
+    pub fn by_name(mut self) -> Self {
+        self.passage.is_by_name = true;
+        self
+    }
+
+    /// Whether it is [marked](Self::by_name), so that its holder should follow changes of the key.
+    pub fn is_by_name(&self) -> bool {
+        self.passage.is_by_name
+    }
+
+    /// Takes the key of `newer`, and its token if it has one. It does nothing, and says so, unless
+    /// both are sealed and name the same world.
+    pub fn take_secrets(&mut self, newer: &Self) -> bool {
+        let fits = self.name == newer.name && self.key.is_some() && newer.key.is_some();
+        if fits {
+            (self.key, self.passage.token) = (newer.key, newer.token().or(self.token()));
+        }
+        fits
     }
 
     /// What proxies admit this world by.
@@ -49,8 +92,17 @@ impl Ticket {
 
 impl Passage {
     pub(super) fn in_ticket(text: &str) -> Result<Self, TicketError> {
-        let mut passage = Self { token: Token::in_ticket(text)?, proxies: Vec::new() };
-        Ticket::proxies_in(text).try_for_each(|proxy| passage.add_proxy(proxy)).map(|()| passage)
+        let mut passage = Self { token: Token::in_ticket(text)?, ..Self::default() };
+        Ticket::proxies_in(text).try_for_each(|proxy| passage.add_proxy(proxy))?;
+        let mut sites = fields(text).flatten().filter(|(name, _)| *name == "site");
+        sites.try_for_each(|(_, site)| passage.set_site(site)).map(|()| passage)
+    }
+
+    fn set_site(&mut self, site: &str) -> Result<(), TicketError> {
+        self.add_proxy(site)?;
+        self.proxies.sort_by_key(|proxy| proxy != site);
+        self.site = Some(site.into());
+        Ok(())
     }
 
     fn add_proxy(&mut self, proxy: &str) -> Result<(), TicketError> {
@@ -60,10 +112,11 @@ impl Passage {
             && host.bytes().all(is_plain)
             && port.len() <= 5
             && port.parse::<u16>().is_ok_and(|port| port > 0);
-        if !is_sound || self.proxies.len() == MAX_PROXIES {
+        let is_new = self.proxies.iter().all(|known| known != proxy);
+        if !is_sound || is_new && self.proxies.len() == MAX_PROXIES {
             return Err(TicketError::Proxy);
         }
-        if self.proxies.iter().all(|known| known != proxy) {
+        if is_new {
             self.proxies.push(proxy.into());
         }
         Ok(())
@@ -77,7 +130,8 @@ impl fmt::Display for Passage {
         if let Some(token) = self.token {
             write!(f, "{}token={:032x}", next(), u128::from_be_bytes(token.0))?;
         }
-        self.proxies.iter().try_for_each(|proxy| write!(f, "{}via={proxy}", next()))
+        self.proxies.iter().try_for_each(|proxy| write!(f, "{}via={proxy}", next()))?;
+        self.site.iter().try_for_each(|site| write!(f, "{}site={site}", next()))
     }
 }
 
@@ -93,6 +147,10 @@ mod tests {
         let ticket = plain.clone().with_token_of(MasterToken::from_bytes([1; 16]));
         let ticket = ticket.with_proxy("[::1]:9").unwrap().with_proxy("a.example:80").unwrap();
         assert!(ticket.to_string().ends_with("&via=[::1]:9&via=a.example:80"));
+        let sited = ticket.clone().with_site("a.example:80").unwrap().by_name();
+        assert!(sited.to_string().ends_with("&via=a.example:80&via=[::1]:9&site=a.example:80"));
+        let read: Ticket = sited.to_string().parse().unwrap();
+        assert_eq!((&read, read.site(), read.is_by_name()), (&sited, Some("a.example:80"), false));
         assert_eq!(format!("{ticket}&later=1\r\n").parse(), Ok(ticket));
         for bad in ["host", "host:0", ":1", "a b:1", "a&via=b:1", "\x1b[m:1"] {
             assert_eq!(plain.clone().with_proxy(bad), Err(TicketError::Proxy), "{bad}");

@@ -23,7 +23,7 @@ impl Token {
     }
 }
 
-fn fields(text: &str) -> impl Iterator<Item = Result<(&str, &str), TicketError>> {
+pub(super) fn fields(text: &str) -> impl Iterator<Item = Result<(&str, &str), TicketError>> {
     let mut rest = split_at_ascii(text.trim_ascii(), b'?').map_or("", |(_, query)| query);
     core::iter::from_fn(move || {
         (!rest.is_empty()).then(|| {

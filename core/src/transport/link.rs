@@ -64,6 +64,8 @@ pub(crate) struct Link {
     senders: HashMap<Incarnation, Sender, FixedState>,
     max_senders: usize,
     typical_distance: Duration,
+    /// When a datagram last proved authentic.
+    pub(crate) last_opened: Option<Instant>,
 }
 
 impl Link {
@@ -83,7 +85,14 @@ impl Link {
             senders: HashMap::with_hasher(FixedState::with_seed(secret.hash(b"senders"))),
             max_senders: memory / Self::SENDER_COST,
             typical_distance: Self::NEAREST,
+            last_opened: None,
         }
+    }
+
+    /// Numbering goes on, so no nonce is repeated even if an earlier key comes back.
+    pub(crate) fn change_key(&mut self, ticket: &Ticket) {
+        self.endpoint.change_key(ticket);
+        self.senders.values_mut().for_each(|sender| sender.cipher = None);
     }
 
     /// A number that only this machine can compute, and that tells nothing of any other.
@@ -177,6 +186,7 @@ impl Link {
                 (sender, body)
             }
         };
+        self.last_opened = Some(now);
         if let Some(sender) = sender {
             // Updates have a record of their own, which also knows what is missing.
             if header.class != Class::Update {

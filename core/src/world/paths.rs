@@ -19,7 +19,7 @@ pub enum PathError<'a> {
     #[error("{0:?} leads to an entity that was destroyed")]
     Destroyed(&'a str),
     /// The step is a link to another site.
-    #[error("it goes on at another site, {url}, which is not contacted")]
+    #[error("it goes on at another site, {url}, which is not contacted for this")]
     Remote {
         /// Where the link points.
         url: Url<'a>,

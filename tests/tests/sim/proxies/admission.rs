@@ -1,5 +1,7 @@
 //! Whom a proxy admits, and what it gives anyone else.
 
+use dive_core::{Ticket, WorldKey};
+
 use super::*;
 
 #[test]
@@ -28,6 +30,46 @@ fn without_the_token_nothing_is_forwarded_or_kept() {
     sim.run_for(secs(15));
     assert_eq!(get(&sim, member, "stranger"), Some(1.into()));
     assert!(sim.proxy(hub).callers().all(|caller| matches!(caller.role, Role::Client(_))));
+}
+
+#[test]
+fn members_that_change_key_carry_on_and_the_one_left_behind_is_shut_out() {
+    for seed in 0..5 {
+        let mut sim = world(seed);
+        let hub = proxy(&mut sim, 0, &[]);
+        let members = [client(&mut sim, &[hub]), islander(&mut sim, 0), islander(&mut sim, 0)];
+        let left = [client(&mut sim, &[hub]), islander(&mut sim, 0)];
+        sim.run_for(secs(3));
+        let avatar = sim.edit(members[0]).create_ephemeral(EntityId::ROOT, "avatar").unwrap();
+        converge(&mut sim);
+
+        let new = Ticket::sealed("sim", WorldKey::from_bytes([9; 16])).unwrap();
+        let new = new.with_token_of(MasterToken::from_bytes([4; 16]));
+        let tokens = [Admission::master_line(MASTER), Admission::only_line_for(&new).unwrap()];
+        sim.call_proxy(hub).set_admission(tokens.join("\n").parse().unwrap());
+        assert_eq!(sim.proxy(hub).callers().count(), 0);
+        // They learn of it one by one, and write meanwhile.
+        for host in members {
+            assert!(!sim.call(host).0.change_key(&Ticket::open("sim").unwrap()));
+            assert!(sim.call(host).0.change_key(&new));
+            set(&mut sim, host, &host.to_string(), 1);
+            sim.run_for(ms(300));
+        }
+        left.iter().for_each(|&host| set(&mut sim, host, "forged", 1));
+        sim.run_for(secs(20));
+
+        for (reader, writer) in members.into_iter().flat_map(|a| members.map(|b| (a, b))) {
+            assert_eq!(get(&sim, reader, &writer.to_string()), Some(1.into()));
+            assert!(
+                get(&sim, reader, "forged").is_none() && sim.world(reader).entity(avatar).is_some()
+            );
+            assert!(left.iter().all(|&host| get(&sim, host, &writer.to_string()).is_none()));
+        }
+        let refused = Some(ProxyStatus::Refused(Refusal::Token));
+        assert_eq!(sim.peer(left[0]).proxy_status(address(hub)), refused);
+        let (peer, now) = sim.call(left[0]);
+        assert!(peer.silence(now).unwrap() >= secs(20));
+    }
 }
 
 #[test]
