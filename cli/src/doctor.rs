@@ -14,7 +14,7 @@ use crate::traffic::Time;
 
 #[derive(Args)]
 #[command(mut_arg("world", |world| {
-    let help = "A name, a ticket or @FILE; without one, only this machine and --via are examined";
+    let help = "A name, a ticket, @FILE or a URL; without one, only this machine and --via are examined";
     world.required(false).default_value("").hide_default_value(true).help(help)
 }))]
 #[command(mut_arg("memory", |memory| memory.hide(true)))]

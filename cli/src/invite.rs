@@ -5,10 +5,10 @@ use std::net::SocketAddr;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use dive_std::{Admission, Ticket, UserKey, resolve_world};
+use dive_std::{Admission, Ticket, UserKey, resolve_world, site_name};
 
-use crate::output;
 use crate::session::WorldName;
+use crate::{output, rekey};
 
 #[derive(Args)]
 pub(crate) struct Invite {
@@ -17,6 +17,9 @@ pub(crate) struct Invite {
     /// Name this proxy in the ticket, to be used beside multicast; may be repeated
     #[arg(long, value_name = "HOST:PORT")]
     via: Vec<String>,
+    /// Name this site in the ticket: its proxy is used, and its TLS where UDP is blocked
+    #[arg(long, value_name = "HOST[:PORT]")]
+    site: Option<String>,
 }
 
 impl Invite {
@@ -24,12 +27,18 @@ impl Invite {
         // That is what `dive proxy --listen` takes, and on another machine it would mean that one.
         let is_every =
             |at: &String| at.parse().is_ok_and(|at: SocketAddr| at.ip().is_unspecified());
+        let site = self.site.as_deref().map(site_name).transpose()?;
         ensure!(
-            !self.via.iter().any(is_every),
-            "--via needs a name or address at which others reach the proxy, and not every address"
+            !self.via.iter().chain(&site).any(is_every),
+            "--via or --site needs a name or address at which others reach it, and not every address"
         );
-        let mut proxies = self.via.iter().map(String::as_str);
-        print(proxies.try_fold(self.world.ticket()?, Ticket::with_proxy)?, json)
+        let ticket = self
+            .via
+            .iter()
+            .map(String::as_str)
+            .try_fold(self.world.ticket()?, Ticket::with_proxy)?;
+        rekey::note_shared(&ticket);
+        print(site.iter().map(String::as_str).try_fold(ticket, Ticket::with_site)?, json)
     }
 }
 
@@ -42,7 +51,7 @@ pub(crate) struct Token {
 impl Token {
     pub(crate) fn run(self, json: bool) -> Result<()> {
         let Some(world) = self.world else {
-            return print(Admission::master_line(UserKey::load()?.master_token()), json);
+            return UserKey::load()?.tokens().lines().try_for_each(|line| print(line, json));
         };
         let line = Admission::line_for(&resolve_world(&world, false)?);
         print(line.context("the ticket has no token; get a new one from `dive invite`")?, json)

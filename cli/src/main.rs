@@ -15,16 +15,19 @@ mod peer;
 mod play;
 mod proxy;
 mod record;
+mod rekey;
 mod scenes;
 mod scripts;
 mod session;
 mod shell;
 mod signals;
+mod site;
 mod stream;
 #[cfg(test)]
 mod testing;
 mod top;
 mod traffic;
+mod urls;
 mod verbs;
 mod view;
 mod watch;
@@ -82,6 +85,16 @@ enum Command {
     Proxy(proxy::Proxy),
     /// Print a line for a proxy's token file, which admits a world but cannot read it
     Token(invite::Token),
+    /// Serve a world at a vop:// URL: a peer, a proxy, and TLS for admission and where UDP is blocked
+    Site(site::Site),
+    /// Make a small certificate authority, and certificates for a site and its clients
+    Certify(site::Certify),
+    /// Keep the certificates that you need for one site
+    Trust(site::Trust),
+    /// Change a world's key, to shut members out; its peers, sites and stores here follow
+    Rekey(rekey::Rekey),
+    /// Give a stopped store the key that its world has now
+    Adopt(rekey::Adopt),
     /// Tell those who ask where worlds are: their channel, proxies and URL, and never a key
     Names(names::Names),
     /// List the worlds that name servers know, or find one
@@ -99,7 +112,8 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    match run(Arguments::parse()) {
+    let words = urls::spread(Arguments::command, std::env::args_os().collect());
+    match run(Arguments::parse_from(words)) {
         Ok(code) => code,
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
@@ -125,6 +139,11 @@ fn run(Arguments { command, json }: Arguments) -> Result<ExitCode> {
         Command::Invite(invite) => invite.run(json)?,
         Command::Proxy(proxy) => proxy.run()?,
         Command::Token(token) => token.run(json)?,
+        Command::Site(site) => site.run()?,
+        Command::Certify(certify) => certify.run(json)?,
+        Command::Trust(trust) => trust.run(json)?,
+        Command::Rekey(rekey) => rekey.run()?,
+        Command::Adopt(adopt) => adopt.run()?,
         Command::Names(names) => names.run()?,
         Command::Worlds(worlds) => worlds.run(json)?,
         Command::Top(top) => top.run(json)?,

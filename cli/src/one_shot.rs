@@ -27,7 +27,8 @@ impl OneShot {
         if let Verb::Own(_) = verb {
             output::note("dive: a grab ends with its peer; use dive shell to keep one");
         }
-        let reply = session.run(verb, &mut Cursor::default())?;
+        let reply =
+            session.run_anywhere((self.syntax, &self.operands), verb, &mut Cursor::default())?;
         let mut out = output::stdout();
         // Only a read has anything to print before the flush that may yet fail.
         if reply.is_done() {

@@ -13,11 +13,12 @@ use crate::output::note;
 use crate::scenes::{Loads, load_all};
 use crate::scripts::ScriptArgs;
 use crate::session::{Groups, Session, WorldArgs};
+use crate::site::Served;
 
 #[derive(Args)]
 pub(crate) struct Peer {
     #[command(flatten)]
-    world: WorldArgs,
+    pub(crate) world: WorldArgs,
     #[command(flatten)]
     loads: Loads,
     #[command(flatten)]
@@ -37,21 +38,29 @@ pub(crate) struct Peer {
 
 impl Peer {
     pub(crate) fn run(&self) -> Result<()> {
+        self.serve(None)
+    }
+
+    /// Runs as a site's peer, or by itself.
+    pub(crate) fn serve(&self, mut site: Option<Served>) -> Result<()> {
         let scenes = self.loads.open()?;
         let has_files = !scenes.is_empty();
         let mut runner = self.scripts.start()?;
         let mut herald = self.announce.start(&self.world)?;
         let groups = if self.group.is_empty() { self.groups } else { Groups::None };
-        let mut host = self.world.start_with(groups, false, self.store.as_deref())?;
+        let parts = (self.store.as_deref(), site.as_ref().map(|served| &served.site));
+        let mut host = self.world.start_with(groups, false, parts)?;
         self.group.iter().for_each(|&group| host.join_group(group));
         load_all(scenes, &mut host)?;
-        let Some(mut session) = Session::stay_as(host)? else {
+        let ending = site.as_ref().map(Served::describe).unwrap_or_default();
+        let Some(mut session) = Session::stay_after(host, |_| Ok(ending))? else {
             return Ok(());
         };
         let mut wait = Duration::ZERO;
         while session.poll(wait)? {
             wait = runner.as_mut().map_or(Duration::MAX, |runner| runner.turn(&mut session.host));
             herald.iter_mut().for_each(Herald::report);
+            site.iter_mut().try_for_each(|served| served.report(&session.host))?;
         }
         drop(runner);
         match session.leave() {

@@ -1,11 +1,13 @@
 //! `dive proxy`, and telling the user how a machine stands with the proxies that it calls.
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use clap::Args;
-use dive_std::{Error, Options, ProxyConfig, ProxyHost, ProxyStatus, resolve_admission};
+use dive_std::{
+    Admission, Error, Options, ProxyConfig, ProxyHost, ProxyStatus, UserKey, resolve_admission,
+};
 
 use crate::output::note;
 use crate::session::{CHECK_EVERY, IslandArgs, report_interface};
@@ -48,11 +50,9 @@ pub(crate) struct Proxy {
 
 impl Proxy {
     pub(crate) fn run(self) -> Result<()> {
-        let mut config = ProxyConfig::new(resolve_admission(self.tokens.as_deref())?);
+        let mut tokens = Tokens::new(self.tokens, self.admit_anyone);
+        let mut config = ProxyConfig::new(tokens.read()?);
         config.multicast = !self.no_multicast;
-        if self.admit_anyone {
-            config.admission.admit_anyone();
-        }
         let options = Options { pcap: self.pcap, ..self.island.options(&self.link) };
         let mut host = ProxyHost::start(&self.listen, config, options)?;
         let mut log =
@@ -71,10 +71,48 @@ impl Proxy {
             }
             report_interface(&mut interface, host.interface());
             links.report(host.links());
+            tokens.follow(&mut host);
             capture.report(host.capture_error());
             log = log.and_then(|log| log.keep(&mut host));
         }
         Ok(())
+    }
+}
+
+/// Whom the proxy admits. That is read again when it changes, as it does with a world's key.
+struct Tokens {
+    file: Option<PathBuf>,
+    admit_anyone: bool,
+    modified: Option<SystemTime>,
+}
+
+impl Tokens {
+    fn new(file: Option<PathBuf>, admit_anyone: bool) -> Self {
+        Self { file, admit_anyone, modified: None }
+    }
+
+    fn read(&mut self) -> Result<Admission, Error> {
+        self.modified = self.modified();
+        let mut admission = resolve_admission(self.file.as_deref())?;
+        if self.admit_anyone {
+            admission.admit_anyone();
+        }
+        Ok(admission)
+    }
+
+    fn follow(&mut self, host: &mut ProxyHost) {
+        if self.modified().is_some_and(|now| Some(now) != self.modified) {
+            match self.read() {
+                Ok(admission) => host.set_admission(admission),
+                Err(error) => note(format_args!("dive: {error}; admitting as before")),
+            }
+        }
+    }
+
+    /// `None` for a pipe, which cannot be read twice.
+    fn modified(&self) -> Option<SystemTime> {
+        let found = self.file.clone().or_else(|| UserKey::directory().ok())?.metadata().ok()?;
+        found.modified().ok().filter(|_| found.is_file() || found.is_dir())
     }
 }
 

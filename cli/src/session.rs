@@ -3,18 +3,20 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
 use dive_core::{FlushStatus, GroupId};
 use dive_std::{
-    Cause, Config, Error, Host, Interface, InterfaceChoice, Options, Status, Ticket, resolve_world,
+    Cause, Config, Error, Host, Interface, InterfaceChoice, Options, Site, SiteError, Status,
+    Ticket, resolve_world,
 };
 
 use crate::output::note;
 use crate::proxy::Standings;
 use crate::signals::{self, SIGNAL_DELAY};
 use crate::traffic::CaptureWatch;
-use crate::verbs::{Cursor, Reply, Verb};
+use crate::urls;
+use crate::verbs::{Cursor, Reply, Syntax, Verb};
 
 /// How long a flush waits for an answer.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
@@ -27,7 +29,7 @@ pub(crate) const CHECK_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
 pub(crate) struct WorldName {
-    /// A name, a ticket from `dive invite`, or @FILE for a ticket in a file
+    /// A name, a ticket from `dive invite`, @FILE for a ticket in a file, or a vop:// URL
     world: String,
     /// Use the unsealed world of this name, which anyone on the network can read and write
     #[arg(long)]
@@ -125,6 +127,11 @@ impl WorldArgs {
         self.name.ticket()
     }
 
+    /// The path that follows the world in a URL.
+    pub(crate) fn path(&self) -> Option<String> {
+        urls::path_of(&self.name.world)
+    }
+
     /// False only for a command that can do without.
     pub(crate) fn names_a_world(&self) -> bool {
         !self.name.world.is_empty()
@@ -140,21 +147,25 @@ impl WorldArgs {
     }
 
     pub(crate) fn start(&self, groups: Groups, visitor: bool) -> Result<Host> {
-        self.start_with(groups, visitor, None)
+        self.start_with(groups, visitor, (None, None))
     }
 
     pub(crate) fn start_with(
         &self,
         groups: Groups,
         visitor: bool,
-        store: Option<&Path>,
+        (store, site): (Option<&Path>, Option<&Site>),
     ) -> Result<Host> {
         let mut config = self.config()?;
         config.visitor = visitor;
         config.all_groups = groups == Groups::All;
-        let host = match store {
-            Some(directory) => Host::start_with_store(config, self.options(), directory)?,
-            None => Host::start(config, self.options())?,
+        let start = |config, options| match store {
+            Some(directory) => Host::start_with_store(config, options, directory),
+            None => Host::start(config, options),
+        };
+        let host = match site {
+            Some(site) => site.start_peer((config, self.options()), start)?,
+            None => start(config, self.options())?,
         };
         signals::catch(host.waker());
         Ok(host)
@@ -171,6 +182,9 @@ pub(crate) struct Session {
     status: Status,
     proxies: Standings,
     capture: CaptureWatch,
+    site_trouble: Option<String>,
+    /// The visit to another site that the last reply is from.
+    far: Option<Box<Session>>,
 }
 
 impl Session {
@@ -235,17 +249,53 @@ impl Session {
             _ => Standings::new(),
         };
         let (capture, assurance) = Default::default();
-        Self { cause, host, interface, status, proxies, capture, assurance }
+        Self {
+            cause,
+            host,
+            interface,
+            status,
+            proxies,
+            capture,
+            assurance,
+            site_trouble: None,
+            far: None,
+        }
     }
 
     /// Runs the peer until something changes, for `timeout` at most. False means that a signal
     /// has come.
     pub(crate) fn poll(&mut self, timeout: Duration) -> Result<bool> {
+        self.end_visit();
         if !signals::should_stop() {
             self.host.poll(timeout.min(CHECK_EVERY))?;
             self.report_trouble();
         }
         Ok(!signals::should_stop())
+    }
+
+    /// Like [`run`](Self::run), but at another site if the verb's path leads there.
+    pub(crate) fn run_anywhere(
+        &mut self,
+        (syntax, operands): (&Syntax, &[String]),
+        verb: Verb<'_>,
+        cursor: &mut Cursor,
+    ) -> Result<Reply<'_>> {
+        self.end_visit();
+        let Some((far, operands)) = urls::visit(self, (syntax, operands), cursor)? else {
+            return self.run(verb, cursor);
+        };
+        let (far, verb) = (self.far.insert(far.into()), Verb::new(syntax, &operands)?);
+        let place = format!("in world {:?}", far.host.peer().ticket().name());
+        if !verb.writes() {
+            return far.run(verb, &mut Cursor::default()).context(place);
+        }
+        let written = far.run(verb, &mut Cursor::default()).map(drop);
+        written.and_then(|()| far.flush()).map(|()| Reply::Done).context(place)
+    }
+
+    /// What it wrote has been flushed.
+    fn end_visit(&mut self) {
+        self.far.take().into_iter().for_each(|far| far.host.abandon());
     }
 
     /// Runs a verb, and waits for whatever it promises.
@@ -296,6 +346,16 @@ impl Session {
         report_interface(&mut self.interface, host.interface());
         self.proxies.report(host.proxies());
         self.capture.report(host.capture_error());
+        // That a site is down is told of its proxy.
+        let is_down =
+            |error: &Error| matches!(error, Error::Site { cause: SiteError::Unreachable(_), .. });
+        let trouble =
+            host.site_error().filter(|error| !is_down(error)).map(|error| error.to_string());
+        if std::mem::replace(&mut self.site_trouble, trouble) != self.site_trouble {
+            self.site_trouble
+                .iter()
+                .for_each(|why| note(format_args!("dive: {why}; still calling")));
+        }
         if std::mem::replace(&mut self.status, host.status()) != self.status
             && self.status == Status::OverBudget
         {
@@ -327,7 +387,7 @@ pub(crate) fn catch_up(host: &mut Host) -> Result<Option<Status>> {
     while !signals::should_stop() {
         match host.catch_up(SIGNAL_DELAY) {
             Err(Error::CatchUpTimedOut) => {}
-            Err(failure @ Error::Store { .. }) => return Err(failure.into()),
+            Err(failure @ (Error::Store { .. } | Error::Site { .. })) => return Err(failure.into()),
             Err(_) if host.status() == Status::Joining && start.elapsed() < JOIN_TIMEOUT => {}
             outcome => return Ok(Some(outcome?)),
         }

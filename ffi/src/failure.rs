@@ -219,6 +219,13 @@ impl From<dive_std::Error> for Failure {
             Entry(_) | EntryFile { .. } => DIVE_ERROR_ENTRY,
             Gateway(dive_core::GatewayError::Open) => DIVE_ERROR_OPEN_WORLD,
             Gateway(_) => DIVE_ERROR_GATEWAY,
+            Url(_) => DIVE_ERROR_URL,
+            NoSites => DIVE_ERROR_CONFIG,
+            TooManySites(_) => DIVE_ERROR_SITE_UNREACHABLE,
+            Certificate { .. } => DIVE_ERROR_CERTIFICATE,
+            CorruptKeyChanges(_) => DIVE_ERROR_FILE,
+            #[cfg(feature = "sites")]
+            Site { ref cause, .. } => site_result(cause),
             NoToken(_) => DIVE_ERROR_TOKENS,
             OverBudget => DIVE_ERROR_OVER_BUDGET,
             Unconfirmed(_) => DIVE_ERROR_UNCONFIRMED,
@@ -228,6 +235,18 @@ impl From<dive_std::Error> for Failure {
             _ => DIVE_ERROR_SYSTEM,
         };
         Self::because(result, error)
+    }
+}
+
+#[cfg(feature = "sites")]
+fn site_result(error: &dive_std::SiteError) -> dive_result {
+    use dive_std::{CertificateFault::ShutOut, SiteError::*};
+    match error {
+        WrongTicket | KeyChangedMeanwhile | ClientCertificate(ShutOut) => DIVE_ERROR_KEY_CHANGED,
+        SiteCertificate(_) | ClientCertificate(_) => DIVE_ERROR_CERTIFICATE,
+        NoCredentials | NoSuchWorld | Full => DIVE_ERROR_SITE_REFUSED,
+        OpenWorld => DIVE_ERROR_OPEN_WORLD,
+        _ => DIVE_ERROR_SITE_UNREACHABLE,
     }
 }
 

@@ -67,6 +67,7 @@ pub extern "C" fn dive_last_error() -> *const c_char {
 ///   "lobby"        this user's sealed world of that name; the first use makes the user key
 ///   "dive:..."     a ticket, from `dive invite` or `dive_get_ticket`
 ///   "@lobby.txt"   a file that holds a ticket
+///   "vop://..."    the world at a site, which is called first; the URL's path plays no part
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dive_join(
     world: *const c_char,

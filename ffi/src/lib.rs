@@ -143,6 +143,9 @@ pub mod names;
 pub mod gateway;
 
 #[cfg(feature = "std")]
+pub mod site;
+
+#[cfg(feature = "std")]
 pub mod recordings;
 
 pub mod tracker;

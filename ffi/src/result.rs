@@ -113,6 +113,14 @@ pub const DIVE_ERROR_TOKENS: dive_result = 204;
 pub const DIVE_ERROR_NO_PROXY: dive_result = 205;
 /// An entry for a name server is malformed, or holds a secret.
 pub const DIVE_ERROR_ENTRY: dive_result = 206;
+/// A site is down, or is none, or links lead through too many.
+pub const DIVE_ERROR_SITE_UNREACHABLE: dive_result = 260;
+/// The site's certificate or the client's is not accepted: `dive_last_error` says which, and why.
+pub const DIVE_ERROR_CERTIFICATE: dive_result = 261;
+/// The site has no such world, is full, or was shown neither a certificate nor a ticket.
+pub const DIVE_ERROR_SITE_REFUSED: dive_result = 262;
+/// The world has another key now, and this peer cannot go on with it.
+pub const DIVE_ERROR_KEY_CHANGED: dive_result = 263;
 /// The entity is no sound gateway, or the ticket is for another world than it leads to.
 pub const DIVE_ERROR_GATEWAY: dive_result = 220;
 /// The gateway leads to an open world, and that was not allowed.
@@ -251,8 +259,12 @@ pub extern "C" fn dive_result_text(result: dive_result) -> *const c_char {
         DIVE_ERROR_TOKENS => c"the tokens are malformed, or there are none",
         DIVE_ERROR_NO_PROXY => c"there is no such proxy",
         DIVE_ERROR_ENTRY => c"a name server's entry is malformed, or holds a secret",
+        DIVE_ERROR_SITE_UNREACHABLE => c"the site cannot be reached",
+        DIVE_ERROR_CERTIFICATE => c"the site's or the client's certificate is not accepted",
+        DIVE_ERROR_SITE_REFUSED => c"the site does not admit this client",
+        DIVE_ERROR_KEY_CHANGED => c"the world's key has changed",
         DIVE_ERROR_GATEWAY => c"that is no sound gateway, or the ticket is for another world",
-        DIVE_ERROR_OPEN_WORLD => c"the gateway leads to an open world",
+        DIVE_ERROR_OPEN_WORLD => c"the gateway or the URL leads to an open world",
         DIVE_ERROR_SECRET => c"a gateway cannot hold a ticket or a token",
         DIVE_ERROR_RECORDING => c"the recording cannot be read, converted or made",
         DIVE_ERROR_CONFIG => c"a setting is out of range",

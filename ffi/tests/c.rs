@@ -150,6 +150,12 @@ fn a_gateway_is_followed() {
 }
 
 #[test]
+#[cfg(feature = "sites")]
+fn a_site_that_is_down_is_named() {
+    run("sites");
+}
+
+#[test]
 #[cfg(feature = "std")]
 fn a_recording_is_made_and_played() {
     run("recordings");

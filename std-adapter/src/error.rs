@@ -126,6 +126,28 @@ pub enum Error {
     /// A gateway cannot be followed.
     #[error(transparent)]
     Gateway(#[from] GatewayError),
+    /// A URL is malformed.
+    #[error(transparent)]
+    Url(#[from] dive_core::UrlError),
+    /// A URL was given to a build without the `sites` feature.
+    #[error("this build has no TLS, and so cannot call a site")]
+    NoSites,
+    /// A site could not be entered, or will not give this host the world's new key.
+    #[cfg(feature = "sites")]
+    #[error("{}{site}: {cause}", dive_core::Url::SCHEME)]
+    Site { site: String, cause: crate::SiteError },
+    /// A path leads through too many sites.
+    #[error("the path leads through more than {0} sites; the links may form a cycle")]
+    TooManySites(usize),
+    /// A certificate or a private key cannot be used or made.
+    #[error("{path:?}: {cause}")]
+    Certificate { path: PathBuf, cause: String },
+    /// The record of changed keys is damaged.
+    #[error(
+        "{0:?} is damaged; restore it, since without it every world would go back to its first \
+         key, which members that were shut out still have"
+    )]
+    CorruptKeyChanges(PathBuf),
     /// A file could not be read or written.
     #[error("cannot {action} {path:?}: {cause}")]
     File { action: &'static str, path: PathBuf, cause: io::Error },

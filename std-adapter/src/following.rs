@@ -20,7 +20,7 @@ const TURN: Duration = Duration::from_millis(2);
 /// What the user brings to a gateway, and agrees to. By default that is nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Following {
-    /// The ticket to enter with, whatever the gateway says of sealing. Without one it is the first
+    /// The ticket to enter with, whatever the gateway says of sealing. Without one it is the last
     /// that [fits](Gateway::fits) in the file `tickets` in [`UserKey::directory`], or else the
     /// user's own for that name.
     pub ticket: Option<Ticket>,
@@ -38,7 +38,7 @@ impl Following {
             // It leads within this world, whose token is not for proxies of the gateway's choosing.
             None if gateway.fits(current) => return Ok(current.clone()),
             None if gateway.is_open && !self.allow_open => return Err(GatewayError::Open.into()),
-            None => match saved_ticket(gateway)? {
+            None => match saved_ticket(|ticket| gateway.fits(ticket))? {
                 Some(saved) => saved,
                 None => resolve_world(gateway.world(), gateway.is_open)?,
             },
@@ -71,18 +71,7 @@ impl Host {
             options.via.retain(|ours| config.ticket.proxies().all(|theirs| theirs != ours));
             options.via.splice(..0, config.ticket.proxies().map(String::from));
         }
-        let mut take_turn = |first: &mut Self| {
-            first.run_until(TURN, |_| false)?;
-            goes_on().then_some(()).ok_or(Error::CatchUpTimedOut)
-        };
-
-        // Looking up names may block for longer than a peer can be silent.
-        let starting = thread::Builder::new().spawn(|| Host::start(config, options));
-        let starting = starting.map_err(Error::io("start a thread"))?;
-        while !starting.is_finished() {
-            take_turn(self)?;
-        }
-        let mut second = starting.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+        let mut second = self.run_beside(|| Host::start(config, options), &mut goes_on)??;
         second.capture_with(self)?;
         let began = Instant::now();
         let failure = loop {
@@ -93,16 +82,35 @@ impl Host {
                 Err(_) if second.status() == Status::Joining && began.elapsed() < JOIN_STALL => {}
                 Err(error) => break error,
             }
-            if let Err(error) = take_turn(self) {
+            if let Err(error) = self.take_turn(&mut goes_on) {
                 break error;
             }
         };
         second.abandon();
         Err(failure)
     }
+
+    /// Keeps this host running during `work`, which may block for longer than a peer can be silent.
+    pub(crate) fn run_beside<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce() -> T + Send + 'static,
+        mut goes_on: impl FnMut() -> bool,
+    ) -> Result<T, Error> {
+        let working = thread::Builder::new().spawn(work).map_err(Error::io("start a thread"))?;
+        while !working.is_finished() {
+            self.take_turn(&mut goes_on)?;
+        }
+        Ok(working.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    }
+
+    fn take_turn(&mut self, mut goes_on: impl FnMut() -> bool) -> Result<(), Error> {
+        self.run_until(TURN, |_| false)?;
+        goes_on().then_some(()).ok_or(Error::CatchUpTimedOut)
+    }
 }
 
-fn saved_ticket(gateway: &Gateway) -> Result<Option<Ticket>, Error> {
+/// The last that `fits`, since a ticket from after a change of key is added later.
+pub(crate) fn saved_ticket(fits: impl Fn(&Ticket) -> bool) -> Result<Option<Ticket>, Error> {
     let Ok(path) = UserKey::directory().map(|directory| directory.join(SAVED)) else {
         return Ok(None);
     };
@@ -115,5 +123,5 @@ fn saved_ticket(gateway: &Gateway) -> Result<Option<Ticket>, Error> {
     let tickets = lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(str::parse);
     let tickets: Result<Vec<Ticket>, _> = tickets.collect();
     let tickets = tickets.map_err(|cause| Error::TicketFile { path, cause })?;
-    Ok(tickets.into_iter().find(|ticket| gateway.fits(ticket)))
+    Ok(tickets.into_iter().rfind(fits))
 }

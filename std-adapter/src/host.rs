@@ -1,5 +1,6 @@
 //! One peer on real sockets.
 
+mod keys;
 #[cfg(feature = "store")]
 mod stored;
 
@@ -13,8 +14,9 @@ use dive_core::{
     ProxyStatus, Seed, Status, Streams, Ticket, World, WorldTime,
 };
 
+use self::keys::KeySource;
 use crate::clock::Clock;
-use crate::net::{Network, Wide, from_core};
+use crate::net::{Network, Wide, from_core, is_conduit};
 use crate::reactor::Reactor;
 #[cfg(feature = "store")]
 use crate::store::Store;
@@ -42,14 +44,17 @@ pub enum Polled {
 
 /// A [`Peer`] with sockets, a clock and entropy.
 ///
-/// It has no thread, but for a store's: datagrams move only during [`poll`](Self::poll) and the other calls that
-/// wait. Dropping it [leaves](Self::leave) the world, which may block and cannot report failure.
+/// It has no thread, but for a store's and one that calls its site: datagrams move only during
+/// [`poll`](Self::poll) and the other calls that wait.
+///
+/// Dropping it [leaves](Self::leave) the world, which may block and cannot report failure.
 pub struct Host {
     peer: Peer,
     clock: Clock,
     network: Network,
     reactor: Reactor,
     vigil: Vigil,
+    keys: KeySource,
     #[cfg(feature = "store")]
     store: Option<Store>,
     /// Whether something has changed that `poll` has not yet reported.
@@ -76,7 +81,7 @@ impl Host {
     /// [`catch_up`](Self::catch_up), or poll and watch [`status`](Self::status).
     ///
     /// [`Config::proxies`] is filled from [`Options::via`], or else from the ticket and from
-    /// [`Options::names`]. Asking those, and looking up hosts' names, may block.
+    /// [`Options::names`]. Asking those or a site, and looking up hosts' names, may block.
     pub fn start(config: Config, options: Options) -> Result<Self, Error> {
         Self::start_by(config, options, |(config, seed), clock, _| {
             Ok(Peer::new(config, seed, clock.read())?)
@@ -103,6 +108,7 @@ impl Host {
             // A name that is unknown here must not keep a peer from the rest of its ways.
             missing = proxies.filter_map(|p| wide.add(&reactor, p).err()).last();
         }
+        let keys = KeySource::start((&mut config, &options), (&mut wide, &reactor))?;
         config.proxies = wide.addresses().collect();
         config.multicast &= options.via.is_empty();
         if let Some(error) = missing.filter(|_| !config.multicast && config.proxies.is_empty()) {
@@ -117,6 +123,7 @@ impl Host {
             network,
             reactor,
             vigil: Vigil::default(),
+            keys,
             #[cfg(feature = "store")]
             store: None,
             changed: false,
@@ -340,9 +347,12 @@ impl Host {
         self.network.wide().statuses(|address| self.peer.proxy_status(address))
     }
 
-    /// The proxy in use: one of those, or else one that was heard on the island.
+    /// The proxy in use: one of those, or else one that was heard on the island. Through TLS it is
+    /// the site's address.
     pub fn proxy_address(&self) -> Option<SocketAddr> {
-        self.peer.proxy().map(from_core)
+        let (proxy, wide) = (self.peer.proxy()?, self.network.wide());
+        let site = self.peer.ticket().site().filter(|_| is_conduit(proxy));
+        site.map_or(Some(from_core(proxy)), |site| wide.addresses_of(site).next())
     }
 
     /// The likeliest reason that nobody has answered, as an error for a caller that expected
@@ -397,6 +407,7 @@ impl Host {
         mut done: impl FnMut(&Self) -> bool,
     ) -> Result<bool, Error> {
         let start = Instant::now();
+        self.follow_key()?;
         self.noting_changes(Self::send)?;
         let mut remaining = if done(self) { Duration::ZERO } else { timeout };
         loop {
@@ -408,6 +419,7 @@ impl Host {
                 deadline = now;
             }
             self.reactor.wait(now, Some(deadline)).map_err(Error::io("wait for datagrams"))?;
+            self.follow_key()?;
             self.noting_changes(|host| host.exchange(&mut watch))?;
             remaining = timeout.saturating_sub(start.elapsed());
             let done = done(self);

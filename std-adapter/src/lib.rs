@@ -25,6 +25,9 @@
 //!
 //! With the `store` feature, `Host::start_with_store` keeps the world on disk.
 //!
+//! With the `sites` feature, [`resolve_world`] also takes a `vop://` URL, `Host::visit` follows a
+//! link to one, and a `Site` serves them.
+//!
 //! An application with an event loop of its own waits on the host's descriptor (`AsFd`, on Unix)
 //! until [`Host::deadline`], and then polls with a zero timeout.
 
@@ -41,9 +44,12 @@ mod options;
 mod private;
 mod proxy_host;
 mod reactor;
+mod rekeying;
 mod relay;
 mod resolve;
 mod silence;
+#[cfg(feature = "sites")]
+mod site;
 #[cfg(feature = "store")]
 mod store;
 mod trouble;
@@ -79,10 +85,15 @@ pub use net::{Interface, InterfaceChoice, Outlet, SocketCounters, from_core as s
 pub use options::Options;
 pub use proxy_host::ProxyHost;
 pub use reactor::Waker;
+pub use rekeying::Subject;
 pub use relay::Relay;
-pub use resolve::{resolve_admission, resolve_world};
+pub use resolve::{resolve_admission, resolve_world, site_name};
 pub use silence::Silence;
+#[cfg(feature = "sites")]
+pub use site::{CertificateFault, Site, SiteConfig, SiteError, SiteNotice, trust_site};
+#[cfg(feature = "authority")]
+pub use site::{Holder, certify};
 #[cfg(feature = "store")]
-pub use store::StoreError;
+pub use store::{StoreError, adopt_store};
 pub use trouble::Cause;
 pub use user_key::UserKey;

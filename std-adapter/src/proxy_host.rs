@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use dive_core::meter::Reading;
-use dive_core::proxy::{Caller, Proxy, ProxyConfig};
+use dive_core::proxy::{Admission, Caller, Proxy, ProxyConfig};
 use dive_core::{Channel, ProxyStatus};
 
 use crate::clock::Clock;
@@ -70,6 +70,11 @@ impl ProxyHost {
     /// A handle with which any thread can attach clients that come by a stream, and not by UDP.
     pub fn entrance(&self) -> Entrance {
         self.entrance.clone()
+    }
+
+    /// Changes whom it admits: see [`Proxy::set_admission`].
+    pub fn set_admission(&mut self, admission: Admission) {
+        self.proxy.set_admission(admission);
     }
 
     /// Its island's interface: `None` while that is away, or without multicast.

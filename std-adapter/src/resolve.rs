@@ -1,25 +1,33 @@
 //! From what a user calls a world to its ticket, and from a token file to whom it admits.
 
+use std::net::SocketAddr;
 use std::path::Path;
 
-use dive_core::Ticket;
 use dive_core::proxy::Admission;
+use dive_core::{Ticket, Url, UrlError};
 
+#[cfg(feature = "sites")]
+use crate::site::ticket_from;
 use crate::user_key::{read_at_most, read_secret};
 use crate::{Error, UserKey};
 
 /// Room for some 200,000 worlds.
 const MAX_TOKEN_FILE: u64 = 16 << 20;
 
-/// The ticket for `world`, which is a name, a ticket, or `@FILE` for a ticket in a file.
+/// The ticket for `world`, which is a name, a ticket, `@FILE` for a ticket in a file, or a URL.
 ///
 /// A name means this user's sealed world, for which the user key is read or made; with `open`
 /// it means the open world. A ticket speaks for itself, and `open` must not contradict it.
 ///
 /// A name also gets this user's token for proxies. An open world does without if there can be no
-/// user key.
+/// user key. A host that enters by name follows [changes of the key](UserKey::change_world_key).
+///
+/// For a `vop://` URL it calls the site, which may take seconds. The URL's path plays no part.
 pub fn resolve_world(world: &str, open: bool) -> Result<Ticket, Error> {
     let ticket = match world.strip_prefix('@') {
+        None if Url::parse(world) != Err(UrlError::Scheme) => {
+            ticket_from(Url::parse(world)?, open)?
+        }
         // An error about that path would print the key.
         Some(path) if path.starts_with(Ticket::PREFIX) => return Err(Error::TicketAsFile),
         Some(path) => read_ticket(Path::new(path))?,
@@ -28,9 +36,9 @@ pub fn resolve_world(world: &str, open: bool) -> Result<Ticket, Error> {
             // This comes first so that a bad name leaves no new user key behind.
             let unsealed = Ticket::open(world)?;
             match (UserKey::load(), open) {
-                (Ok(key), true) => unsealed.with_token_of(key.master_token()),
+                (Ok(key), true) => key.add_token(unsealed).by_name(),
                 (Err(_), true) => unsealed,
-                (key, false) => key?.ticket(world)?,
+                (key, false) => key?.ticket(world)?.by_name(),
             }
         }
     };
@@ -43,9 +51,7 @@ pub fn resolve_world(world: &str, open: bool) -> Result<Ticket, Error> {
 /// Whom a proxy admits: the worlds of a token file, or without one, all of this user's.
 pub fn resolve_admission(tokens: Option<&Path>) -> Result<Admission, Error> {
     let Some(path) = tokens else {
-        let mut admission = Admission::default();
-        admission.add_master(UserKey::load()?.master_token());
-        return Ok(admission);
+        return Ok(UserKey::load()?.tokens().parse().expect("it writes what a proxy reads"));
     };
     // An error about that path would print the secret.
     if path.to_string_lossy().starts_with("dive-token:") {
@@ -54,6 +60,30 @@ pub fn resolve_admission(tokens: Option<&Path>) -> Result<Admission, Error> {
     let text = read_at_most(path, MAX_TOKEN_FILE).map_err(Error::file("read the tokens", path))?;
     let admission = String::from_utf8_lossy(&text).parse();
     admission.map_err(|cause| Error::TokenFile { path: path.to_owned(), cause })
+}
+
+/// The `HOST:PORT` of a site that is given as `HOST[:PORT]`, or by a URL.
+pub fn site_name(site: &str) -> Result<String, Error> {
+    let has_scheme = Url::parse(site) != Err(UrlError::Scheme);
+    let url = format!(
+        "{}{}/world",
+        if has_scheme { "" } else { Url::SCHEME },
+        site.trim_end_matches('/')
+    );
+    Ok(site_of(Url::parse(&url)?))
+}
+
+pub(crate) fn site_of(url: Url<'_>) -> String {
+    let (host, port) = (url.host().to_ascii_lowercase(), url.port().unwrap_or(Url::PORT));
+    match host.parse() {
+        Ok(address) => SocketAddr::new(address, port).to_string(),
+        Err(_) => format!("{host}:{port}"),
+    }
+}
+
+#[cfg(not(feature = "sites"))]
+fn ticket_from(_: Url<'_>, _: bool) -> Result<Ticket, Error> {
+    Err(Error::NoSites)
 }
 
 fn read_ticket(path: &Path) -> Result<Ticket, Error> {

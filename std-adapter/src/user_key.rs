@@ -8,8 +8,8 @@ use std::{env, fmt};
 use dive_core::{MasterToken, Ticket, WorldKey};
 use hkdf::Hkdf;
 use sha2::Sha256;
-use tempfile::{NamedTempFile, TempPath};
 
+use crate::rekeying::Change;
 use crate::{Error, private};
 
 const FILE_NAME: &str = "user.key";
@@ -23,7 +23,10 @@ const MAX_SECRET_FILE: u64 = 4096;
 
 /// One user's secret. Programs that share it meet in sealed worlds by name alone.
 #[derive(Clone)]
-pub struct UserKey([u8; 32]);
+pub struct UserKey {
+    secret: [u8; 32],
+    pub(crate) changes: Vec<Change>,
+}
 
 impl UserKey {
     /// Reads this user's key, making it at first use.
@@ -44,7 +47,7 @@ impl UserKey {
         let text = text.map_err(Error::file("read the user key", &path))?;
         let mut key = [0; 32];
         match hex::decode_to_slice(text.trim_ascii(), &mut key) {
-            Ok(()) => Ok(Self(key)),
+            Ok(()) => Ok(Self { secret: key, changes: Change::read_all(directory)? }),
             // The decoder's own message would quote part of the file.
             Err(_) => Err(Error::CorruptUserKey(path)),
         }
@@ -60,9 +63,10 @@ impl UserKey {
         Ok(base.ok_or(Error::NoConfigDirectory)?.join("dive"))
     }
 
-    /// The key of this user's world called `name`. It reveals nothing about any other.
+    /// The present key of this user's world called `name`. It reveals nothing about any other.
     pub fn world_key(&self, name: &str) -> WorldKey {
-        WorldKey::from_bytes(self.derive(WORLD_KEY_SALT, name))
+        let first = || WorldKey::from_bytes(self.derive(WORLD_KEY_SALT, name));
+        self.last_change(name).map_or_else(first, |change| change.world_key(self))
     }
 
     /// What a proxy needs to admit this user's worlds. It reveals nothing about their keys.
@@ -72,12 +76,17 @@ impl UserKey {
 
     /// The ticket of this user's sealed world called `name`, with its token.
     pub fn ticket(&self, name: &str) -> Result<Ticket, Error> {
-        Ok(Ticket::sealed(name, self.world_key(name))?.with_token_of(self.master_token()))
+        Ok(self.add_token(Ticket::sealed(name, self.world_key(name))?))
     }
 
-    fn derive(&self, salt: &[u8], name: &str) -> [u8; 16] {
+    pub(crate) fn add_token(&self, ticket: Ticket) -> Ticket {
+        let changed = self.last_change(ticket.name()).map(|change| change.master_token(self));
+        ticket.with_token_of(changed.unwrap_or_else(|| self.master_token()))
+    }
+
+    pub(crate) fn derive(&self, salt: &[u8], name: &str) -> [u8; 16] {
         let mut derived = [0; 16];
-        Hkdf::<Sha256>::new(Some(salt), &self.0)
+        Hkdf::<Sha256>::new(Some(salt), &self.secret)
             .expand(name.as_bytes(), &mut derived)
             .expect("HKDF-SHA256 can give 16 bytes");
         derived
@@ -111,19 +120,8 @@ fn create(directory: &Path, path: &Path) -> io::Result<()> {
 
     let mut key = [0; 32];
     getrandom::fill(&mut key)?;
-    let mut file = private_draft(directory)?;
-    writeln!(file, "{}", hex::encode(key))?;
-    file.as_file().sync_all()?;
-    match file.persist_noclobber(path) {
-        Err(failed) if failed.error.kind() != ErrorKind::AlreadyExists => Err(failed.error),
+    match private::create(path, |file| writeln!(file, "{}", hex::encode(key))) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
         _ => Ok(()),
     }
-}
-
-/// A temporary file that only this user can read. `tempfile` could name it, but asks for the
-/// thread's handle to do so, which on a C program's main thread is never freed.
-fn private_draft(directory: &Path) -> io::Result<NamedTempFile> {
-    let path = directory.join(format!(".{FILE_NAME}.{:016x}", getrandom::u64()?));
-    let file = private::file().create_new(true).open(&path)?;
-    Ok(NamedTempFile::from_parts(file, TempPath::try_from_path(path)?))
 }

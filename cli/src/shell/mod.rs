@@ -66,6 +66,10 @@ pub(crate) fn run(view: &ViewArgs, assurance: Assurance, json: bool) -> Result<E
     };
     session.assurance = assurance;
     session.host.messenger().set_listening(true);
+    let mut cursor = Cursor::default();
+    if let Some(path) = view.world.path() {
+        cursor.run(Verb::Enter(&path), &mut session.host)?;
+    }
     let is_typed = io::stdin().is_terminal();
     let _terminal = is_typed.then(editor::SavedTerminal::new);
     let (sender, receiver) = mpsc::sync_channel(1);
@@ -80,8 +84,7 @@ pub(crate) fn run(view: &ViewArgs, assurance: Assurance, json: bool) -> Result<E
     })?;
 
     let printer = Printer { out: output::stdout(), json, is_typed, line: 0, has_failed: false };
-    let mut shell =
-        Shell { session, cursor: Cursor::default(), journey: Journey::default(), printer };
+    let mut shell = Shell { session, cursor, journey: Journey::default(), printer };
     let served = shell.serve(&receiver).and_then(|()| Ok(shell.printer.out.flush()?));
     shell.session.leave().and(shell.journey.end())?;
     match served {
@@ -189,7 +192,7 @@ impl Shell {
                 if verb.blocks() {
                     self.printer.out.flush()?;
                 }
-                self.session.run(verb, &mut self.cursor)
+                self.session.run_anywhere((syntax, &operands), verb, &mut self.cursor)
             }
         });
         self.printer.print(result)?;

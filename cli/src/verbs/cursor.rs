@@ -139,6 +139,10 @@ impl Cursor {
         Ok(Reply::Done)
     }
 
+    pub(crate) fn id(&self) -> EntityId {
+        self.here
+    }
+
     /// The current entity, unless it was destroyed or hidden.
     pub(crate) fn entity<'a>(&self, world: &'a World) -> Option<Entity<'a>> {
         world.entity(self.here)

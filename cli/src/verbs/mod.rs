@@ -248,6 +248,19 @@ impl<'a> Verb<'a> {
             || matches!(self, Self::Own(_) | Self::Post { .. } | Self::Receive(_) | Self::Answer(_))
     }
 
+    /// Whether it changes the world, of those that can be done at another site.
+    pub(crate) fn writes(&self) -> bool {
+        matches!(
+            self,
+            Self::Make { .. }
+                | Self::Set { .. }
+                | Self::Unset { .. }
+                | Self::Remove(_)
+                | Self::Occlude(_)
+                | Self::Type(TypeVerb::Remove { .. })
+        )
+    }
+
     /// Whether it ends only once every group in view has been caught up on.
     pub(crate) fn waits(&self) -> bool {
         matches!(self, Self::Sync { .. } | Self::Group { .. } | Self::Join(_) | Self::Aura(_))

@@ -31,7 +31,7 @@ struct Lane {
 
 impl Conduit {
     /// Two ends, each of which holds up to `room` frames.
-    fn pair(room: usize) -> (Self, Self) {
+    pub(super) fn pair(room: usize) -> (Self, Self) {
         let lane = || Lane { frames: VecDeque::new(), room, bell: None, is_closed: false };
         let [there, back] = [lane(), lane()].map(|lane| Arc::new(Mutex::new(lane)));
         (
@@ -91,14 +91,10 @@ impl fmt::Debug for Conduit {
 /// Lets any thread attach clients to a [`ProxyHost`](crate::ProxyHost) without a UDP socket.
 #[derive(Clone, Debug)]
 pub struct Entrance {
-    news: Arc<Mutex<News>>,
+    attached: Arc<Mutex<Vec<(Address, Conduit)>>>,
+    /// The conduits that have news. Their bells hold this, and so it must not hold them.
+    rung: Arc<Mutex<Vec<Address>>>,
     waker: Waker,
-}
-
-#[derive(Debug, Default)]
-struct News {
-    attached: Vec<(Address, Conduit)>,
-    rung: Vec<Address>,
 }
 
 impl Entrance {
@@ -117,12 +113,12 @@ impl Entrance {
     pub(crate) fn take_in(&self, from: SocketAddr, conduit: Conduit) -> Address {
         let mut address = to_core(from);
         address.0[IS_CONDUIT] = 1;
-        let (news, waker) = (Arc::downgrade(&self.news), self.waker.clone());
+        let (rung, waker) = (self.rung.clone(), self.waker.clone());
         conduit.on_arrival(move || {
-            news.upgrade().iter().for_each(|news| lock(news).rung.push(address));
+            lock(&rung).push(address);
             waker.ring();
         });
-        lock(&self.news).attached.push((address, conduit));
+        lock(&self.attached).push((address, conduit));
         self.waker.ring();
         address
     }
@@ -136,21 +132,19 @@ pub(super) struct Conduits {
 
 impl Conduits {
     pub(super) fn new(waker: Waker) -> Self {
-        Self { entrance: Entrance { news: Arc::default(), waker }, open: HashMap::new() }
+        let entrance = Entrance { attached: Arc::default(), rung: Arc::default(), waker };
+        Self { entrance, open: HashMap::new() }
     }
 
     /// Says whether `to` is a conduit's address, and if so passes the frame on.
     pub(super) fn carry(&self, to: Address, frame: &[u8]) -> bool {
-        let is_conduit = to.0[IS_CONDUIT] != 0;
-        if is_conduit && let Some(conduit) = self.open.get(&to) {
-            conduit.send(frame);
-        }
-        is_conduit
+        is_conduit(to).then(|| self.open.get(&to).map(|conduit| conduit.send(frame))).is_some()
     }
 
     /// Gives `deliver` a bounded share of what waits in each.
     pub(super) fn receive(&mut self, mut deliver: impl FnMut(Address, &mut [u8])) {
-        let News { attached, mut rung } = mem::take(&mut *lock(&self.entrance.news));
+        let mut rung = mem::take(&mut *lock(&self.entrance.rung));
+        let attached = mem::take(&mut *lock(&self.entrance.attached));
         rung.extend(attached.iter().map(|&(address, _)| address));
         self.open.extend(attached);
         rung.sort_unstable_by_key(|address| address.0);
@@ -160,13 +154,17 @@ impl Conduits {
             let is_closed = conduit.is_closed();
             let frames = std::iter::from_fn(|| conduit.receive()).take(SHARE);
             if frames.map(|mut frame| deliver(from, &mut frame)).count() == SHARE {
-                lock(&self.entrance.news).rung.push(from);
+                lock(&self.entrance.rung).push(from);
                 self.entrance.waker.ring();
             } else if is_closed {
                 self.open.remove(&from);
             }
         }
     }
+}
+
+pub(crate) fn is_conduit(address: Address) -> bool {
+    address.0[IS_CONDUIT] != 0
 }
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

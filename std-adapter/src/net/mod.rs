@@ -27,11 +27,16 @@ use dive_core::{Address, Channel, ProxyStatus};
 
 pub use self::address::from_core;
 use self::capture::Capture;
+pub(crate) use self::conduit::is_conduit;
+#[cfg(any(feature = "sites", feature = "store"))]
+pub(crate) use self::conduit::lock;
 pub use self::conduit::{Conduit, Entrance};
 pub use self::interface::{Interface, InterfaceChoice};
 use self::link::Link;
 pub(crate) use self::machine::Machine;
 use self::multicast::Multicast;
+#[cfg(feature = "sites")]
+pub(crate) use self::named::callable;
 pub(crate) use self::named::hopefulness;
 use self::outbox::{Hop, Outbox};
 pub use self::outlet::Outlet;
@@ -336,6 +341,11 @@ impl Network {
 
     pub(crate) fn wide(&self) -> &Wide {
         &self.wide
+    }
+
+    #[cfg(feature = "sites")]
+    pub(crate) fn wide_mut(&mut self) -> &mut Wide {
+        &mut self.wide
     }
 
     pub(crate) fn counters(&self) -> SocketCounters {

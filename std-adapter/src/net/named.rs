@@ -28,6 +28,12 @@ impl Named {
         Self { name: name.into(), addresses, looking: None, look_at }
     }
 
+    /// One whose name is only for people.
+    #[cfg(feature = "sites")]
+    pub(super) fn fixed(name: &str, address: Address) -> Self {
+        Self { look_at: None, ..Self::new(name, vec![address]) }
+    }
+
     /// The best that any of its addresses has said.
     pub(super) fn status(&self, of: impl Fn(Address) -> Option<ProxyStatus>) -> ProxyStatus {
         let all = self.addresses.iter().filter_map(|&address| of(address));
@@ -67,7 +73,7 @@ fn misspelt(why: &str) -> io::Error {
 }
 
 /// The addresses at which to call `name`.
-pub(super) fn callable(name: &str) -> io::Result<Vec<SocketAddr>> {
+pub(crate) fn callable(name: &str) -> io::Result<Vec<SocketAddr>> {
     let found = look_up(name)?;
     match found.iter().any(|to| to.port() == 0) {
         true => Err(misspelt("its port cannot be 0")),

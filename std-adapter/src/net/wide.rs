@@ -76,6 +76,17 @@ impl Wide {
         self.conduits.get_or_insert_with(|| Conduits::new(reactor.waker())).entrance.clone()
     }
 
+    /// Adds a proxy that is at the other end of the conduit that this returns.
+    #[cfg(feature = "sites")]
+    pub(crate) fn add_conduit(&mut self, reactor: &Reactor, name: &str) -> super::Conduit {
+        // About what a socket's buffer would hold.
+        let (near, far) = super::Conduit::pair(2_048);
+        let nowhere = (Ipv4Addr::UNSPECIFIED, self.named.len() as u16).into();
+        let address = self.entrance(reactor).take_in(nowhere, near);
+        self.named.push(Named::fixed(name, address));
+        far
+    }
+
     /// Says whether `to` is a conduit's address, and if so passes the frame on.
     #[inline]
     pub(super) fn carry(&self, to: Address, frame: &[u8]) -> bool {

@@ -3,13 +3,15 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use dive_core::Ticket;
 
 use super::StoreError;
 use super::database::Database;
 use super::manifest::Manifest;
-use crate::private;
+use crate::net::lock;
+use crate::private::{self, sync_directory as sync};
 use crate::user_key::read_secret;
 
 const LOCK: &str = "lock";
@@ -23,6 +25,7 @@ const DATABASE_DRAFT: &str = "world.redb.new";
 pub(super) struct Directory {
     path: PathBuf,
     lock: File,
+    watch: Watch,
 }
 
 impl Directory {
@@ -37,15 +40,19 @@ impl Directory {
         })?;
         let lock = private::file().create(true).truncate(false).open(path.join(LOCK))?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { path: path.into(), lock }),
+            Ok(()) => Ok(Self { path: path.into(), lock, watch: Watch::default() }),
             Err(TryLockError::WouldBlock) => Err(StoreError::InUse),
             Err(TryLockError::Error(error)) => Err(error.into()),
         }
     }
 
-    /// Checks that the store is this world's, or makes one if there is none. Returns its manifest
-    /// and the path of its database.
-    pub(super) fn claim(&self, ticket: &Ticket) -> Result<(Manifest, PathBuf), StoreError> {
+    /// Has `admit` check the store's manifest, or makes a store if there is none. Returns the
+    /// manifest and the path of the database.
+    pub(super) fn claim(
+        &self,
+        ticket: &Ticket,
+        admit: impl FnOnce(&Manifest) -> Result<(), StoreError>,
+    ) -> Result<(Manifest, PathBuf), StoreError> {
         let [database, draft] = [DATABASE, DATABASE_DRAFT].map(|name| self.path.join(name));
         // A link that leads nowhere must not pass for a store that was never made.
         let exists = |name| self.path.join(name).symlink_metadata().is_ok();
@@ -62,7 +69,7 @@ impl Directory {
                 _ => return Err(error.into()),
             },
         };
-        manifest.admit(ticket)?;
+        admit(&manifest)?;
         if !exists(DATABASE) && exists(DATABASE_DRAFT) {
             fs::rename(draft, &database)?;
             sync(&self.path)?;
@@ -76,7 +83,27 @@ impl Directory {
         Ok((manifest, database))
     }
 
+    pub(super) fn is_store(path: &Path) -> io::Result<()> {
+        path.join(MANIFEST).metadata().map(drop)
+    }
+
+    /// A crash leaves the old manifest or the new, and the database is the same under both.
+    pub(super) fn rewrite(&self, manifest: &Manifest) -> Result<(), StoreError> {
+        self.watch.check()?;
+        // The writer must not find the manifest gone in between.
+        let mut watched = lock(&self.watch.0);
+        let text = manifest.to_text();
+        private::replace(&self.path.join(MANIFEST), |file| file.write_all(text.as_bytes()))?;
+        *watched = self.open_files()?;
+        Ok(())
+    }
+
     pub(super) fn watch(&self) -> io::Result<Watch> {
+        *lock(&self.watch.0) = self.open_files()?;
+        Ok(self.watch.clone())
+    }
+
+    fn open_files(&self) -> io::Result<Vec<(&'static str, File)>> {
         let mut files = Vec::new();
         for name in [DATABASE, MANIFEST] {
             let file = File::open(self.path.join(name))?;
@@ -85,7 +112,7 @@ impl Directory {
                 files.push((name, file));
             }
         }
-        Ok(Watch(files))
+        Ok(files)
     }
 
     /// Once the manifest has its name the store exists, and the database has only to be renamed.
@@ -117,12 +144,12 @@ impl Drop for Directory {
 
 /// A store's files, as they were opened. One that has been removed still takes writes, and loses
 /// them all when it is closed.
-#[derive(Default)]
-pub(super) struct Watch(Vec<(&'static str, File)>);
+#[derive(Clone, Default)]
+pub(super) struct Watch(Arc<Mutex<Vec<(&'static str, File)>>>);
 
 impl Watch {
     pub(super) fn check(&self) -> Result<(), StoreError> {
-        self.0.iter().try_for_each(|(name, file)| match has_name(file)? {
+        lock(&self.0).iter().try_for_each(|(name, file)| match has_name(file)? {
             true => Ok(()),
             false => Err(StoreError::damaged(format_args!("{name} was removed while in use"))),
         })
@@ -137,9 +164,4 @@ fn has_name(file: &File) -> io::Result<bool> {
 #[cfg(not(unix))]
 fn has_name(_: &File) -> io::Result<bool> {
     Ok(true)
-}
-
-/// Puts a directory's names on disk. Windows has no such call.
-fn sync(directory: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(directory)?.sync_all() } else { Ok(()) }
 }

@@ -11,6 +11,8 @@ use super::StoreError;
 const FORMAT: u64 = 1;
 const TITLE: &str = "dive store ";
 const OPEN: &str = "open";
+pub(super) const ANOTHER_KEY: &str =
+    "has another key; if that was changed, see `dive adopt --help`";
 
 pub(super) struct Manifest {
     world: String,
@@ -26,6 +28,15 @@ impl Manifest {
         getrandom::fill(&mut id).map_err(std::io::Error::from)?;
         let id = hex::encode(id);
         Ok(Self { world: ticket.name().into(), key_check: key_check(ticket, &id), id })
+    }
+
+    /// The same store, for a world whose key has changed.
+    pub(super) fn with_key_of(&self, ticket: &Ticket) -> Self {
+        Self {
+            world: self.world.clone(),
+            id: self.id.clone(),
+            key_check: key_check(ticket, &self.id),
+        }
     }
 
     pub(super) fn parse(bytes: &[u8]) -> Result<Self, StoreError> {
@@ -54,7 +65,7 @@ impl Manifest {
             (ours, theirs) if ours == theirs => Ok(()),
             (OPEN, _) => Err(StoreError::OtherKey("is open")),
             (_, OPEN) => Err(StoreError::OtherKey("is sealed")),
-            _ => Err(StoreError::OtherKey("has another key")),
+            _ => Err(StoreError::OtherKey(ANOTHER_KEY)),
         }
     }
 }

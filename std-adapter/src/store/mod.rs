@@ -7,6 +7,7 @@ mod database;
 mod directory;
 mod error;
 mod manifest;
+mod rekeying;
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -14,10 +15,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use dive_core::{Batch, Config, Loader, Peer, Seed};
+use dive_core::{Batch, Config, Loader, Peer, Seed, Ticket};
 
 pub use self::error::StoreError;
-use self::{database::Database, directory::Directory};
+pub use self::rekeying::adopt_store;
+use self::rekeying::{check_age, retired_for};
+use self::{database::Database, directory::Directory, manifest::Manifest};
 use crate::clock::Clock;
 use crate::{Error, Waker};
 
@@ -34,7 +37,8 @@ pub(crate) struct Store {
     report: Report,
     is_writing: bool,
     failure: Option<StoreError>,
-    _directory: Directory,
+    directory: Directory,
+    manifest: Manifest,
 }
 
 impl Store {
@@ -49,12 +53,19 @@ impl Store {
         let loader = Loader::new(config, seed)?;
         let open = || -> Result<_, StoreError> {
             let directory = Directory::lock(path)?;
-            let (manifest, file) = directory.claim(&ticket)?;
+            let mut retired = None;
+            let admit =
+                |manifest: &Manifest| retired_for(manifest, &ticket).map(|age| retired = age);
+            let (manifest, file) = directory.claim(&ticket, admit)?;
             let (mut database, loader, absence) = Database::load(&file, &manifest.id, loader)?;
             database.watch = directory.watch()?;
-            Ok((directory, database, loader, absence))
+            if let Some(retired) = retired {
+                check_age(absence, retired)?;
+                directory.rewrite(&manifest.with_key_of(&ticket))?;
+            }
+            Ok((directory, manifest, database, loader, absence))
         };
-        let (_directory, database, loader, absence) =
+        let (directory, manifest, database, loader, absence) =
             open().map_err(|cause| Error::Store { path: path.into(), cause })?;
 
         let ((sender, batches), report) = (mpsc::channel(), Report::default());
@@ -67,7 +78,7 @@ impl Store {
         let thread = thread::Builder::new().name("dive store".into()).spawn(work);
         let writer = Some((sender, thread.map_err(Error::io("start the store's thread"))?));
         let (path, failure) = (path.into(), None);
-        let store = Self { path, writer, report, is_writing: false, failure, _directory };
+        let store = Self { path, writer, report, is_writing: false, failure, directory, manifest };
         Ok((store, loader.start(clock.read(), absence.into())))
     }
 
@@ -87,6 +98,13 @@ impl Store {
             }
         }
         Ok(())
+    }
+
+    /// Follows its peer to a new key.
+    pub(crate) fn change_key(&mut self, ticket: &Ticket) -> Result<(), Error> {
+        self.directory
+            .rewrite(&self.manifest.with_key_of(ticket))
+            .map_err(|cause| self.error(cause))
     }
 
     /// Writes all that is left, however long that takes.

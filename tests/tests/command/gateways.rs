@@ -6,7 +6,7 @@ use dive_tests::lab::eventually;
 use super::*;
 
 impl Running {
-    fn ask(&mut self, line: &str) -> Json {
+    pub(super) fn ask(&mut self, line: &str) -> Json {
         self.type_in(&format!("{line}\n"));
         self.next_json()
     }

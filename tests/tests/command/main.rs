@@ -13,6 +13,7 @@ mod recording;
 mod scenes;
 mod scripts;
 mod serial;
+mod sites;
 mod soundscape;
 mod store;
 mod streams;

@@ -1,0 +1,229 @@
+//! Changing the key of one of the user's worlds, and noticing that it was changed.
+//!
+//! One file, beside the user key, has a line for each change. The line holds both what the new key
+//! derives from and who is shut out, so nobody can know of the one without the other.
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+use std::{fmt, fs, thread};
+
+use dive_core::proxy::Admission;
+use dive_core::{MasterToken, Ticket, WorldKey};
+
+use crate::user_key::read_at_most;
+use crate::{Error, UserKey, private};
+
+const FILE: &str = "changed-keys";
+const LOCK: &str = "changed-keys.lock";
+const MAX_FILE: u64 = 16 << 20;
+const NOBODY: &str = "-";
+
+/// How long after a change the old key may still be in honest use. Changing a key waits this out,
+/// and a replica that has taken anything under the old key since is not carried over.
+pub(crate) const GRACE: Duration = Duration::from_secs(2);
+/// How stale a running peer's knowledge of the file may be.
+pub(crate) const LOOK_EVERY: Duration = Duration::from_millis(100);
+
+/// Whom a certificate is for, as a hash of its subject. A renewed certificate has the same one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Subject(pub(crate) [u8; 16]);
+
+/// One line of the file.
+#[derive(Clone)]
+pub(crate) struct Change {
+    /// Random and not a count, so that losing the file never leads to a key that was used before.
+    salt: [u8; 16],
+    at: SystemTime,
+    shut_out: Vec<Subject>,
+    world: String,
+}
+
+impl Change {
+    fn parse(line: &str) -> Option<Self> {
+        let bytes = |digits: &str| hex::decode(digits).ok()?.try_into().ok();
+        let mut fields = line.splitn(4, ' ');
+        let salt = bytes(fields.next()?)?;
+        let at = Duration::from_micros(fields.next()?.parse().ok()?);
+        let subjects = fields.next()?.split(',').filter(|&digits| digits != NOBODY);
+        let shut_out = subjects.map(|digits| bytes(digits).map(Subject)).collect::<Option<_>>()?;
+        let world = Ticket::open(fields.next()?).ok()?.name().into();
+        Some(Self { salt, at: SystemTime::UNIX_EPOCH.checked_add(at)?, shut_out, world })
+    }
+
+    /// Reads every change. A damaged file is an error, since the old keys would come back.
+    pub(crate) fn read_all(directory: &Path) -> Result<Vec<Self>, Error> {
+        let path = directory.join(FILE);
+        let text = match read_at_most(&path, MAX_FILE) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            read => read.map_err(Error::file("read the changes of keys", &path))?,
+        };
+        let text = str::from_utf8(&text).ok().filter(|text| text.ends_with('\n'));
+        let lines = text.map(|text| text.trim_start_matches('\u{feff}').lines());
+        let changes =
+            lines.and_then(|all| all.filter(|l| !l.is_empty()).map(Self::parse).collect());
+        changes.ok_or(Error::CorruptKeyChanges(path))
+    }
+
+    pub(crate) fn world_key(&self, user: &UserKey) -> WorldKey {
+        WorldKey::from_bytes(self.derive(user, b"dive changed key 1"))
+    }
+
+    /// Not the user's master token, from which a proxy would derive the old token too.
+    pub(crate) fn master_token(&self, user: &UserKey) -> MasterToken {
+        MasterToken::from_bytes(self.derive(user, b"dive changed token 1"))
+    }
+
+    fn derive(&self, user: &UserKey, purpose: &[u8]) -> [u8; 16] {
+        user.derive(&[purpose, &self.salt].concat(), &self.world)
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let micros = self.at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_micros();
+        let subjects = Vec::from_iter(self.shut_out.iter().map(|subject| hex::encode(subject.0)));
+        let subjects = if subjects.is_empty() { NOBODY.into() } else { subjects.join(",") };
+        writeln!(f, "{} {micros} {subjects} {}", hex::encode(self.salt), self.world)
+    }
+}
+
+impl UserKey {
+    /// Gives the world called `name`, of the user key in `directory`, a new key and a new token.
+    /// Every earlier ticket is then void, and sites never again admit the subjects in `shut_out`.
+    ///
+    /// It returns after two seconds, by which time peers that entered by the world's name have
+    /// followed, with their stores, and so have the clients of their sites.
+    pub fn change_world_key(
+        directory: &Path,
+        name: &str,
+        shut_out: &[Subject],
+    ) -> Result<Ticket, Error> {
+        let (world, path) = (Ticket::open(name)?.name().into(), directory.join(FILE));
+        let mut user = Self::load_from(directory)?;
+        let failed = || Error::file("record the change of key in", &path);
+        let lock = private::file().create(true).truncate(false).open(directory.join(LOCK));
+        let lock = lock.and_then(|file| file.lock().map(|()| file)).map_err(failed())?;
+        user.changes = Change::read_all(directory)?;
+        let mut salt = [0; 16];
+        getrandom::fill(&mut salt).map_err(std::io::Error::from).map_err(failed())?;
+        user.changes.push(Change { salt, at: SystemTime::now(), shut_out: shut_out.into(), world });
+        let text: String = user.changes.iter().map(Change::to_string).collect();
+        private::replace(&path, |file| file.write_all(text.as_bytes())).map_err(failed())?;
+        drop(lock);
+        thread::sleep(GRACE);
+        user.ticket(name)
+    }
+
+    /// The text of a token file that admits all this user's worlds, each by its present token.
+    pub fn tokens(&self) -> String {
+        let mut worlds = Vec::from_iter(self.changes.iter().map(|change| &change.world));
+        worlds.sort_unstable();
+        worlds.dedup();
+        let only = |name: &String| Admission::only_line_for(&self.ticket(name).ok()?);
+        let master = Admission::master_line(self.master_token());
+        Vec::from_iter([master].into_iter().chain(worlds.into_iter().filter_map(only))).join("\n")
+    }
+
+    pub(crate) fn last_change(&self, name: &str) -> Option<&Change> {
+        self.changes.iter().rfind(|change| change.world == name)
+    }
+
+    pub(crate) fn history(&self, name: &str) -> Result<History, Error> {
+        let (mut then, mut history) = (self.clone(), History::of(self.ticket(name)?));
+        then.changes.clear();
+        for change in self.changes.iter().filter(|change| change.world == name) {
+            history.retired.push((then.ticket(name)?, change.at));
+            history.shut_out.extend(&change.shut_out);
+            then.changes = vec![change.clone()];
+        }
+        Ok(history)
+    }
+}
+
+/// All that is known of one world's keys.
+pub(crate) struct History {
+    pub(crate) ticket: Ticket,
+    /// Each earlier one, and when it was replaced.
+    retired: Vec<(Ticket, SystemTime)>,
+    pub(crate) shut_out: Vec<Subject>,
+}
+
+impl History {
+    pub(crate) fn of(ticket: Ticket) -> Self {
+        Self { ticket, retired: Vec::new(), shut_out: Vec::new() }
+    }
+
+    /// How long ago the earlier ticket that passes `test` was replaced.
+    pub(crate) fn retired_for(&self, test: impl Fn(&Ticket) -> bool) -> Option<Duration> {
+        let (_, at) = self.retired.iter().find(|(ticket, _)| test(ticket))?;
+        Some(at.elapsed().unwrap_or_default())
+    }
+}
+
+/// Looks for changes of the key of one of this user's worlds.
+pub(crate) struct KeyWatch {
+    directory: PathBuf,
+    look_at: Instant,
+    /// The file's length when it was last read. Every change makes it longer.
+    seen: u64,
+}
+
+impl KeyWatch {
+    pub(crate) fn new() -> Result<Self, Error> {
+        Ok(Self { directory: UserKey::directory()?, look_at: Instant::now(), seen: 0 })
+    }
+
+    /// The world's keys, if `current` is no longer the last of them. A file that is lost or
+    /// replaced by an older one takes nobody back.
+    pub(crate) fn look(&mut self, current: &Ticket) -> Option<History> {
+        let now = Instant::now();
+        if now < self.look_at {
+            return None;
+        }
+        self.look_at = now + LOOK_EVERY;
+        let len = fs::metadata(self.directory.join(FILE)).ok()?.len();
+        let user = (len != self.seen).then(|| UserKey::load_from(&self.directory))?.ok()?;
+        self.seen = len;
+        let history = user.history(current.name()).ok()?;
+        history.retired_for(|ticket| ticket.key() == current.key()).map(|_| history)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_touches_one_world_and_a_damaged_record_brings_no_old_key_back() {
+        let home = tempfile::tempdir().unwrap();
+        let load = || UserKey::load_from(home.path());
+        let [old, other] = ["big room", "attic"].map(|name| load().unwrap().ticket(name).unwrap());
+        let mut watch =
+            KeyWatch { directory: home.path().into(), look_at: Instant::now(), seen: 0 };
+        let change = |n| UserKey::change_world_key(home.path(), "big room", &[Subject([n; 16])]);
+        thread::scope(|scope| (1..=2).for_each(|n| _ = scope.spawn(move || change(n).unwrap())));
+
+        let history = watch.look(&old).unwrap();
+        assert_eq!(history.ticket, load().unwrap().ticket("big room").unwrap());
+        assert_eq!((history.retired.len(), history.shut_out.len()), (2, 2));
+        for (retired, _) in &history.retired {
+            assert!(retired.key() != history.ticket.key());
+            assert!(retired.token() != history.ticket.token());
+        }
+        assert!(history.retired_for(|ticket| *ticket == old).unwrap() >= GRACE);
+        assert_eq!(load().unwrap().ticket("attic").unwrap(), other);
+
+        let text = fs::read_to_string(home.path().join(FILE)).unwrap();
+        fs::write(home.path().join(FILE), format!("\u{feff}{}", text.replace('\n', "\r\n")))
+            .unwrap();
+        assert_eq!(load().unwrap().ticket("big room").unwrap(), history.ticket);
+        for damaged in ["", &text[..text.len() - 3], &text[1..]] {
+            fs::write(home.path().join(FILE), damaged).unwrap();
+            assert!(matches!(load(), Err(Error::CorruptKeyChanges(_))));
+        }
+        fs::write(home.path().join(FILE), text.split_inclusive('\n').next().unwrap()).unwrap();
+        watch.look_at = Instant::now();
+        assert!(watch.look(&history.ticket).is_none());
+    }
+}
