@@ -46,7 +46,7 @@ fn find_path(command: Command, words: &[OsString]) -> Option<(usize, String, &'s
     let is_path = |id: &str| id.trim_matches(['[', ']']).eq_ignore_ascii_case("path");
     match name {
         "shell" => None,
-        "play" | "osc" => Some((at, path, "--at=")),
+        "play" | "osc" | "opentrack" => Some((at, path, "--at=")),
         "export" => Some((at, path, "--from=")),
         _ if operand.is_some_and(|operand| is_path(operand.get_id().as_str())) => {
             Some((at, path, ""))
