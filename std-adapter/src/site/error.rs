@@ -14,8 +14,8 @@ pub enum SiteError {
     Unreachable(String),
     /// The client does not accept the site's certificate.
     #[error(
-        "the site's certificate {0}{}",
-        if *.0 == CertificateFault::Untrusted { "; a client chooses one with `dive trust`" } else { "" }
+        "the site's certificate {0}{hint}",
+        hint = if *.0 == CertificateFault::Untrusted { "; a client chooses one with `dive trust`" } else { "" }
     )]
     SiteCertificate(CertificateFault),
     /// The site does not accept the client's certificate.
