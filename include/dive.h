@@ -240,6 +240,18 @@ typedef int32_t dive_bool;
 /* An entry for a name server is malformed, or holds a secret. */
 #define DIVE_ERROR_ENTRY 206
 
+/* A site is down, or is none, or links lead through too many. */
+#define DIVE_ERROR_SITE_UNREACHABLE 260
+
+/* The site's certificate or the client's is not accepted: `dive_last_error` says which, and why. */
+#define DIVE_ERROR_CERTIFICATE 261
+
+/* The site has no such world, is full, or was shown neither a certificate nor a ticket. */
+#define DIVE_ERROR_SITE_REFUSED 262
+
+/* The world has another key now, and this peer cannot go on with it. */
+#define DIVE_ERROR_KEY_CHANGED 263
+
 /* The entity is no sound gateway, or the ticket is for another world than it leads to. */
 #define DIVE_ERROR_GATEWAY 220
 
@@ -555,7 +567,8 @@ const char *dive_last_error(void);
  *
  *   "lobby"        this user's sealed world of that name; the first use makes the user key
  *   "dive:..."     a ticket, from `dive invite` or `dive_get_ticket`
- *   "@lobby.txt"   a file that holds a ticket */
+ *   "@lobby.txt"   a file that holds a ticket
+ *   "vop://..."    the world at a site, which is called first; the URL's path plays no part */
 dive_result dive_join(const char *world, dive_peer **peer);
 
 /* Like `dive_join`, but takes settings and returns once any store has been read. Follow it with
@@ -2927,6 +2940,37 @@ dive_result dive_follow(dive_peer *peer,
                         const char *ticket,
                         uint32_t flags,
                         dive_peer **second);
+
+#endif /* DIVE_NO_HOST */
+
+#ifndef DIVE_NO_HOST
+
+/* ================================================================================================
+ * Sites
+ *
+ * `dive_join`, `dive_start` and `dive_invite` take a "vop://" URL as the world, and call its site
+ * with what `dive trust` has kept for it. Such a peer has a thread that keeps a TLS connection. If
+ * it is shut out of the world, every call that waits gives `DIVE_ERROR_KEY_CHANGED`.
+ * ================================================================================================
+ */
+
+/* If `path` is a URL, or leads from the entity `from` through a link to one, this enters the world
+ * there as a visitor, which `second` gets, and `there` gets what the path comes to in that world.
+ * If the path stays in this world, `second` gets NULL, and `there` the same path.
+ *
+ * The visitor shows only what the user keeps for that site. `peer` keeps running, and no failure
+ * affects it. End the visit with `dive_leave`. */
+dive_result dive_visit(dive_peer *peer,
+                       dive_id from,
+                       const char *path,
+                       dive_peer **second,
+                       char *there,
+                       size_t capacity,
+                       size_t *len);
+
+/* Fails with the cause while the peer has no TLS connection to the site that its ticket names. It
+ * goes on by its other ways meanwhile, and keeps calling. */
+dive_result dive_check_site(const dive_peer *peer);
 
 #endif /* DIVE_NO_HOST */
 
