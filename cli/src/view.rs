@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use dive_std::Host;
 use dive_view::{Files, Viewer, with_token};
@@ -33,8 +33,11 @@ impl View {
         };
         viewer.open(&session.host, &options)?;
         announce(&viewer, json)?;
-        let mut trouble = None;
+        let (mut trouble, key) = (None, session.host.peer().ticket().key());
         while session.poll(CHECK_EVERY)? {
+            // Pages are peers of their own, and would stay in the old world with whoever is shut out.
+            let is_same = session.host.peer().ticket().key() == key;
+            ensure!(is_same, "the world's key has changed; start dive view again");
             // An interface that has gone may return, so this is said once and tried again.
             let now = viewer.attend(&mut session.host).err().map(|error| error.to_string());
             if let Some(error) = now.as_ref().filter(|_| now != trouble) {
