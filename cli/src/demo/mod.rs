@@ -1,7 +1,8 @@
 //! `dive demo`: several peers in one process, on real sockets, through a relay that loses
-//! datagrams. Nothing leaves 127.0.0.1, and no file is touched but the one for `--pcap`.
+//! datagrams. Nothing leaves 127.0.0.1, and no file is written but the one for `--pcap`.
 
 mod actor;
+mod garden;
 mod screen;
 
 use std::hash::{DefaultHasher, Hasher};
@@ -12,24 +13,30 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use clap::{Args, value_parser};
 use dive_std::{Config, Host, Options, Relay, Ticket, WorldKey};
+use dive_view::{Files, Viewer, with_token};
 use serde::Serialize;
 
 use crate::output::{self, note};
 use crate::signals;
 use crate::traffic::CaptureWatch;
 use crate::verbs::Reply;
+use crate::view;
 use actor::{Actor, NAMES};
 use screen::Screen;
 
 const FRAME: Duration = Duration::from_millis(33);
+const LENGTH: Duration = Duration::from_secs(10);
 /// How long the peers get to agree once they stop writing. The loss goes on meanwhile.
 const SETTLE: Duration = Duration::from_secs(15);
 
 #[derive(Args)]
 pub(crate) struct Demo {
-    /// How long the world moves
-    #[arg(long, value_name = "N", default_value = "10", value_parser = parse_seconds)]
-    seconds: Duration,
+    /// Make a world to look at, serve the browser viewer for it, and print its URL
+    #[arg(long)]
+    view: bool,
+    /// How long the world moves [default: 10; with --view, until Ctrl-C]
+    #[arg(long, value_name = "N", value_parser = parse_seconds)]
+    seconds: Option<Duration>,
     /// How many peers there are
     #[arg(long, value_name = "N", default_value_t = 4)]
     #[arg(value_parser = value_parser!(u8).range(2..=NAMES.len() as i64))]
@@ -49,14 +56,17 @@ fn parse_seconds(text: &str) -> Result<Duration> {
 
 impl Demo {
     pub(crate) fn run(self, json: bool) -> Result<()> {
-        let mut stage = Stage::new(self.peers.into(), self.loss)?;
+        let listen = || Viewer::listen("127.0.0.1:0", Files::installed()?);
+        let viewer = self.view.then(listen).transpose()?;
+        let mut stage = Stage::new(self.peers.into(), self.loss, viewer)?;
         stage.admit(self.pcap.clone())?;
         signals::catch(stage.actors[0].host.waker());
         let (address, Self { peers, loss, .. }) = (stage.relay.address(), &self);
         note(format_args!(
             "ready at {address}: {peers} peers in a sealed world, with {loss}% loss"
         ));
-        stage.perform(self.seconds)?;
+        stage.open_garden(json)?;
+        stage.perform(self.seconds.unwrap_or(if self.view { Duration::MAX } else { LENGTH }))?;
         let outcome = stage.settle()?;
         CaptureWatch::default().report(stage.actors[0].host.capture_error());
         // Nobody stays, so there is nobody to hand over to.
@@ -79,19 +89,21 @@ struct Stage {
     seats: usize,
     actors: Vec<Actor>,
     screen: Option<Screen>,
+    viewer: Option<Viewer>,
 }
 
 impl Stage {
-    fn new(seats: usize, loss_percent: u8) -> Result<Self> {
+    fn new(seats: usize, loss_percent: u8, viewer: Option<Viewer>) -> Result<Self> {
         let mut key = [0; 16];
         getrandom::fill(&mut key).map_err(anyhow::Error::msg)?;
         let seed = getrandom::u64().map_err(anyhow::Error::msg)?;
         Ok(Self {
-            ticket: Ticket::sealed("demo", WorldKey::from_bytes(key))?,
+            ticket: with_token(Ticket::sealed("demo", WorldKey::from_bytes(key))?)?,
             relay: Relay::start(f32::from(loss_percent) / 100.0, seed)?,
             seats,
             actors: Vec::new(),
-            screen: Screen::new(),
+            screen: Screen::new().filter(|_| viewer.is_none()),
+            viewer,
         })
     }
 
@@ -102,18 +114,34 @@ impl Stage {
             config.patience = FRAME.into();
         }
         let host = Host::start(config, Options { pcap, ..Options::relay(self.relay.address()) })?;
-        self.actors.push(Actor::new(self.actors.len(), host));
+        let mut actor = Actor::new(self.actors.len(), host);
+        if self.viewer.is_some() {
+            actor.enter_garden()?;
+        }
+        self.actors.push(actor);
         Ok(())
     }
 
-    /// Moves the world. The last peer joins a third of the way through, and has to catch up.
+    /// If there is a viewer, has the first peer make the garden and let pages in.
+    fn open_garden(&mut self, json: bool) -> Result<()> {
+        let (Some(viewer), host) = (&mut self.viewer, &mut self.actors[0].host) else {
+            return Ok(());
+        };
+        garden::plant(&mut host.edit())?;
+        viewer.open(host, &Options::relay(self.relay.address()))?;
+        view::announce(viewer, json)
+    }
+
+    /// Moves the world. The last peer joins late, and has to catch up.
     fn perform(&mut self, length: Duration) -> Result<()> {
         let start = Instant::now();
         let mut next_note = Duration::from_secs(1);
         for frame in 0.. {
             let elapsed = start.elapsed();
             let is_over = elapsed >= length || signals::should_stop();
-            while self.actors.len() < self.seats - usize::from(!is_over && elapsed < length / 3) {
+            while self.actors.len()
+                < self.seats - usize::from(!is_over && elapsed < length.min(LENGTH) / 3)
+            {
                 self.admit(None)?;
             }
             for actor in &mut self.actors {
@@ -123,11 +151,14 @@ impl Stage {
                 break;
             }
             let status = self.status(&format!("{:.0} s", elapsed.as_secs_f64()));
-            if self.screen.is_none() && elapsed >= next_note {
+            if self.screen.is_none() && self.viewer.is_none() && elapsed >= next_note {
                 next_note += Duration::from_secs(1);
                 note(&status);
             }
             self.show(&status)?;
+            if let Some(viewer) = &mut self.viewer {
+                viewer.attend(&mut self.actors[0].host)?;
+            }
             self.run_until(start + FRAME * (frame + 1))?;
         }
         Ok(())
