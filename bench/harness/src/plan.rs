@@ -24,7 +24,7 @@ pub enum Library {
 
 #[derive(Args)]
 pub struct Plan {
-    /// How many times each timing is taken [default: 7; 5 on the network; 3 in `store`; 1 in `wide`]
+    /// How many times each timing is taken [default: 7; 5 on the network; 3 in `store` and `viewer`; 1 in `wide`]
     #[arg(long)]
     rounds: Option<NonZeroUsize>,
     /// Run only these beside libdive; `--only libdive` runs it alone

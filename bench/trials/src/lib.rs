@@ -12,6 +12,7 @@ pub mod proxy;
 mod scene;
 pub mod store;
 mod trial;
+pub mod viewer;
 pub mod wide;
 
 use std::hash::Hash;

@@ -11,6 +11,7 @@ mod skeleton;
 mod soundscape;
 mod store;
 mod tracker;
+mod viewer;
 mod wide;
 
 use anyhow::Result;
@@ -41,6 +42,8 @@ pub enum Section {
     Soundscape,
     /// How the cost of other workloads grows with their size, through Rust, C and the command; needs root and the recordings
     Wide,
+    /// A frame of the browser viewer with 10,000 moving entities; needs root, Node and Chromium
+    Viewer,
 }
 
 impl Section {
@@ -56,6 +59,7 @@ impl Section {
             Self::Python => python::rows(plan),
             Self::Soundscape => soundscape::rows(plan),
             Self::Wide => wide::rows(plan),
+            Self::Viewer => viewer::rows(plan),
         }
     }
 }
