@@ -37,7 +37,7 @@ export interface Frame {
   readonly handles: Uint32Array;
   /** Relative to the parent, with links followed and the steps between updates smoothed. */
   readonly transforms: Float64Array;
-  /** 1 if the pose cannot be trusted: it is occluded, or its writer fell silent in mid-motion. */
+  /** 1 if the pose cannot be trusted: it is occluded, or its writer fell silent in mid-stream. */
   readonly stale: Uint8Array;
 }
 

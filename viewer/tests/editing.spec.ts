@@ -9,6 +9,8 @@ import { paths } from "./user";
 
 declare const dive: App;
 
+test.use({ paints: false });
+
 test("a user adds a shape, edits it in the inspector, and deletes it", async ({ lab }) => {
   const shell = await lab.shell();
   const page = await lab.open(await lab.view());
@@ -71,6 +73,7 @@ test("the tree of a large world has few elements, and the aura chooses groups", 
   await expect(page.getByText("Groups: 1 of 1 joined")).toBeVisible();
   await standAt(0);
   await expect.poll(seesStatue).toBe(false);
+  await expect(page.getByText("Groups: 0 of 1 joined")).toBeVisible();
   await page.locator("#network").getByRole("button", { name: "far" }).click();
   await expect.poll(seesStatue).toBe(true);
   await expect(page.locator("#network dd").first()).toHaveText("2");

@@ -73,7 +73,10 @@ export class Lab {
   private readonly pages: Page[] = [];
   private proxy: Promise<string> | undefined;
 
-  constructor(private readonly browser: Browser) {}
+  constructor(
+    private readonly browser: Browser,
+    private readonly paints: boolean,
+  ) {}
 
   dive(...args: string[]): Process {
     const env = { ...process.env, XDG_CONFIG_HOME: this.folder, DIVE_VIEWER: join(VIEWER, "dist") };
@@ -103,6 +106,7 @@ export class Lab {
   async page(): Promise<Page> {
     const page = await this.browser.newPage();
     page.on("pageerror", (error) => this.errors.push(error));
+    if (!this.paints) await page.addInitScript(skipPainting);
     this.pages.push(page);
     return page;
   }
@@ -130,9 +134,17 @@ export async function settle(page: Page): Promise<void> {
   await page.waitForFunction(() => !dive.stage.isLoading);
 }
 
-export const test = base.extend<{ lab: Lab }>({
-  lab: async ({ browser }, use) => {
-    const lab = new Lab(browser);
+/** All else about drawing still runs. */
+function skipPainting(): void {
+  const calls = ["clear", "drawArrays", "drawArraysInstanced", "drawElements", "drawElementsInstanced"];
+  Object.assign(WebGL2RenderingContext.prototype, Object.fromEntries(calls.map((call) => [call, () => {}])));
+}
+
+/** Tests that look at no pixel use `paints: false`, since painting in software takes seconds. */
+export const test = base.extend<{ lab: Lab; paints: boolean }>({
+  paints: [true, { option: true }],
+  lab: async ({ browser, paints }, use) => {
+    const lab = new Lab(browser, paints);
     await use(lab);
     await lab.end();
     expect(lab.errors).toEqual([]);

@@ -6,6 +6,8 @@ import type { AddressInfo } from "node:net";
 
 import { expect, test } from "./lab";
 
+test.use({ paints: false });
+
 const MARKUP = "<img src=x onerror=window.broken=1>";
 
 /** A site of the test's own, which notes what it is asked for. */

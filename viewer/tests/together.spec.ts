@@ -9,6 +9,8 @@ import { click, dump, type Dumped, paths, pickUp, positionOf, say } from "./user
 
 declare const dive: App;
 
+test.use({ paints: false });
+
 async function expectAgreement(shell: Shell, pages: Page[]): Promise<void> {
   await expect(async () => {
     const native = await shell.run<Dumped[]>("dump");
@@ -32,10 +34,6 @@ test("two pages and a native peer share avatars, drags and chat, and agree after
       await expect(page.getByRole("button", { name: other, exact: true })).toBeVisible();
       await expect(page.getByRole("button", { name: "Cy", exact: true })).toBeVisible();
     }
-    const before = await positionOf(ada, "/Bo");
-    await bo.keyboard.down("s");
-    await expect.poll(() => positionOf(ada, "/Bo"), { intervals: [20] }).not.toEqual(before);
-    await bo.keyboard.up("s");
     await expectAgreement(shell, [ada, bo]);
   });
 
@@ -81,7 +79,11 @@ test("two pages and a native peer share avatars, drags and chat, and agree after
     await expect(ada.getByRole("log")).toContainText("Bo back");
   });
 
-  await test.step("a page that closes takes its avatar along", async () => {
+  await test.step("an avatar follows its user, and goes with the page", async () => {
+    const before = await positionOf(ada, "/Bo");
+    await bo.keyboard.down("s");
+    await expect.poll(() => positionOf(ada, "/Bo"), { intervals: [20] }).not.toEqual(before);
+    await bo.keyboard.up("s");
     await bo.goto("about:blank");
     await expect.poll(() => paths(ada)).not.toContain("/Bo");
   });

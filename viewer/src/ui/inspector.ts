@@ -101,7 +101,7 @@ class Sheet {
     const isTheirs = !peer.mayWrite(entity);
     const isHeld = peer.grab(entity) === "theirs";
     this.name.readOnly = this.editable.disabled = isTheirs || isHeld;
-    const stub = peer.isStub(entity) ? "What is under it is in a group that is not joined." : "";
+    const stub = peer.isStub(entity) ? "What is under it is in a group that is not joined. To join it, click the world's name." : "";
     setText(this.state, isTheirs ? "It belongs to another peer, and goes with that." : isHeld ? "Somebody is holding it." : stub);
   }
 

@@ -60,7 +60,11 @@ export class NetworkPanel implements Feature {
       return el("option", { value: String(radius), selected: radius === aura.radius }, text);
     });
     const radius = el("select", {}, ...options);
-    radius.onchange = () => (aura.radius = Number(radius.value));
+    radius.onchange = () => {
+      aura.radius = Number(radius.value);
+      for (const name of this.chosen) app.peer.chooseGroup(name, null);
+      this.chosen.clear();
+    };
     const heads = ["Peer", "Round trip", "Loss", "Rate"].map((text) => el("th", {}, text));
     this.panel.append(
       this.figures,
@@ -119,12 +123,11 @@ export class NetworkPanel implements Feature {
     this.groups.replaceChildren(...groups.map((group) => this.groupSwitch(group)));
   }
 
-  /** The first click overrules the aura, and the second gives the choice back to it. */
+  /** A click overrules the aura, until the user chooses another radius. */
   private groupSwitch({ name, joined }: Survey["groups"][number]): HTMLElement {
     const onclick = () => {
-      const isChosen = this.chosen.delete(name);
-      if (!isChosen) this.chosen.add(name);
-      this.app.peer.chooseGroup(name, isChosen ? null : !joined);
+      this.chosen.add(name);
+      this.app.peer.chooseGroup(name, !joined);
       this.surveyAt = performance.now();
     };
     const title = joined ? "Joined: click to leave" : "Not joined: click to join";

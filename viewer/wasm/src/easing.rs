@@ -13,7 +13,7 @@ const MAX_INTERVAL: f32 = 0.6;
 /// A fade outlasts the interval, so that an update which is a little late causes no stop.
 const SLACK: f32 = 1.25;
 /// The core stops extrapolating after 2 s, and a living writer renews its motion before that.
-const ABANDONED_AFTER: Duration = Duration::from_millis(2_250);
+pub(crate) const ABANDONED_AFTER: Duration = Duration::from_millis(2_250);
 
 #[derive(Clone)]
 pub(crate) struct Easing {
@@ -22,28 +22,30 @@ pub(crate) struct Easing {
     pub(crate) shown: Transform,
     offset: (DVec3, Quat, Vec3),
     /// When the offset was whole.
-    since: WorldTime,
+    pub(crate) since: WorldTime,
     /// How long it takes to fade, in seconds.
     fade: f32,
+    /// How many updates in a row have been a stream without dead reckoning.
+    pub(crate) run: u8,
 }
 
 impl Easing {
     pub(crate) fn at(target: Location) -> Self {
-        let offset = (DVec3::ZERO, Quat::IDENTITY, Vec3::ZERO);
-        Self { target, shown: target.transform, offset, since: WorldTime::ZERO, fade: 0.0 }
+        let (offset, since) = ((DVec3::ZERO, Quat::IDENTITY, Vec3::ZERO), WorldTime::ZERO);
+        Self { target, shown: target.transform, offset, since, fade: 0.0, run: 0 }
     }
 
-    /// Heads for a new target, which is where the entity was at `shown_at`.
-    pub(crate) fn retarget(&mut self, target: Location, shown_at: WorldTime) {
-        let (from, to) = (self.shown, target.transform);
-        let turn = from.pose.rotation * to.pose.rotation.conjugate();
-        self.offset = (from.pose.position - to.pose.position, turn, from.scale - to.scale);
+    /// Heads for a new target, by which the entity was at `then` when it was last shown.
+    pub(crate) fn retarget(&mut self, target: Location, then: Transform, shown_at: WorldTime) {
+        let Transform { pose, scale } = self.shown;
+        let turn = pose.rotation * then.pose.rotation.conjugate();
+        self.offset = (pose.position - then.pose.position, turn, scale - then.scale);
         let interval = seconds(shown_at - self.since);
-        self.fade = match interval {
-            // The core carries such an entity on, so only a small correction is to be hidden.
-            _ if target.predicted || self.target.predicted => LONE_FADE,
-            _ if interval > MAX_INTERVAL || self.fade == 0.0 => LONE_FADE,
-            _ => (self.fade + interval * SLACK) / 2.0,
+        // The core carries a predicted entity on, so only a small correction is to be hidden.
+        let is_reckoned = target.predicted || self.target.predicted;
+        (self.fade, self.run) = match is_reckoned || interval > MAX_INTERVAL || self.fade == 0.0 {
+            true => (LONE_FADE, 0),
+            false => ((self.fade + interval * SLACK) / 2.0, self.run.saturating_add(1)),
         };
         (self.target, self.since) = (target, shown_at);
     }
@@ -54,7 +56,7 @@ impl Easing {
         time: WorldTime,
         locate: impl FnOnce() -> Option<Location>,
     ) -> bool {
-        if self.target.predicted {
+        if self.may_drift() {
             self.target = locate().unwrap_or(self.target);
         }
         let (elapsed, Transform { pose, scale }) =
@@ -68,15 +70,26 @@ impl Easing {
         } else {
             self.target.transform
         };
-        is_fading || self.target.predicted && !self.is_abandoned()
+        is_fading || self.may_drift() && !self.is_abandoned()
     }
 
     pub(crate) fn is_stale(&self) -> bool {
         !self.target.valid || self.is_abandoned()
     }
 
+    /// Makes it stale until the next update.
+    pub(crate) fn distrust(&mut self) {
+        (self.target.valid, self.run) = (false, 0);
+    }
+
+    /// A pose from a clock that is a little ahead has no age yet, and shows its motion only later.
+    fn may_drift(&self) -> bool {
+        self.target.predicted || self.target.age == Some(Duration::ZERO)
+    }
+
     fn is_abandoned(&self) -> bool {
-        self.target.predicted && self.target.age.is_some_and(|age| age > ABANDONED_AFTER)
+        let Location { predicted, animated, age, .. } = self.target;
+        predicted && !animated && age.is_some_and(|age| age > ABANDONED_AFTER)
     }
 }
 

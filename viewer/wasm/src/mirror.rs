@@ -1,14 +1,21 @@
 //! Turning the core's events into frames: what has changed, and where all that moves now is.
 
-use alloc::collections::BTreeSet;
+use alloc::collections::{BTreeSet, VecDeque};
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
-use dive_core::{EntityId, Event, Instant, Location, Peer, Transform, World, WorldTime};
+use dive_core::{
+    Entity, EntityId, Event, Grab, Instant, Location, Peer, Transform, World, WorldTime,
+};
 use serde::Serialize;
 
-use crate::easing::Easing;
+use crate::easing::{ABANDONED_AFTER, Easing};
 use crate::handles::{Handle, Handles};
+
+/// So many updates in a row are a tracker's, and no user's edits.
+const STREAM: u8 = 10;
+/// The most entities that a skeleton is taken to have.
+const MAX_BONES: usize = 512;
 
 #[derive(Debug, PartialEq, Serialize)]
 pub(crate) struct Change {
@@ -45,7 +52,11 @@ pub(crate) struct Mirror {
     pub(crate) posed_here: BTreeSet<EntityId>,
     rows: Vec<Row>,
     moving: Vec<Handle>,
+    /// Streams that have stopped, and the time of the last update of each.
+    stopped: VecDeque<(Handle, WorldTime)>,
+    /// Of this frame, and of the one before.
     time: WorldTime,
+    shown_at: WorldTime,
     frame: Frame,
 }
 
@@ -57,16 +68,20 @@ impl Mirror {
             posed_here: BTreeSet::new(),
             rows: Vec::new(),
             moving: Vec::new(),
+            stopped: VecDeque::new(),
             time: WorldTime::ZERO,
+            shown_at: WorldTime::ZERO,
             frame: Frame::default(),
         }
     }
 
     pub(crate) fn advance(&mut self, peer: &mut Peer, now: Instant) -> &Frame {
         let time = peer.world_time_at(now).unwrap_or(WorldTime::ZERO);
-        if time < self.time {
+        (self.shown_at, self.time) = (self.time, time);
+        if time < self.shown_at {
             // Another clock has won, and fades that were timed by the old one would never end.
-            self.time = time;
+            self.shown_at = time;
+            self.stopped.clear();
             for handle in self.moving.clone() {
                 self.handles.id(handle).inspect(|&id| self.place(peer.world(), id, handle));
             }
@@ -77,7 +92,7 @@ impl Mirror {
             self.take(peer.world(), &event);
         }
         self.posed_here.clear();
-        self.time = time;
+        self.distrust_silent(peer.world());
         self.frame.time = time.as_micros() as f64 / 1e6;
         self.pose_all(peer.world());
         &self.frame
@@ -121,10 +136,37 @@ impl Mirror {
     }
 
     fn ease(&mut self, world: &World, id: EntityId, handle: Handle) {
-        let (time, is_own) = (self.time, self.posed_here.contains(&id));
+        let (time, shown_at, is_own) = (self.time, self.shown_at, self.posed_here.contains(&id));
         match (&mut self.moving_row(handle).easing, locate(world, id, time)) {
-            (Some(easing), Some(target)) if !is_own => easing.retarget(target, time),
+            (Some(easing), Some(target)) if !is_own => {
+                let then = target.predicted.then(|| locate(world, id, shown_at)).flatten();
+                easing.retarget(target, then.unwrap_or(target).transform, shown_at);
+                let is_held = |entity: Entity<'_>| entity.grab() != Grab::Free;
+                if easing.run == STREAM && world.entity(id).is_some_and(is_held) {
+                    easing.run = 0;
+                }
+            }
             (easing, target) => *easing = target.map(Easing::at),
+        }
+    }
+
+    /// A tracker's entity outlives it. Anything with a look of its own may just have come to rest.
+    fn distrust_silent(&mut self, world: &World) {
+        let is_bare = |entity: Entity<'_>| {
+            let mut types = entity.subtree().take(MAX_BONES).flat_map(Entity::types);
+            !entity.id().is_ephemeral() && !types.any(|name| name.starts_with("a3dl:"))
+        };
+        while let Some(&(handle, since)) = self.stopped.front()
+            && self.time - since > ABANDONED_AFTER
+        {
+            self.stopped.pop_front();
+            if let Some(easing) = &mut self.rows[handle as usize].easing
+                && easing.since == since
+                && self.handles.id(handle).and_then(|id| world.entity(id)).is_some_and(is_bare)
+            {
+                easing.distrust();
+                self.moving_row(handle);
+            }
         }
     }
 
@@ -140,7 +182,7 @@ impl Mirror {
     }
 
     fn pose_all(&mut self, world: &World) {
-        let Self { handles, rows, moving, frame, time, .. } = self;
+        let Self { handles, rows, moving, stopped, frame, time, .. } = self;
         frame.handles.clear();
         frame.transforms.clear();
         frame.stale.clear();
@@ -149,6 +191,9 @@ impl Mirror {
             row.is_listed = false;
             if let (Some(id), Some(easing)) = (handles.id(handle), &mut row.easing) {
                 row.is_listed = easing.advance(*time, || locate(world, id, *time));
+                if !row.is_listed && easing.run >= STREAM {
+                    stopped.push_back((handle, easing.since));
+                }
                 frame.handles.push(handle);
                 frame.transforms.push(numbers(easing.shown));
                 frame.stale.push(easing.is_stale().into());

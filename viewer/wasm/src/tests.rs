@@ -79,6 +79,40 @@ fn motion_is_carried_on_and_goes_stale_when_its_writer_falls_silent() {
 }
 
 #[test]
+fn a_stream_that_stops_goes_stale_only_for_a_bare_entity_that_nobody_holds() {
+    for (is_shape, is_held) in [(false, false), (true, false), (false, true)] {
+        let (mut bench, ball) = Bench::new();
+        let mut editor = bench.peer.edit(bench.now);
+        if is_shape {
+            editor.add_type(ball, "a3dl:object3D.box").unwrap();
+        } else if is_held {
+            editor.own(ball).unwrap();
+        }
+        bench.glide(ball, 2, 100);
+        let stale_at = (0..400).find(|_| bench.frame().stale == [1]);
+        assert_eq!(stale_at.map(|frame| frame / 100), (!is_shape && !is_held).then_some(2));
+        bench.put(ball, 0.0);
+        assert_eq!(bench.frame().stale, [0]);
+    }
+}
+
+#[test]
+fn motion_that_is_newer_than_the_frame_is_followed() {
+    let (mut bench, ball) = Bench::new();
+    bench.peer.edit(bench.now).set_tolerance(ball, Tolerance::new(0.01, 1.0)).unwrap();
+    for frame in 0..100 {
+        // Each write comes at the very time of its frame.
+        bench
+            .peer
+            .edit(bench.now + FRAME)
+            .set_position(ball, DVec3::X * f64::from(frame) / 100.0)
+            .unwrap();
+        bench.frame();
+    }
+    assert!((bench.frame().transforms[0][0] - 1.0).abs() < 0.02);
+}
+
+#[test]
 fn an_occluded_pose_is_stale_until_the_next() {
     let (mut bench, ball) = Bench::new();
     bench.peer.edit(bench.now).occlude(ball).unwrap();
