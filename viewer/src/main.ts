@@ -6,6 +6,7 @@ import { Chat } from "./ui/chat";
 import { slot } from "./ui/dom";
 import { Inspector } from "./ui/inspector";
 import { describeLine, NetworkPanel } from "./ui/network";
+import { notify } from "./ui/notices";
 import { People } from "./ui/people";
 import { Toolbar } from "./ui/toolbar";
 import { TreePanel } from "./ui/tree";
@@ -50,6 +51,9 @@ async function main(): Promise<void> {
     new NetworkPanel(app, aura),
     new Toolbar(app, navigation, immersion),
   ]);
+  addEventListener("error", ({ message }) =>
+    notify(`The viewer has failed, and may need reloading: ${message}`),
+  );
   globalThis.dive = app;
   document.body.classList.add("entered");
 }

@@ -28,7 +28,11 @@ test("a user adds a shape, edits it in the inspector, and deletes it", async ({ 
   expect(await shell.run("get /crate colour")).toBe("#00ff00");
   expect((await shell.run<number[]>("get /crate position"))[1]).toBe(2.5);
 
-  await shell.run('set /crate colour "7"', 'set /crate blob {"$bytes": "AAEC"}', "set /crate big 9007199254740993");
+  await shell.run(
+    'set /crate colour "7"',
+    'set /crate blob {"$bytes": "AAEC"}',
+    "set /crate big 9007199254740993",
+  );
   await expect(page.getByLabel("colour", { exact: true })).toHaveValue('"7"');
   await expect(page.getByLabel("blob", { exact: true })).toHaveValue("3 B");
   await expect(page.getByLabel("big", { exact: true })).not.toBeEditable();
@@ -83,7 +87,12 @@ test("the tree of a large world has few elements, and the aura chooses groups", 
 test("a user walks through a gateway, and is asked before an open or empty world", async ({ lab }) => {
   const [lobby, attic] = await Promise.all([lab.shell("lobby"), lab.shell("attic")]);
   await lobby.run("mk /door a3dl:gateway", "set /door world attic", "set /door at /trunk");
-  await attic.run("mk /trunk a3dl:object3D.box", "mk /hatch a3dl:gateway", "set /hatch world yard", "set /hatch open true");
+  await attic.run(
+    "mk /trunk a3dl:object3D.box",
+    "mk /hatch a3dl:gateway",
+    "set /hatch world yard",
+    "set /hatch open true",
+  );
   const page = await lab.open(await lab.view());
   await page.getByLabel("Walk").click();
   await page.keyboard.down("w");

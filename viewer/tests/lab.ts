@@ -130,7 +130,9 @@ export class Lab {
 /** Waits until all has arrived and been drawn. */
 export async function settle(page: Page): Promise<void> {
   await page.waitForFunction(() => dive.peer.standing().settled && !dive.stage.isLoading);
-  await page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve))));
+  await page.evaluate(
+    () => new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve))),
+  );
   await page.waitForFunction(() => !dive.stage.isLoading);
 }
 

@@ -15,7 +15,9 @@ async function otherSite(): Promise<{ url: string; asked: string[] }> {
   const asked: string[] = [];
   const server = createServer((request, response) => {
     asked.push(request.url!);
-    response.writeHead(200, { "content-type": "text/html", "access-control-allow-origin": "*" }).end("<p>Elsewhere");
+    response
+      .writeHead(200, { "content-type": "text/html", "access-control-allow-origin": "*" })
+      .end("<p>Elsewhere");
   });
   await once(server.listen(0, "127.0.0.1").unref(), "listening");
   return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/`, asked };
@@ -24,7 +26,11 @@ async function otherSite(): Promise<{ url: string; asked: string[] }> {
 test("markup in a name, a type, a property or chat is only text", async ({ lab }) => {
   const [shell, site] = [await lab.shell(), await otherSite()];
   const path = `'/${MARKUP}'`;
-  await shell.run(`mk ${path} misc:avatar '${MARKUP}'`, `set ${path} '${MARKUP}' ${MARKUP}`, `ln ${path} '${MARKUP}' /`);
+  await shell.run(
+    `mk ${path} misc:avatar '${MARKUP}'`,
+    `set ${path} '${MARKUP}' ${MARKUP}`,
+    `ln ${path} '${MARKUP}' /`,
+  );
   await shell.run(`set ${path} colour url(${site.url})`);
   const page = await lab.open(await lab.view());
   await shell.run(`say ${path} say 'text=${MARKUP}'`);
@@ -42,7 +48,14 @@ test("markup in a name, a type, a property or chat is only text", async ({ lab }
   await test.step("and the page can fetch from nowhere else", async () => {
     const loads = await page.evaluate((url) => {
       const image = Object.assign(new Image(), { src: url });
-      return Promise.all([fetch(url), image.decode()].map((load) => load.then(() => true, () => false)));
+      return Promise.all(
+        [fetch(url), image.decode()].map((load) =>
+          load.then(
+            () => true,
+            () => false,
+          ),
+        ),
+      );
     }, site.url);
     expect(loads).toEqual([false, false]);
     expect(site.asked).toEqual([]);

@@ -4,7 +4,7 @@ import type { Page } from "@playwright/test";
 
 import type { App } from "../src/app";
 import { Cable } from "./cable";
-import { expect, type Shell, test } from "./lab";
+import { expect, Shell, test } from "./lab";
 import { click, dump, type Dumped, paths, pickUp, positionOf, say } from "./user";
 
 declare const dive: App;
@@ -14,7 +14,13 @@ test.use({ paints: false });
 async function expectAgreement(shell: Shell, pages: Page[]): Promise<void> {
   await expect(async () => {
     const native = await shell.run<Dumped[]>("dump");
-    const state = native.map(({ path, id, types, position, props }) => ({ path, id, types, position, props }));
+    const state = native.map(({ path, id, types, position, props }) => ({
+      path,
+      id,
+      types,
+      position,
+      props,
+    }));
     for (const page of pages) expect(await dump(page)).toEqual(JSON.parse(JSON.stringify(state)));
   }).toPass({ timeout: 60_000 });
 }
@@ -30,7 +36,10 @@ test("two pages and a native peer share avatars, drags and chat, and agree after
   await test.step("avatars", async () => {
     await shell.run("avatar /Cy", "mk /Cy misc:avatar misc:talkative", "set /Cy position [0, 0, -30]");
     await expect.poll(async () => (await shell.run<string[]>("who")).sort()).toEqual(["/Ada", "/Bo", "/Cy"]);
-    for (const [page, other] of [[ada, "Bo"], [bo, "Ada"]] as const) {
+    for (const [page, other] of [
+      [ada, "Bo"],
+      [bo, "Ada"],
+    ] as const) {
       await expect(page.getByRole("button", { name: other, exact: true })).toBeVisible();
       await expect(page.getByRole("button", { name: "Cy", exact: true })).toBeVisible();
     }
@@ -40,7 +49,11 @@ test("two pages and a native peer share avatars, drags and chat, and agree after
   await test.step("chat", async () => {
     await say(ada, "hello all");
     await expect(bo.getByRole("log")).toHaveText("Ada hello all");
-    expect(await shell.run("recv 30")).toMatchObject({ method: "say", from: "/Ada", params: [["text", "hello all"]] });
+    expect(await shell.run("recv 30")).toMatchObject({
+      method: "say",
+      from: "/Ada",
+      params: [["text", "hello all"]],
+    });
     await shell.run("say /Cy say text=ahoy", "send /Bo say text=psst @from=/Cy");
     await expect(ada.getByRole("log").locator("p")).toHaveText(["Ada hello all", "Cy ahoy"]);
     await expect(bo.getByRole("log").locator("p")).toHaveText(["Ada hello all", "Cy ahoy", "Cy to you psst"]);
@@ -81,12 +94,24 @@ test("two pages and a native peer share avatars, drags and chat, and agree after
 
   await test.step("an avatar follows its user, and goes with the page", async () => {
     const before = await positionOf(ada, "/Bo");
+    await bo.keyboard.press("Escape");
     await bo.keyboard.down("s");
     await expect.poll(() => positionOf(ada, "/Bo"), { intervals: [20] }).not.toEqual(before);
     await bo.keyboard.up("s");
     await bo.goto("about:blank");
     await expect.poll(() => paths(ada)).not.toContain("/Bo");
   });
+});
+
+test("pages of two servers meet by multicast, here on the loopback interface", async ({ lab }) => {
+  const island = ["--interface", "127.0.0.1"];
+  const urls = await Promise.all([0, 1].map(() => lab.dive("view", "lobby", ...island).line()));
+  const [ada, bo] = [await lab.open(urls[0], "Ada"), await lab.open(urls[1], "Bo")];
+  await ada.getByLabel("Add a sphere").click();
+  await expect.poll(() => paths(bo)).toEqual(["/Ada", "/Bo", "/sphere"]);
+  await say(bo, "I see it");
+  await expect(ada.getByRole("log")).toHaveText("Bo I see it");
+  await expectAgreement(new Shell(lab.dive("shell", "lobby", "--json", ...island)), [ada, bo]);
 });
 
 test("a page with neither frames nor timers, as in a hidden tab, stays a peer", async ({ lab }) => {

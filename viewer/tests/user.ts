@@ -42,7 +42,8 @@ export async function say(page: Page, text: string): Promise<void> {
 export function dump(page: Page): Promise<Dumped[]> {
   return page.evaluate(() => {
     const { peer } = dive;
-    const under = (entity: number): number[] => [...peer.children(entity)].flatMap((child) => [child, ...under(child)]);
+    const under = (entity: number): number[] =>
+      [...peer.children(entity)].flatMap((child) => [child, ...under(child)]);
     const all = under(0).map((entity) => ({
       path: peer.path(entity),
       id: peer.id(entity),

@@ -71,7 +71,9 @@ export class Line {
 
   /** A WebSocket does not say why it failed. */
   private async askWhy(): Promise<void> {
-    const response = await fetch(this.url, { signal: AbortSignal.timeout(LONGEST_RETRY) }).catch(() => undefined);
+    const response = await fetch(this.url, { signal: AbortSignal.timeout(LONGEST_RETRY) }).catch(
+      () => undefined,
+    );
     if (this.state !== "open") this.state = response?.status === 403 ? "refused" : "lost";
   }
 }

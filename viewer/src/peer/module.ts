@@ -15,7 +15,8 @@ interface Exports {
 }
 
 export type Entries = [string, ValueJson][];
-export type ValueJson = boolean | number | string | ValueJson[] | { start: number; end: number } | { entries: Entries };
+export type ValueJson =
+  boolean | number | string | ValueJson[] | { start: number; end: number } | { entries: Entries };
 
 /** The core refused a call. The message says why, for the user to read. */
 export class Refused extends Error {}

@@ -93,7 +93,7 @@ export class Peer implements Replica {
     return this.module.call<Handle | null>({ findPath: path }) ?? undefined;
   }
 
-  /** Every entity in view that has this type, or one that extends it. */
+  /** Every entity in view that has this type, or one that extends it, as of the last frame. */
   ofType(type: string): Handle[] {
     return this.module.call({ ofType: type });
   }
@@ -183,7 +183,9 @@ export class Peer implements Replica {
 
   /** Makes an entity in one transaction, and gives its id. */
   create(parent: Subject, { name, ephemeral = false, types = [], properties = {}, at = {} }: Draft): string {
-    return this.write(parent, { create: { name, ephemeral, types, properties: this.module.encodeAll(properties), at } });
+    return this.write(parent, {
+      create: { name, ephemeral, types, properties: this.module.encodeAll(properties), at },
+    });
   }
 
   destroy(entity: Subject): void {

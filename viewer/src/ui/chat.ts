@@ -11,7 +11,11 @@ const MAX_LENGTH = 2000;
 
 export class Chat implements Feature {
   private readonly log = el("div", { className: "log", role: "log" });
-  private readonly input = el("input", { placeholder: "Say something…", ariaLabel: "Chat", maxLength: MAX_LENGTH });
+  private readonly input = el("input", {
+    placeholder: "Say something…",
+    ariaLabel: "Chat",
+    maxLength: MAX_LENGTH,
+  });
   private hasNews = false;
 
   constructor(
@@ -45,7 +49,8 @@ export class Chat implements Feature {
     if (!this.app.attempt((peer) => peer.say(id, id, "say", { text }))) return;
     this.input.value = "";
     const line = this.show(id, text, false);
-    if (this.app.visit.line.state !== "open") line.append(el("small", {}, " said while offline, so it may not arrive"));
+    if (this.app.visit.line.state !== "open")
+      line.append(el("small", {}, " said while offline, so it may not arrive"));
   }
 
   private show(speaker: string, text: string, isPrivate: boolean): HTMLElement {

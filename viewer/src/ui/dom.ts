@@ -23,7 +23,8 @@ export function setText(element: Element, text: string): void {
 
 /** Whether a key is meant for the world, and not for a field, a dialog or the browser. */
 export function isShortcut(event: KeyboardEvent): boolean {
-  const isTyping = event.target instanceof Element && event.target.closest("input, select, textarea, dialog") !== null;
+  const isTyping =
+    event.target instanceof Element && event.target.closest("input, select, textarea, dialog") !== null;
   return !(isTyping || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey);
 }
 
@@ -34,7 +35,8 @@ const ICONS = {
   cylinder: "M5 6c0-4 14-4 14 0S5 10 5 6v12c0 4 14 4 14 0V6",
   cone: "M4.5 17.5L12 3l7.5 14.5c0 4.5-15 4.5-15 0z",
   text: "M5 7V4h14v3M12 4v16M9 20h6",
-  orbit: "M12 9a3 3 0 100 6 3 3 0 000-6zM20.5 9A9 9 0 004.5 7M3.5 15a9 9 0 0016 2M21 4.5V9h-4.5M3 19.5V15h4.5",
+  orbit:
+    "M12 9a3 3 0 100 6 3 3 0 000-6zM20.5 9A9 9 0 004.5 7M3.5 15a9 9 0 0016 2M21 4.5V9h-4.5M3 19.5V15h4.5",
   walk: "M13 3a1.5 1.5 0 100 3 1.5 1.5 0 000-3zM7 12l2-3.5h4l2 3.5 3 1M12 8.5L11 14l3 3v4M11 14l-1.5 4L7 21",
   frame: "M4 9V4h5M15 4h5v5M20 15v5h-5M9 20H4v-5M12 10a2 2 0 100 4 2 2 0 000-4z",
   trails: "M3 19c6 0 4-11 12-12M18.5 4a2.5 2.5 0 100 5 2.5 2.5 0 000-5z",
@@ -65,7 +67,12 @@ export function icon(name: Icon): SVGSVGElement {
 /** A button that shows only an icon, unless it is given a caption. */
 export function button(name: Icon, label: string, onclick: () => void, caption?: string): HTMLButtonElement {
   const text = caption && el("span", {}, caption);
-  return el("button", { type: "button", title: label, ariaLabel: label, onclick }, icon(name), text || undefined);
+  return el(
+    "button",
+    { type: "button", title: label, ariaLabel: label, onclick },
+    icon(name),
+    text || undefined,
+  );
 }
 
 /**

@@ -52,7 +52,9 @@ class Sheet {
     const refresh = () => this.refresh();
     this.name = field("Name", (name) => app.edit((peer) => peer.rename(entity, name)), refresh);
     this.numbers = PARTS.map((part) =>
-      [..."xyz"].map((axis, index) => field(`${part} ${axis}`, (text) => this.place(part, index, text), refresh)),
+      [..."xyz"].map((axis, index) =>
+        field(`${part} ${axis}`, (text) => this.place(part, index, text), refresh),
+      ),
     );
     const newType: HTMLInputElement = field(
       "New type",
@@ -61,17 +63,23 @@ class Sheet {
     );
     newType.placeholder = "add a type";
     this.properties = new Properties(app, entity);
-    this.go = el("button", { className: "primary", onclick: () => void gateways.offer(entity) }, "Go through");
+    this.go = el(
+      "button",
+      { className: "primary", onclick: () => void gateways.offer(entity) },
+      "Go through",
+    );
     const remove = button("bin", "Delete", () => void deleteEntity(app, entity));
     remove.classList.add("danger");
-    remove.disabled = !app.peer.mayWrite(entity);
+    remove.disabled = app.peer.isEphemeral(entity);
 
     this.editable = el(
       "fieldset",
       {},
       el("div", { className: "chips" }, this.types, newType),
       el("h3", {}, "Transform"),
-      ...PARTS.map((part, index) => el("div", { className: "row" }, el("span", { className: "key" }, part), ...this.numbers[index])),
+      ...PARTS.map((part, index) =>
+        el("div", { className: "row" }, el("span", { className: "key" }, part), ...this.numbers[index]),
+      ),
       el("h3", {}, "Properties"),
       this.properties.element,
     );
@@ -90,7 +98,8 @@ class Sheet {
   refresh(): void {
     const { entity } = this;
     const { peer } = this.app;
-    const show = (input: HTMLInputElement, text: string) => input === document.activeElement || (input.value = text);
+    const show = (input: HTMLInputElement, text: string) =>
+      input === document.activeElement || (input.value = text);
     show(this.name, peer.name(entity));
     setText(this.path, peer.path(entity));
     const transform = peer.transform(entity);
@@ -101,15 +110,26 @@ class Sheet {
     const isTheirs = !peer.mayWrite(entity);
     const isHeld = peer.grab(entity) === "theirs";
     this.name.readOnly = this.editable.disabled = isTheirs || isHeld;
-    const stub = peer.isStub(entity) ? "What is under it is in a group that is not joined. To join it, click the world's name." : "";
-    setText(this.state, isTheirs ? "It belongs to another peer, and goes with that." : isHeld ? "Somebody is holding it." : stub);
+    const stub = peer.isStub(entity)
+      ? "What is under it is in a group that is not joined. To join it, click the world's name."
+      : "";
+    setText(
+      this.state,
+      isTheirs
+        ? "It belongs to another peer, and goes with that."
+        : isHeld
+          ? "Somebody is holding it."
+          : stub,
+    );
   }
 
   refreshLists(): void {
     const { app, entity } = this;
     const types = app.peer.types(entity).slice(0, MAX_LISTED);
     const chips = types.map((type) => {
-      const remove = button("close", `Remove ${type}`, () => app.edit((peer) => peer.removeType(entity, type)));
+      const remove = button("close", `Remove ${type}`, () =>
+        app.edit((peer) => peer.removeType(entity, type)),
+      );
       return el("span", { className: "chip" }, el("bdi", {}, type), remove);
     });
     this.types.replaceChildren(...chips);
@@ -130,7 +150,8 @@ class Sheet {
     this.app.edit((peer) => {
       const transform = peer.transform(this.entity);
       if (!text.trim() || !Number.isFinite(Number(text))) throw new Refused(`a ${part} takes numbers`);
-      if (transform) peer.place(this.entity, partFrom(part, numbersOf(transform, part).with(axis, Number(text))));
+      if (transform)
+        peer.place(this.entity, partFrom(part, numbersOf(transform, part).with(axis, Number(text))));
     });
   }
 }
@@ -151,7 +172,8 @@ export class Inspector implements Feature {
     const { app, navigation, gateways } = this;
     // A field commits when it is left, which must come before its removal.
     if (this.panel.contains(document.activeElement)) (document.activeElement as HTMLElement).blur();
-    this.sheet = app.selected === undefined ? undefined : new Sheet(app, app.selected, { navigation, gateways });
+    this.sheet =
+      app.selected === undefined ? undefined : new Sheet(app, app.selected, { navigation, gateways });
     this.panel.replaceChildren(...(this.sheet?.parts ?? []));
     this.panel.hidden = !this.sheet;
   }

@@ -26,12 +26,17 @@ function describe(line: Line, { status, admitted, refusal }: Standing): [mood: s
 }
 
 const percent = (share: number | null) => `${((share ?? 0) * 100).toFixed(1)}%`;
-const delay = (seconds: number | null | undefined) => (typeof seconds === "number" ? `${(seconds * 1000).toFixed(1)} ms` : "–");
+const delay = (seconds: number | null | undefined) =>
+  typeof seconds === "number" ? `${(seconds * 1000).toFixed(1)} ms` : "–";
 
 export class NetworkPanel implements Feature {
   private readonly panel = slot("network");
   private readonly world = el("bdi", { className: "world" });
-  private readonly openness = el("span", { className: "chip warning", title: "Anyone on the network can read and write it" }, "open");
+  private readonly openness = el(
+    "span",
+    { className: "chip warning", title: "Anyone on the network can read and write it" },
+    "open",
+  );
   private readonly status = el("span", { className: "status", role: "status" });
   private readonly figures = el("dl");
   private readonly peers = el("tbody");
@@ -46,7 +51,11 @@ export class NetworkPanel implements Feature {
     private readonly app: App,
     aura: Aura,
   ) {
-    const toggle = el("button", { className: "card", title: "Peers, groups, loss and round trip", ariaExpanded: "false" });
+    const toggle = el("button", {
+      className: "card",
+      title: "Peers, groups, loss and round trip",
+      ariaExpanded: "false",
+    });
     toggle.append(el("img", { src: "icon.svg", alt: "" }), this.world, this.openness, this.status);
     toggle.onclick = () => {
       this.panel.hidden = !this.panel.hidden;
@@ -109,7 +118,9 @@ export class NetworkPanel implements Feature {
       Receiving: `${formatBytes(survey.received)}/s`,
       Sending: `${formatBytes(survey.sent)}/s`,
     };
-    this.figures.replaceChildren(...Object.entries(figures).map(([name, text]) => el("div", {}, el("dt", {}, name), el("dd", {}, text))));
+    this.figures.replaceChildren(
+      ...Object.entries(figures).map(([name, text]) => el("div", {}, el("dt", {}, name), el("dd", {}, text))),
+    );
     const rows = survey.peers.slice(0, MAX_PEERS).map(({ id, roundTrip, loss, rate }) => {
       const cells = [id.slice(0, 8), delay(roundTrip), percent(loss), `${formatBytes(rate)}/s`];
       return el("tr", { title: id }, ...cells.map((text) => el("td", {}, text)));
@@ -117,7 +128,10 @@ export class NetworkPanel implements Feature {
     this.peers.replaceChildren(...rows);
 
     const { groups, groupsJoined, groupsKnown } = survey;
-    setText(this.groupCount, groupsKnown > 0 ? `Groups: ${groupsJoined} of ${groupsKnown} joined` : "Groups: only the world's own");
+    setText(
+      this.groupCount,
+      groupsKnown > 0 ? `Groups: ${groupsJoined} of ${groupsKnown} joined` : "Groups: only the world's own",
+    );
     if (JSON.stringify(groups) === this.shownGroups) return;
     this.shownGroups = JSON.stringify(groups);
     this.groups.replaceChildren(...groups.map((group) => this.groupSwitch(group)));
@@ -131,6 +145,10 @@ export class NetworkPanel implements Feature {
       this.surveyAt = performance.now();
     };
     const title = joined ? "Joined: click to leave" : "Not joined: click to join";
-    return el("button", { className: "chip", ariaPressed: String(joined), title, onclick }, el("bdi", {}, name));
+    return el(
+      "button",
+      { className: "chip", ariaPressed: String(joined), title, onclick },
+      el("bdi", {}, name),
+    );
   }
 }

@@ -26,7 +26,14 @@ export interface Question {
 export function ask({ title, text, action, field }: Question): Promise<boolean> {
   const agree = el("button", { className: "primary", value: "yes", autofocus: true }, action);
   const cancel = el("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
-  const form = el("form", { method: "dialog" }, el("h2", {}, title), el("p", {}, text), field, el("footer", {}, cancel, agree));
+  const form = el(
+    "form",
+    { method: "dialog" },
+    el("h2", {}, title),
+    el("p", {}, text),
+    field,
+    el("footer", {}, cancel, agree),
+  );
   const dialog = document.body.appendChild(el("dialog", { className: "card" }, form));
   slot("notice").hidden = true;
   dialog.showModal();

@@ -19,11 +19,19 @@ class Property {
     private readonly entity: Handle,
     private readonly key: string,
   ) {
-    this.input = field(key, (text) => app.edit((peer) => peer.setProperty(entity, key, parseValue(text))), () => this.refresh());
+    this.input = field(
+      key,
+      (text) => app.edit((peer) => peer.setProperty(entity, key, parseValue(text))),
+      () => this.refresh(),
+    );
     this.swatch.ariaLabel = `Pick ${key}`;
     this.swatch.oninput = () => app.edit((peer) => peer.setProperty(entity, key, this.swatch.value));
-    this.jump = button("chevron", "Select what it refers to", () => app.select(app.peer.find(this.target ?? "") ?? entity));
-    const remove = button("close", `Remove ${key}`, () => app.edit((peer) => peer.removeProperty(entity, key)));
+    this.jump = button("chevron", "Select what it refers to", () =>
+      app.select(app.peer.find(this.target ?? "") ?? entity),
+    );
+    const remove = button("close", `Remove ${key}`, () =>
+      app.edit((peer) => peer.removeProperty(entity, key)),
+    );
     const name = el("bdi", { className: "key", title: key }, key);
     this.element = el("div", { className: "row" }, name, this.swatch, this.input, this.jump, remove);
   }
@@ -57,7 +65,8 @@ export class Properties {
     const form = el("form", { className: "row" }, key, value, add);
     form.onsubmit = (event) => {
       event.preventDefault();
-      if (app.edit((peer) => peer.setProperty(entity, key.value.trim(), parseValue(value.value)))) form.reset();
+      if (app.edit((peer) => peer.setProperty(entity, key.value.trim(), parseValue(value.value))))
+        form.reset();
     };
     this.element = el("div", {}, this.list, this.more, form);
     this.refresh(new Set());
@@ -79,6 +88,7 @@ export class Properties {
       if (!known || changed.has(key)) row.refresh();
       this.rows.set(key, row);
     });
-    this.more.textContent = all.length > keys.length ? `and ${(all.length - keys.length).toLocaleString()} more` : "";
+    this.more.textContent =
+      all.length > keys.length ? `and ${(all.length - keys.length).toLocaleString()} more` : "";
   }
 }

@@ -53,10 +53,18 @@ class Row {
 
 export class TreePanel implements Feature {
   private readonly panel = slot("tree");
-  private readonly search = el("input", { type: "search", placeholder: "Find an entity", ariaLabel: "Find an entity" });
+  private readonly search = el("input", {
+    type: "search",
+    placeholder: "Find an entity",
+    ariaLabel: "Find an entity",
+  });
   private readonly sheet = el("div", { className: "sheet" });
   private readonly empty = el("p", { className: "empty" });
-  private readonly list = el("div", { className: "list", role: "tree", tabIndex: 0, ariaLabel: "Entities" }, this.sheet);
+  private readonly list = el(
+    "div",
+    { className: "list", role: "tree", tabIndex: 0, ariaLabel: "Entities" },
+    this.sheet,
+  );
   private readonly rows: Row[] = [];
   private readonly open = new Set<Handle>();
   private entities: Handle[] = [];
@@ -93,13 +101,17 @@ export class TreePanel implements Feature {
   select(): void {
     const { peer, selected } = this.app;
     if (selected !== undefined && !this.entities.includes(selected)) {
-      for (let above = peer.parent(selected); above !== undefined; above = peer.parent(above)) this.open.add(above);
+      for (let above = peer.parent(selected); above !== undefined; above = peer.parent(above))
+        this.open.add(above);
       this.relist();
     }
     const at = selected === undefined ? -1 : this.entities.indexOf(selected);
     if (at >= 0) {
       const top = at * ROW_HEIGHT;
-      this.list.scrollTop = Math.min(top, Math.max(this.list.scrollTop, top + ROW_HEIGHT - this.list.clientHeight));
+      this.list.scrollTop = Math.min(
+        top,
+        Math.max(this.list.scrollTop, top + ROW_HEIGHT - this.list.clientHeight),
+      );
     }
     this.showRows();
   }
@@ -123,7 +135,14 @@ export class TreePanel implements Feature {
     }
     this.sheet.style.height = `${this.entities.length * ROW_HEIGHT}px`;
     const isCut = wanted && this.entities.length === MAX_FOUND;
-    setText(this.empty, isCut ? `Only the first ${MAX_FOUND} are shown.` : wanted && !this.entities.length ? "Nothing has such a name." : "");
+    setText(
+      this.empty,
+      isCut
+        ? `Only the first ${MAX_FOUND} are shown.`
+        : wanted && !this.entities.length
+          ? "Nothing has such a name."
+          : "",
+    );
     this.showRows();
     this.isOutdated = false;
     this.listAt = performance.now() + RESTRAINT * (performance.now() - began);
@@ -142,7 +161,8 @@ export class TreePanel implements Feature {
 
   private makeRow(): Row {
     const row = new Row();
-    const isOnTwisty = (event: Event) => row.element.ariaExpanded !== null && row.twisty.contains(event.target as Node);
+    const isOnTwisty = (event: Event) =>
+      row.element.ariaExpanded !== null && row.twisty.contains(event.target as Node);
     row.element.onclick = (event) => {
       if (isOnTwisty(event)) this.setOpen(row.entity, !this.open.has(row.entity));
       else this.choose(row.entity);

@@ -41,7 +41,9 @@ export function spellValue(value: Value): string | undefined {
     return typeof part !== "object" || Object.entries(part).every(([key, item]) => fits(key) && fits(item));
   };
   if (!fits(value)) return undefined;
-  return typeof value === "string" && !isJson(value) && !/\p{Cc}/u.test(value) ? value : JSON.stringify(value);
+  return typeof value === "string" && !isJson(value) && !/\p{Cc}/u.test(value)
+    ? value
+    : JSON.stringify(value);
 }
 
 export function formatBytes(bytes: number): string {

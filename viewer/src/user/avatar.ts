@@ -27,7 +27,10 @@ const any = <T>(items: T[]) => items[Math.floor(Math.random() * items.length)];
 /** What to call an avatar, or any other entity. */
 export function nicknameOf(peer: Peer, entity: Subject): string {
   const nickname = peer.property(entity, "nickname");
-  return (typeof nickname === "string" && nickname.trim() ? nickname : peer.name(entity)).slice(0, MAX_NICKNAME);
+  return (typeof nickname === "string" && nickname.trim() ? nickname : peer.name(entity)).slice(
+    0,
+    MAX_NICKNAME,
+  );
 }
 
 /** Only a plain colour reaches a style, where other text could name a URL. */

@@ -4,7 +4,7 @@ import { Color, Euler, Quaternion } from "three";
 
 import type { App } from "../app";
 import { type Handle, ROOT, type Value } from "../replica";
-import { ask } from "../ui/notices";
+import { ask, notify } from "../ui/notices";
 import type { Navigation } from "./navigation";
 
 export const PRIMITIVES = ["box", "sphere", "cylinder", "cone", "text"] as const;
@@ -43,7 +43,10 @@ export function addPrimitive(app: App, navigation: Navigation, kind: Primitive):
       name,
       types: [`a3dl:object3D.${kind}`],
       properties: { ...dimensions[kind], colour, roughness: 0.5 },
-      at: { position: point.toArray(), rotation: new Quaternion().setFromEuler(new Euler(0, yaw, 0)).toArray() },
+      at: {
+        position: point.toArray(),
+        rotation: new Quaternion().setFromEuler(new Euler(0, yaw, 0)).toArray(),
+      },
     });
   });
   return id;
@@ -53,6 +56,7 @@ export function addPrimitive(app: App, navigation: Navigation, kind: Primitive):
 export async function deleteEntity(app: App, entity: Handle): Promise<void> {
   const { peer } = app;
   const id = peer.id(entity);
+  if (peer.isEphemeral(entity)) return notify("It goes when its peer leaves.");
   if (peer.childCount(entity) > 0) {
     const text = "Everything under it goes too, for everyone, and cannot be brought back.";
     if (!(await ask({ title: `Delete ${peer.name(entity)}?`, text, action: "Delete" }))) return;

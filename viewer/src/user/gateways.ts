@@ -6,7 +6,7 @@ import type { App, Feature } from "../app";
 import { Refused } from "../peer/module";
 import type { Gateway } from "../peer/peer";
 import { Barred, type Following, type Visit } from "../peer/visit";
-import type { Frame, Handle } from "../replica";
+import type { Handle } from "../replica";
 import { el } from "../ui/dom";
 import { ask, notify } from "../ui/notices";
 import type { Navigation } from "./navigation";
@@ -21,12 +21,12 @@ const PATIENCE = 10_000;
 
 async function until(condition: () => boolean): Promise<boolean> {
   const deadline = performance.now() + PATIENCE;
-  while (!condition() && performance.now() < deadline) await new Promise((resolve) => setTimeout(resolve, 50));
+  while (!condition() && performance.now() < deadline)
+    await new Promise((resolve) => setTimeout(resolve, 50));
   return condition();
 }
 
 export class Gateways implements Feature {
-  private all: Handle[] | undefined;
   private lastWaist: Vector3 | undefined;
   /** The one that the user is standing in, which asks only once. */
   private inside: Handle | undefined;
@@ -38,19 +38,17 @@ export class Gateways implements Feature {
   ) {}
 
   enter(): void {
-    this.all = this.lastWaist = this.inside = undefined;
+    this.lastWaist = this.inside = undefined;
   }
 
-  update({ changes }: Frame): void {
-    if (changes.some(({ kind }) => kind === "added" || kind === "removed" || kind === "typed")) this.all = undefined;
+  update(): void {
     if (!this.navigation.isOnFoot) return;
     const waist = this.navigation.eye;
     waist.y -= WAIST;
     const last = this.lastWaist ?? waist;
     this.lastWaist = waist;
     if (last.equals(waist)) return;
-    this.all ??= this.app.peer.ofType(GATEWAY);
-    const near = this.all.find((gateway) => this.isNear(gateway, last, waist));
+    const near = this.app.peer.ofType(GATEWAY).find((gateway) => this.isNear(gateway, last, waist));
     if (near !== undefined && near !== this.inside) void this.offer(near);
     this.inside = near;
   }
@@ -85,7 +83,11 @@ export class Gateways implements Feature {
     ticket.autocomplete = "off";
     ticket.ariaLabel = "Ticket";
     const route = gateway.via.length > 0 ? ` It is reached through ${gateway.via.join(", ")}.` : "";
-    let question = { title: `Go to ${gateway.world}?`, text: `This gateway leads there.${route}`, action: "Go" };
+    let question = {
+      title: `Go to ${gateway.world}?`,
+      text: `This gateway leads there.${route}`,
+      action: "Go",
+    };
 
     while (await ask({ ...question, field: ticket })) {
       following.ticket = ticket.value.trim() || undefined;
@@ -110,7 +112,9 @@ export class Gateways implements Feature {
       const hasLine = await until(() => visit.peer !== undefined);
       if (!hasLine || !(await until(() => !app.visit.hasUnconfirmedEdits))) {
         visit.end();
-        throw new Refused(hasLine ? "nobody holds your last edits yet, so leaving would lose them" : "it is out of reach");
+        throw new Refused(
+          hasLine ? "nobody holds your last edits yet, so leaving would lose them" : "it is out of reach",
+        );
       }
       app.moveTo(visit);
     }

@@ -28,7 +28,10 @@ export class Hand implements Feature {
   /** Selects what was hit, and tells its listeners. */
   click(hit: Hit | undefined): void {
     this.app.select(hit?.entity);
-    if (hit) this.app.attempt((peer) => peer.say(hit.entity, this.avatar.id, "select", { point: hit.point.toArray() }));
+    if (hit)
+      this.app.attempt((peer) =>
+        peer.say(hit.entity, this.avatar.id, "select", { point: hit.point.toArray() }),
+      );
   }
 
   /** Only the selection can be grabbed, so that looking around never moves anything. */
@@ -56,7 +59,11 @@ export class Hand implements Feature {
     const { id, offset } = this.hold;
     const parent = this.app.peer.parent(id);
     const frame = parent === undefined ? undefined : this.app.stage.worldMatrix(parent);
-    const position = point.clone().add(offset).applyMatrix4((frame?.clone() ?? new Matrix4()).invert()).toArray();
+    const position = point
+      .clone()
+      .add(offset)
+      .applyMatrix4((frame?.clone() ?? new Matrix4()).invert())
+      .toArray();
     if (!position.every(Number.isFinite)) return;
     if (!this.app.edit((peer) => peer.place(id, { position }))) this.release();
   }

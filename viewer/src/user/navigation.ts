@@ -63,7 +63,8 @@ export class Navigation implements Feature {
       this.pressed.delete(event.code);
     });
     addEventListener("blur", () => this.pressed.clear());
-    const stride = (event: WheelEvent) => this.mode === "walk" && this.step(0, 0, -Math.sign(event.deltaY) / 2);
+    const stride = (event: WheelEvent) =>
+      this.mode === "walk" && this.step(0, 0, -Math.sign(event.deltaY) / 2);
     app.canvas.addEventListener("wheel", stride, { passive: true });
   }
 
@@ -151,7 +152,9 @@ export class Navigation implements Feature {
     const places = others.flatMap((entity) => stage.worldMatrix(entity)?.clone() ?? []);
     const eyes = places.map((matrix) => new Vector3(0, EYE_HEIGHT, 0).applyMatrix4(matrix));
     const [start, focus, right] = [this.eye, this.focus, this.levelAhead.cross(UP)];
-    const spots = [0, 1, -1, 2, -2, 3, -3].map((steps) => start.clone().addScaledVector(right, steps * 1.01 * ELBOW_ROOM));
+    const spots = [0, 1, -1, 2, -2, 3, -3].map((steps) =>
+      start.clone().addScaledVector(right, steps * 1.01 * ELBOW_ROOM),
+    );
     const free = spots.find((spot) => eyes.every((eye) => eye.distanceTo(spot) >= ELBOW_ROOM));
     if (!free || this.isSuspended) return;
     stage.camera.position.copy(free);
@@ -178,7 +181,9 @@ export class Navigation implements Feature {
 
   /** The camera's right is level even when it looks straight down. */
   get levelAhead(): Vector3 {
-    const right = new Vector3(1, 0, 0).applyQuaternion(this.app.stage.camera.getWorldQuaternion(new Quaternion()));
+    const right = new Vector3(1, 0, 0).applyQuaternion(
+      this.app.stage.camera.getWorldQuaternion(new Quaternion()),
+    );
     return right.cross(UP).negate().normalize();
   }
 }

@@ -72,7 +72,9 @@ export class Pointer implements Feature {
     const { stage } = this.app;
     const towards = press.held.clone().sub(this.navigation.eye).normalize();
     const isLevel = !event.shiftKey && Math.abs(towards.y) > GRAZING;
-    const normal = isLevel ? new Vector3(0, 1, 0) : stage.camera.getWorldDirection(new Vector3()).setY(0).normalize();
+    const normal = isLevel
+      ? new Vector3(0, 1, 0)
+      : stage.camera.getWorldDirection(new Vector3()).setY(0).normalize();
     const plane = new Plane().setFromNormalAndCoplanarPoint(normal, press.held);
     const point = stage.rayAt(event.clientX, event.clientY).intersectPlane(plane, new Vector3());
     if (!point || point.distanceTo(press.hit.point) > MAX_THROW * press.hit.distance) return;

@@ -36,7 +36,10 @@ export class Immersion implements Feature {
       const beam = new BufferGeometry().setFromPoints([new Vector3(), new Vector3(0, 0, -5)]);
       controller.add(new Line(beam, new LineBasicMaterial({ color: 0x5ce0d8 })));
       controller.addEventListener("selectstart", () => this.press(controller));
-      controller.addEventListener("selectend", () => this.carrying?.controller === controller && this.letGo());
+      controller.addEventListener(
+        "selectend",
+        () => this.carrying?.controller === controller && this.letGo(),
+      );
       this.rig.add(controller);
     }
   }
@@ -67,11 +70,14 @@ export class Immersion implements Feature {
       } else if (Math.hypot(x, y) > DEAD_ZONE) {
         const ahead = camera.getWorldDirection(new Vector3()).setY(0).normalize();
         const right = ahead.clone().cross(UP);
-        this.rig.position.addScaledVector(right, x * SPEED * seconds).addScaledVector(ahead, -y * SPEED * seconds);
+        this.rig.position
+          .addScaledVector(right, x * SPEED * seconds)
+          .addScaledVector(ahead, -y * SPEED * seconds);
       }
     }
     this.rig.updateMatrixWorld(true);
-    if (this.carrying) this.hand.carryTo(rayOf(this.carrying.controller).at(this.carrying.distance, new Vector3()));
+    if (this.carrying)
+      this.hand.carryTo(rayOf(this.carrying.controller).at(this.carrying.distance, new Vector3()));
   }
 
   private async begin(session: XRSession): Promise<void> {

@@ -14,6 +14,7 @@ mod json;
 mod mirror;
 mod page;
 mod reading;
+mod rosters;
 #[cfg(target_arch = "wasm32")]
 mod runtime;
 mod status;

@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use crate::easing::{ABANDONED_AFTER, Easing};
 use crate::handles::{Handle, Handles};
+use crate::rosters::Rosters;
 
 /// So many updates in a row are a tracker's, and no user's edits.
 const STREAM: u8 = 10;
@@ -46,6 +47,7 @@ struct Row {
 
 pub(crate) struct Mirror {
     pub(crate) handles: Handles,
+    pub(crate) rosters: Rosters,
     /// The entities that carry a group.
     pub(crate) carriers: BTreeSet<EntityId>,
     /// What the page itself has posed since the last frame, which must not lag behind its hand.
@@ -64,6 +66,7 @@ impl Mirror {
     pub(crate) fn new(seed: u64) -> Self {
         Self {
             handles: Handles::new(seed),
+            rosters: Rosters::default(),
             carriers: BTreeSet::new(),
             posed_here: BTreeSet::new(),
             rows: Vec::new(),
@@ -126,6 +129,11 @@ impl Mirror {
             Event::Property(_, key) => ("property", Some(key.to_string())),
             _ => return,
         };
+        match kind {
+            "added" | "typed" => self.rosters.review(entity, world.entity(id)),
+            "removed" => self.rosters.review(entity, None),
+            _ => {}
+        }
         self.frame.changes.push(Change { kind, entity, key });
     }
 

@@ -126,8 +126,7 @@ impl Page {
                 return Ok(json!(peer.world().find(&path).and_then(|e| mirror.handles.of(e.id()))));
             }
             Call::OfType(name) => {
-                let all = peer.world().of_type(&name);
-                return Ok(all.filter_map(|entity| mirror.handles.of(entity.id())).collect());
+                return Ok(json!(mirror.rosters.of(name, peer.world(), &mirror.handles)));
             }
             Call::Search(text, limit) => {
                 let (text, all) = (text.to_lowercase(), peer.world().entities());
