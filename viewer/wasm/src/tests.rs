@@ -33,7 +33,7 @@ impl Bench {
 
     /// The peer's timers do not run, so it never brings a motion to rest, like a dead writer.
     fn frame(&mut self) -> &Frame {
-        self.now = self.now + FRAME;
+        self.now += FRAME;
         self.mirror.advance(&mut self.peer, self.now)
     }
 
