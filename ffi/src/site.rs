@@ -11,7 +11,7 @@ use libc::{c_char, size_t};
 use crate::boundary::{Buffer, give, string};
 use crate::host::{drive, look};
 use crate::id::dive_id;
-use crate::peer::{Level, dive_peer, entity};
+use crate::peer::{dive_peer, entity};
 use crate::result::*;
 
 /// If `path` is a URL, or leads from the entity `from` through a link to one, this enters the world
@@ -36,7 +36,8 @@ pub unsafe extern "C" fn dive_visit(
             let from = entity(host.world(), from)?.id();
             #[cfg(feature = "sites")]
             if let Some((visitor, path)) = host.visit(from, path)? {
-                return there.put_string(&path).map(|()| Level::Host(visitor).into_handle());
+                there.put_string(&path)?;
+                return Ok(crate::peer::Level::Host(visitor).into_handle());
             }
             let here = host.world().entity(from).map(|from| from.resolve(path));
             match here {
