@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use dive_core::{Batch, Config, Loader, Peer, Seed, Ticket};
 
@@ -53,14 +53,15 @@ impl Store {
         let loader = Loader::new(config, seed)?;
         let open = || -> Result<_, StoreError> {
             let directory = Directory::lock(path)?;
-            let mut retired = None;
+            let (mut retired, began) = (None, Instant::now());
             let admit =
                 |manifest: &Manifest| retired_for(manifest, &ticket).map(|age| retired = age);
             let (manifest, file) = directory.claim(&ticket, admit)?;
             let (mut database, loader, absence) = Database::load(&file, &manifest.id, loader)?;
             database.watch = directory.watch()?;
             if let Some(retired) = retired {
-                check_age(absence, retired)?;
+                // The two ages must be as of one moment, however long loading took.
+                check_age(absence, retired + began.elapsed())?;
                 directory.rewrite(&manifest.with_key_of(&ticket))?;
             }
             Ok((directory, manifest, database, loader, absence))

@@ -68,7 +68,7 @@ impl Running {
     #[track_caller]
     fn await_answer(&mut self, line: &str, expected: Json) {
         let began = Instant::now();
-        while self.ask(line)["ok"] != expected {
+        while self.ask(line).get("ok") != Some(&expected) {
             assert!(began.elapsed() < PATIENCE, "{line} never gave {expected}");
             thread::sleep(Duration::from_millis(20));
         }

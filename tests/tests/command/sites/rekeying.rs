@@ -34,6 +34,7 @@ fn a_running_site_shuts_members_out_and_keeps_its_world_its_store_and_its_other_
     assert!(owner.run("invite lobby")[0].starts_with(&ticket[..40]));
     owner.run("rekey lobby --shut-out pki/bob.crt");
     lingers.does("mk /forged");
+    lingers.await_answer("sync stored", Json::Null);
     stays.does("mk /secret");
     stays.does("sync stored");
 
