@@ -219,6 +219,15 @@ typedef int32_t dive_bool;
 /* The channels of an animation are malformed. */
 #define DIVE_ERROR_ANIMATION 187
 
+/* The entity is guarded, and the peer does not have its owner's identity. */
+#define DIVE_ERROR_GUARDED 190
+
+/* The peer has no identity, or the entity has no owner. */
+#define DIVE_ERROR_NO_IDENTITY 191
+
+/* A text is not an identity. */
+#define DIVE_ERROR_MALFORMED_IDENTITY 192
+
 /* A ticket or a world's name is malformed. */
 #define DIVE_ERROR_TICKET 200
 
@@ -1001,6 +1010,10 @@ dive_result dive_invite_from(const char *directory,
                              char *ticket,
                              size_t capacity,
                              size_t *len);
+
+/* Like `dive_set_identity`, with the identity key in `directory`, which is made at first use.
+ * NULL means beside the user key. */
+dive_result dive_load_identity(dive_peer *peer, const char *directory);
 
 /* Where the user key is kept: `dive` under `$XDG_CONFIG_HOME`, or else under the system's
  * directory for configuration. */
@@ -2016,6 +2029,56 @@ dive_result dive_set_duty_limit(dive_peer *peer, size_t limit);
 dive_result dive_get_duty(const dive_peer *peer, dive_id id, uint32_t *duty, uint64_t *holder);
 
 /* ================================================================================================
+ * Identities and guarded entities
+ *
+ * A guarded entity can be changed only by peers that have its owner's key, whatever code the other
+ * members run. They get `DIVE_ERROR_GUARDED`, and can send the owner a message. A peer that has an
+ * identity also signs its messages.
+ *
+ *   dive_load_identity(peer, NULL);
+ *   dive_create_guarded(peer, dive_root(), "door", &door);
+ * ================================================================================================
+ */
+
+/* The size of an identity's secret. */
+#define DIVE_IDENTITY_SECRET_SIZE 32
+
+/* The capacity for an identity as text: 64 hexadecimal digits and a NUL. */
+#define DIVE_IDENTITY_TEXT_SIZE 65
+
+/* A user, as others know it. Compare it as bytes. All zeros is nobody. */
+typedef struct {
+  /* An Ed25519 public key. */
+  uint8_t bytes[32];
+} dive_identity;
+
+/* Has the peer act for the user with this Ed25519 secret: `DIVE_IDENTITY_SECRET_SIZE` random
+ * bytes, which you keep for as long as the identity is to last. */
+dive_result dive_set_identity(dive_peer *peer, const uint8_t *secret, size_t len);
+
+/* The user that the peer acts for, or `DIVE_ERROR_NO_IDENTITY`. */
+dive_result dive_get_identity(const dive_peer *peer, dive_identity *identity);
+
+/* Like `dive_create`, for an entity that is guarded by the peer's identity. What is made under it
+ * is not guarded for that. */
+dive_result dive_create_guarded(dive_peer *peer, dive_id parent, const char *name, dive_id *id);
+
+/* Who guards an entity, or `DIVE_ERROR_NO_IDENTITY` if nobody does. */
+dive_result dive_get_owner(const dive_peer *peer, dive_id id, dive_identity *owner);
+
+/* Whether an id is a guarded entity's. */
+dive_bool dive_id_is_guarded(dive_id id);
+
+/* An identity as text, as `dive identity` prints it. */
+dive_result dive_identity_format(const dive_identity *identity,
+                                 char *text,
+                                 size_t capacity,
+                                 size_t *len);
+
+/* Reads what `dive_identity_format` wrote. */
+dive_result dive_identity_parse(const char *text, dive_identity *identity);
+
+/* ================================================================================================
  * Messages
  *
  * A message is not state: it is delivered at most once, in its sender's order, and is then gone.
@@ -2095,10 +2158,13 @@ typedef struct {
   uint64_t time;
   /* How long to try. Zero means 10 seconds, and the most is 10 minutes. */
   uint64_t timeout;
+  /* In one that has come: the user who signed it, or all zeros. Nothing proves `id` or `from`. */
+  dive_identity identity;
 } dive_message;
 
 /* Sends a message to the owner of its entity, or a reply to the peer that asked. The owner is the
- * holder of the entity's grab, the maker of an ephemeral one, or a tracker with a mailbox. `nonce`
+ * holder of the entity's grab, the maker of an ephemeral one, or a tracker with a mailbox. For a
+ * guarded entity it is a peer with its owner's identity that has made it or is listening. `nonce`
  * may be NULL. After `DIVE_ERROR_BACKLOG`, poll and try again. */
 dive_result dive_send(dive_peer *peer,
                       const dive_message *message,

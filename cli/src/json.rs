@@ -124,6 +124,8 @@ pub(crate) struct State<'a> {
     #[serde(flatten)]
     carried: Carried,
     ephemeral: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    owner: Option<String>,
 }
 
 impl<'a> State<'a> {
@@ -143,6 +145,7 @@ impl<'a> From<Entity<'a>> for State<'a> {
             order: entity.order(),
             carried: entity.into(),
             ephemeral: entity.id().is_ephemeral(),
+            owner: entity.owner().map(|owner| owner.to_string()),
         }
     }
 }

@@ -5,6 +5,7 @@
 mod bridge;
 mod demo;
 mod doctor;
+mod identity;
 mod invite;
 mod json;
 mod manual;
@@ -81,6 +82,8 @@ enum Command {
     Stream(stream::Stream),
     /// Print the ticket that lets another machine into a world
     Invite(invite::Invite),
+    /// Print this user's identity, which guards entities and signs messages
+    Identity,
     /// Carry worlds where multicast does not go, for clients and between networks
     Proxy(proxy::Proxy),
     /// Print a line for a proxy's token file, which admits a world but cannot read it
@@ -137,6 +140,7 @@ fn run(Arguments { command, json }: Arguments) -> Result<ExitCode> {
         Command::Bridge(bridge) => bridge.run()?,
         Command::Stream(stream) => stream.run()?,
         Command::Invite(invite) => invite.run(json)?,
+        Command::Identity => identity::print(json)?,
         Command::Proxy(proxy) => proxy.run()?,
         Command::Token(token) => token.run(json)?,
         Command::Site(site) => site.run()?,

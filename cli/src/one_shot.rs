@@ -24,6 +24,7 @@ impl OneShot {
         let verb = Verb::new(self.syntax, &self.operands)?;
         let mut session = Session::visit(&self.view.world, self.view.groups)?;
         session.assurance = self.assurance;
+        crate::identity::assume_any(&mut session.host);
         if let Verb::Own(_) = verb {
             output::note("dive: a grab ends with its peer; use dive shell to keep one");
         }

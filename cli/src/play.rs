@@ -65,6 +65,7 @@ impl Play {
             return Ok(());
         };
         session.assurance = self.assurance;
+        crate::identity::assume_any(&mut session.host);
         let total = recording.frames().len();
         session.host.edit().set_precision(self.precision());
         let player = Player::new(recording, &mut session.host, &self.at);

@@ -11,6 +11,7 @@ use dive_std::{
     Ticket, resolve_world,
 };
 
+use crate::identity;
 use crate::output::note;
 use crate::proxy::Standings;
 use crate::signals::{self, SIGNAL_DELAY};
@@ -300,6 +301,12 @@ impl Session {
 
     /// Runs a verb, and waits for whatever it promises.
     pub(crate) fn run(&mut self, verb: Verb<'_>, cursor: &mut Cursor) -> Result<Reply<'_>> {
+        match verb {
+            Verb::Guard { .. } => identity::assume(&mut self.host)?,
+            // Where no key can be kept, a message goes unsigned.
+            Verb::Post { .. } | Verb::Answer(_) => drop(identity::assume(&mut self.host)),
+            _ => {}
+        }
         if !verb.waits() {
             return cursor.run(verb, &mut self.host);
         }

@@ -27,6 +27,15 @@ pub enum Error {
     /// Another peer has grabbed the entity, or one that would be destroyed with it.
     #[error("another peer holds the entity, and has to release it first")]
     Held,
+    /// The entity, or one that would be destroyed with it, is guarded, and the peer does not have
+    /// its owner's identity.
+    #[cfg(feature = "alloc")]
+    #[error("a guarded entity can be changed only by its owner, who can be sent a message")]
+    Guarded,
+    /// The peer has not been given an identity.
+    #[cfg(feature = "alloc")]
+    #[error("the peer has no identity to guard an entity with")]
+    NoIdentity,
     /// The peer holds as many entities as one may.
     #[error("a peer cannot hold more than 1,024 entities at once")]
     TooManyGrabs,

@@ -17,11 +17,12 @@ pub struct EntityId {
     counter: u32,
 }
 
-/// The top two bits of a creator tell how its ids were made. Three is kept for ids that bind an
+/// The top two bits of a creator tell how its ids were made. Three is for guarded ids, which bind an
 /// owner's public key. Zero is for ephemeral ids, which set the next bit, and the built-in ones.
 const KIND_SHIFT: u32 = 62;
 const FRESH: u64 = 1 << KIND_SHIFT;
 const ENSURED: u64 = 2 << KIND_SHIFT;
+const GUARDED: u64 = 3 << KIND_SHIFT;
 const EPHEMERAL: u64 = FRESH >> 1;
 const BELOW_KIND: u64 = FRESH - 1;
 const NAMESAKE: u32 = 1 << 31;
@@ -59,6 +60,23 @@ impl EntityId {
     /// [creator](Self::creator) exactly if they have the same owner.
     pub const fn is_ephemeral(self) -> bool {
         self.creator >= EPHEMERAL && self.creator < FRESH
+    }
+
+    /// Whether only the entity's owner can change it, as its signatures prove.
+    #[inline(always)]
+    pub const fn is_guarded(self) -> bool {
+        self.creator >= GUARDED
+    }
+
+    /// The guarded id with the other bits of this one.
+    pub(crate) const fn into_guarded(self) -> Self {
+        Self::new(GUARDED | self.creator, self.counter)
+    }
+
+    /// Whether it is neither built in nor guarded, in one comparison.
+    #[inline(always)]
+    pub(crate) const fn is_plain(self) -> bool {
+        self.creator.wrapping_sub(EPHEMERAL) < GUARDED - EPHEMERAL
     }
 
     /// The first generation of the id that every peer derives for `name` under `parent`.

@@ -4,7 +4,7 @@
 //! same bytes. On a host, the `dive-std` crate supplies the rest.
 //!
 //! A [`Peer`] needs the `alloc` feature. A [`Tracker`] needs no heap, and for sealed worlds the
-//! `sealing` feature. Both are on by default.
+//! `sealing` feature. Both are on by default. `alloc` brings `guarding`, which a tracker leaves out.
 //!
 //! # The loop
 //!
@@ -86,6 +86,7 @@ mod checksum;
 mod counters;
 mod error;
 mod id;
+mod identity;
 #[cfg(feature = "alloc")]
 mod link;
 mod motion;
@@ -108,6 +109,9 @@ pub use endpoint::Transmit;
 pub use error::Error;
 pub use glam::{DVec3, Quat, Vec3};
 pub use id::{Address, Destination, EntityId, GroupId, Incarnation, MessageId, ParseIdError};
+#[cfg(feature = "guarding")]
+pub use identity::IdentityKey;
+pub use identity::{Identity, ParseIdentityError};
 pub use motion::{Tolerance, Transform};
 pub use name::{MAX_NAME, NameError, check_name, check_type};
 pub use pose::{Pose, Precision};

@@ -121,6 +121,8 @@ impl From<Error> for Failure {
             Error::Cycle => DIVE_ERROR_CYCLE.into(),
             Error::NotJoined => DIVE_ERROR_NOT_JOINED.into(),
             Error::NotOwner => DIVE_ERROR_NOT_OWNER.into(),
+            Error::Guarded => DIVE_ERROR_GUARDED.into(),
+            Error::NoIdentity => DIVE_ERROR_NO_IDENTITY.into(),
             Error::Held => DIVE_ERROR_HELD.into(),
             Error::TooManyGrabs => DIVE_ERROR_TOO_MANY_GRABS.into(),
             Error::Backlog => DIVE_ERROR_BACKLOG.into(),
@@ -206,7 +208,9 @@ impl From<dive_std::Error> for Failure {
                 DIVE_ERROR_INTERFACE
             }
             Ticket(_) | TicketFile { .. } | TicketAsFile | TicketIsSealed(_) => DIVE_ERROR_TICKET,
-            File { .. } | CorruptUserKey(_) | NoConfigDirectory => DIVE_ERROR_FILE,
+            File { .. } | CorruptUserKey(_) | CorruptIdentityKey(_) | NoConfigDirectory => {
+                DIVE_ERROR_FILE
+            }
             Loss(_) => DIVE_ERROR_RANGE,
             Memberships { .. } => DIVE_ERROR_MEMBERSHIPS,
             TokenFile { .. } | TokenAsFile => DIVE_ERROR_TOKENS,

@@ -102,6 +102,9 @@ pub mod grab;
 pub mod duty;
 
 #[cfg(feature = "peer")]
+pub mod guarding;
+
+#[cfg(feature = "peer")]
 pub mod message;
 
 #[cfg(feature = "peer")]

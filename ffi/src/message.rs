@@ -22,6 +22,7 @@ use dive_core::{Delivery, Duration, Incarnation, Message, MessageId, Received, W
 
 use crate::boundary::{Growable, array, array_mut, give, offer, required, string};
 use crate::failure::{Outcome, guard};
+use crate::guarding::dive_identity;
 use crate::id::dive_id;
 use crate::peer::{change, dive_peer, read};
 use crate::result::*;
@@ -90,11 +91,13 @@ pub struct dive_message {
     pub time: u64,
     /// How long to try. Zero means 10 seconds, and the most is 10 minutes.
     pub timeout: u64,
+    /// In one that has come: the user who signed it, or all zeros. Nothing proves `id` or `from`.
+    pub identity: dive_identity,
 }
 
 // SAFETY: its members are integers and pointers.
 unsafe impl Growable for dive_message {
-    const FIRST_SIZE: usize = offset_of!(Self, timeout) + size_of::<u64>();
+    const FIRST_SIZE: usize = offset_of!(Self, identity) + size_of::<dive_identity>();
 }
 
 impl dive_message_id {
@@ -149,7 +152,7 @@ impl Loan {
         self.labels[self.labels.len() - 1].as_ptr()
     }
 
-    fn lend(&mut self, Received { id, said, message, .. }: Received) -> dive_message {
+    fn lend(&mut self, Received { id, said, identity, message, .. }: Received) -> dive_message {
         *self = Self::default();
         for (key, value) in &message.params {
             let (key, (value, cells)) = (self.label(key), dive_value::lay_out(value));
@@ -169,6 +172,7 @@ impl Loan {
             dependency: dive_message_id::new(message.dependency),
             time: message.time.map_or(0, WorldTime::as_micros),
             timeout: 0,
+            identity: identity.map(Into::into).unwrap_or_default(),
         }
     }
 }
@@ -221,7 +225,8 @@ unsafe fn take(
 }
 
 /// Sends a message to the owner of its entity, or a reply to the peer that asked. The owner is the
-/// holder of the entity's grab, the maker of an ephemeral one, or a tracker with a mailbox. `nonce`
+/// holder of the entity's grab, the maker of an ephemeral one, or a tracker with a mailbox. For a
+/// guarded entity it is a peer with its owner's identity that has made it or is listening. `nonce`
 /// may be NULL. After `DIVE_ERROR_BACKLOG`, poll and try again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dive_send(

@@ -6,11 +6,12 @@
 use alloc::string::ToString;
 use core::mem::MaybeUninit;
 
-use dive_std::{Admission, Ticket, UserKey, resolve_world};
+use dive_std::{Admission, Ticket, UserKey, load_identity, load_identity_from, resolve_world};
 use libc::{c_char, size_t};
 
-use crate::boundary::{Buffer, string};
+use crate::boundary::{Buffer, optional_string, string};
 use crate::failure::guard;
+use crate::peer::{at_either_level, change, dive_peer};
 use crate::result::*;
 
 /// The ticket of `world`, which is as for `dive_join`, without entering it: `dive invite`.
@@ -42,6 +43,21 @@ pub unsafe extern "C" fn dive_invite_from(
         Ticket::open(name)?;
         let key = UserKey::load_from(string(directory)?.as_ref())?;
         ticket.put_string(&key.ticket(name)?.to_string())
+    })
+}
+
+/// Like `dive_set_identity`, with the identity key in `directory`, which is made at first use.
+/// NULL means beside the user key.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dive_load_identity(
+    peer: Option<&mut dive_peer>,
+    directory: *const c_char,
+) -> dive_result {
+    change(peer, |peer| {
+        let directory = optional_string(directory)?;
+        let key = directory.map_or_else(load_identity, |path| load_identity_from(path.as_ref()))?;
+        at_either_level!(&mut peer.level, set_identity(key));
+        Ok(())
     })
 }
 

@@ -113,6 +113,11 @@ fn streams_cross_through_memory() {
 }
 
 #[test]
+fn only_its_owner_changes_a_guarded_entity() {
+    run("guarding");
+}
+
+#[test]
 fn transforms_compose() {
     run("geometry");
 }
@@ -192,7 +197,7 @@ mod coverage {
     use super::*;
 
     /// What in a function's parameters calls for each refusal.
-    const DEMANDS: [(&str, &str); 9] = [
+    const DEMANDS: [(&str, &str); 8] = [
         ("*", "NULL"),
         ("const char *", "UTF8"),
         ("capacity", "SHORT_BUFFER"),

@@ -200,7 +200,6 @@ impl Board {
                     answers,
                     dependency,
                     time: due,
-                    signature: &[],
                 });
                 out.put(&Param { key: "k", value: &[0, 1] });
                 out.extend(rest.0.map_or(&[][..], |bytes| bytes.0));

@@ -83,7 +83,7 @@ impl Draft {
     fn encode(self, peer: &Peer, nonce: u64, time: Option<WorldTime>) -> Vec<u8> {
         let ((answers, dependency), to, method) =
             (self.references(peer), self.to.of(peer), &*self.method.text());
-        let (mut out, mut value, signature) = (Vec::new(), Vec::new(), &[][..]);
+        let (mut out, mut value) = (Vec::new(), Vec::new());
         out.put(&Letter {
             nonce,
             kind: "message",
@@ -93,7 +93,6 @@ impl Draft {
             answers,
             dependency,
             time,
-            signature,
         });
         value.put(&(4u8, vec![0u8; self.size.bytes()]));
         out.put(&Param { key: "k", value: &value });
@@ -214,6 +213,7 @@ fn piece(
         not_before: due.unwrap_or_default(),
         waits: true,
         follows: follows.into_iter().collect(),
+        signed: None,
     };
     let mut letter = draft.encode(peer, nonce, due);
     if letter.len() < ROOM / 2 {

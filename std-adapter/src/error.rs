@@ -81,6 +81,12 @@ pub enum Error {
          one, which will not open worlds made with the old"
     )]
     CorruptUserKey(PathBuf),
+    /// The identity key's file holds no key.
+    #[error(
+        "the identity key {0:?} is not 64 random hexadecimal digits; restore it, or delete it to get \
+         a new one, which cannot change what the old one guards"
+    )]
+    CorruptIdentityKey(PathBuf),
     /// There is nowhere to keep the user key.
     #[error("there is no home directory to keep the user key in; set XDG_CONFIG_HOME")]
     NoConfigDirectory,

@@ -262,6 +262,11 @@ impl Host {
         self.peer.streams(self.clock.read())
     }
 
+    /// Has the peer [act for a user](Peer::set_identity), such as [this one](crate::load_identity).
+    pub fn set_identity(&mut self, key: crate::IdentityKey) {
+        self.peer.set_identity(key);
+    }
+
     /// Brings a light-weight group into view. [`catch_up`](Self::catch_up) waits for its contents.
     pub fn join_group(&mut self, group: GroupId) {
         self.peer.join_group(group);

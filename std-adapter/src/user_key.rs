@@ -37,20 +37,9 @@ impl UserKey {
     /// Reads the key in `directory`, making it at first use. An existing file is never changed.
     pub fn load_from(directory: &Path) -> Result<Self, Error> {
         let path = directory.join(FILE_NAME);
-        let text = match read_secret(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                create(directory, &path).map_err(Error::file("make the user key", &path))?;
-                read_secret(&path)
-            }
-            other => other,
-        };
-        let text = text.map_err(Error::file("read the user key", &path))?;
-        let mut key = [0; 32];
-        match hex::decode_to_slice(text.trim_ascii(), &mut key) {
-            Ok(()) => Ok(Self { secret: key, changes: Change::read_all(directory)? }),
-            // The decoder's own message would quote part of the file.
-            Err(_) => Err(Error::CorruptUserKey(path)),
-        }
+        let key = load_secret(directory, &path, ["make the user key", "read the user key"])?;
+        let secret = key.ok_or(Error::CorruptUserKey(path))?;
+        Ok(Self { secret, changes: Change::read_all(directory)? })
     }
 
     /// Where the key lives: `dive` under `$XDG_CONFIG_HOME`, or else under the platform's
@@ -97,6 +86,25 @@ impl fmt::Debug for UserKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("UserKey(..)")
     }
+}
+
+/// Reads the 32 bytes in a key's file, making that if there is none. `None` means that it holds
+/// something else.
+pub(crate) fn load_secret(
+    directory: &Path,
+    path: &Path,
+    [making, reading]: [&'static str; 2],
+) -> Result<Option<[u8; 32]>, Error> {
+    let text = match read_secret(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            create(directory, path).map_err(Error::file(making, path))?;
+            read_secret(path)
+        }
+        other => other,
+    };
+    let (text, mut key) = (text.map_err(Error::file(reading, path))?, [0; 32]);
+    // The decoder's own message would quote part of the file.
+    Ok(hex::decode_to_slice(text.trim_ascii(), &mut key).ok().map(|()| key))
 }
 
 /// Reads a file that should hold one short line.

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Barrier;
 use std::{fs, thread};
 
-use dive_std::{Admission, Error, Ticket, UserKey, resolve_world};
+use dive_std::{Admission, Error, Ticket, UserKey, load_identity_from, resolve_world};
 
 const KEY: &str = "00112233445566778899aabbccddeeff";
 
@@ -60,6 +60,21 @@ fn a_corrupt_key_is_named_and_left_alone() {
         let message = UserKey::load_from(home.path()).unwrap_err().to_string();
         assert!(message.contains("user.key\" is not 64"), "{message}");
         assert_eq!(fs::read_to_string(&path).unwrap(), damaged);
+    }
+}
+
+#[test]
+fn an_identity_lasts_and_does_not_follow_from_the_user_key() {
+    let homes = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let identity = |home: &tempfile::TempDir| {
+        fs::write(home.path().join("user.key"), format!("{KEY}{KEY}")).unwrap();
+        load_identity_from(home.path()).map(|key| key.identity())
+    };
+    assert_eq!(identity(&homes[0]).unwrap(), identity(&homes[0]).unwrap());
+    assert_ne!(identity(&homes[0]).unwrap(), identity(&homes[1]).unwrap());
+    for damaged in [KEY.into(), "0".repeat(64)] {
+        fs::write(homes[0].path().join("identity.key"), damaged).unwrap();
+        assert!(matches!(identity(&homes[0]), Err(Error::CorruptIdentityKey(_))));
     }
 }
 

@@ -142,6 +142,7 @@ impl Journey {
         note(format_args!("dive: now in {kind} {:?}", ticket.name()));
         let mut second = Session::new(host);
         second.assurance = session.assurance;
+        crate::identity::assume_any(&mut second.host);
         second.host.messenger().set_listening(true);
         let (first, place) = (replace(session, second), std::mem::take(cursor));
         match stays {

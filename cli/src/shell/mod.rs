@@ -65,6 +65,7 @@ pub(crate) fn run(view: &ViewArgs, assurance: Assurance, json: bool) -> Result<E
         return Ok(ExitCode::SUCCESS);
     };
     session.assurance = assurance;
+    crate::identity::assume_any(&mut session.host);
     session.host.messenger().set_listening(true);
     let mut cursor = Cursor::default();
     if let Some(path) = view.world.path() {

@@ -7,6 +7,7 @@ use dive_core::{
 };
 use dive_std::Host;
 
+use super::guard::{guard, owner};
 use super::talk::{Talk, compose, deliver};
 use super::{Post, Reply, Verb, holder, own};
 use crate::scenes;
@@ -88,6 +89,13 @@ impl Cursor {
                 let from = self.start(host.world(), path)?.path();
                 let path = format!("{}/{}", from.trim_end_matches('/'), path.trim_matches('/'));
                 scenes::load(&scene, host, &path)?;
+            }
+            Verb::Guard { path, types } => {
+                let made = guard(self, &mut host.edit(), path, types);
+                made.with_context(|| format!("cannot guard {path}"))?;
+            }
+            Verb::Owner(path) => {
+                return Ok(Reply::Value(owner(self.find(host.world(), path)?).into()));
             }
             Verb::Own(path) => {
                 let id = self.find(host.world(), path)?.id();
@@ -192,7 +200,11 @@ impl Cursor {
         let (id, pose) = (entity.id(), Pose::new(position, entity.rotation()));
         // The grid makes its cell first, which a refused move would leave behind.
         ensure!(grid.lineage().all(|above| above.id() != id), Error::Cycle);
-        let refusal = if id.is_ephemeral() { Error::NotOwner } else { Error::Held };
+        let refusal = match () {
+            _ if id.is_ephemeral() => Error::NotOwner,
+            _ if id.is_guarded() => Error::Guarded,
+            _ => Error::Held,
+        };
         ensure!(world.may_write(id), refusal);
         let grid = Grid::new(grid.id(), size).context("the size must be above zero")?;
         Ok(grid.place(editor, id, pose)?)

@@ -15,7 +15,7 @@ pub(crate) fn own(host: &mut Host, id: EntityId) -> Result<()> {
     wait(host, Duration::MAX, |peer| grab(peer) != Some(Grab::Asking))?;
     match grab(host.peer()) {
         Some(Grab::Mine) => Ok(()),
-        Some(Grab::Free) if id.is_ephemeral() => Ok(()),
+        Some(Grab::Free) if id.is_ephemeral() || id.is_guarded() => Ok(()),
         Some(_) => bail!("another peer asked for it first"),
         None => bail!("it was destroyed or hidden meanwhile"),
     }

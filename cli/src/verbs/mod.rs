@@ -3,6 +3,7 @@
 mod animation;
 mod cursor;
 mod grab;
+mod guard;
 mod links;
 mod reply;
 mod talk;
@@ -89,6 +90,8 @@ pub(crate) const VERBS: &[Syntax] = &[
     Syntax::new("own", &["PATH"], "Grab an entity until this peer goes, so that no other can write to it"),
     Syntax::new("release", &["PATH"], "End this peer's grab of an entity"),
     Syntax::new("holder", &["PATH"], "Print who has grabbed an entity: me, nobody, or another peer's id"),
+    Syntax::new("guard", &["PATH", "[TYPE...]"], "Like mk, for an entity that only this user can change, whatever code others run"),
+    Syntax::new("owner", &["PATH"], "Print the identity that guards an entity, or nobody"),
     Syntax::new("send", &["PATH", "METHOD", PARAMS], "Send a message to an entity's owner, or if it has none, to the listeners"),
     Syntax::new("say", &["PATH", "METHOD", PARAMS], "Send a message to all who listen in an entity's group"),
     Syntax::new("ask", &["PATH", "METHOD", PARAMS], "Send a message, and print the reply"),
@@ -145,6 +148,8 @@ pub(crate) enum Verb<'a> {
     Who,
     Occlude(&'a str),
     Where { path: &'a str, frame: &'a str },
+    Guard { path: &'a str, types: &'a [String] },
+    Owner(&'a str),
     Own(&'a str),
     Release(&'a str),
     Holder(&'a str),
@@ -221,6 +226,8 @@ impl<'a> Verb<'a> {
             ("occlude", [path]) => Self::Occlude(path),
             ("where", [path]) => Self::Where { path, frame: "/" },
             ("where", [path, frame]) => Self::Where { path, frame },
+            ("guard", [path, types @ ..]) => Self::Guard { path, types },
+            ("owner", [path]) => Self::Owner(path),
             ("own", [path]) => Self::Own(path),
             ("release", [path]) => Self::Release(path),
             ("holder", [path]) => Self::Holder(path),

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use dive_core::{
     Delivery, EntityId, Error, Grab, Incarnation, Message, MessageId, Received, World,
 };
@@ -27,8 +27,17 @@ pub(super) struct Talk {
 }
 
 impl Talk {
-    /// Sends a message to its entity's owner, or if there is none, to the listeners.
+    /// Sends a message to its entity's owner, or if there is none and it is not guarded, to the listeners.
     pub(super) fn send(&mut self, host: &mut Host, message: &Message) -> Result<u64> {
+        if message.to.is_guarded() {
+            let sent = deliver(host, message, false);
+            return sent.map_err(|error| match error.downcast_ref() {
+                Some(Delivery::NoOwner) => {
+                    anyhow!("no peer of the user who guards it is listening")
+                }
+                _ => error,
+            });
+        }
         let is_free = host.world().entity(message.to).is_some_and(|to| to.grab() == Grab::Free);
         if !is_free
             || self.unowned.is_none_or(|(id, at)| id != message.to || at.elapsed() > UNOWNED_FOR)
@@ -42,14 +51,22 @@ impl Talk {
         deliver(host, message, true).context("nobody owns it, so it went to the listeners")
     }
 
-    /// Sends a message, and waits for the first reply.
+    /// Sends a message, and waits for the first reply. For a guarded entity only its owner's counts.
     pub(super) fn ask(&mut self, host: &mut Host, message: &Message) -> Result<Heard> {
+        let owner = host.world().entity(message.to).and_then(|to| to.owner());
         let nonce = self.send(host, message)?;
         let until_due = message.time.zip(host.world_time()).map(|(time, now)| time - now);
         let timeout = message.timeout + until_due.unwrap_or_default();
-        wait(host, timeout.into(), |peer| peer.mailroom().has_reply(nonce))?;
-        let reply = host.messenger().take_reply(nonce);
-        Ok(Heard::new(host.world(), reply.context("it was delivered, but no reply came in time")?))
+        let start = Instant::now();
+        loop {
+            let left = Duration::from(timeout).saturating_sub(start.elapsed());
+            wait(host, left, |peer| peer.mailroom().has_reply(nonce))?;
+            let reply = host.messenger().take_reply(nonce);
+            let reply = reply.context("it was delivered, but no reply came in time")?;
+            if owner.is_none() || reply.identity == owner {
+                return Ok(Heard::new(host.world(), reply));
+            }
+        }
     }
 
     pub(super) fn receive(&mut self, host: &mut Host, patience: Duration) -> Result<Heard> {
@@ -144,6 +161,8 @@ pub(crate) struct Heard {
     /// In seconds of world time.
     time: Option<f64>,
     said: bool,
+    /// Who signed it.
+    pub(crate) identity: Option<String>,
 }
 
 pub(crate) struct Params(Vec<(String, dive_core::Value)>);
@@ -155,7 +174,10 @@ impl Serialize for Params {
 }
 
 impl Heard {
-    pub(crate) fn new(world: &World, Received { id, said, message, .. }: Received) -> Self {
+    pub(crate) fn new(
+        world: &World,
+        Received { id, said, identity, message, .. }: Received,
+    ) -> Self {
         let path = |id| world.entity(id).map(|entity| entity.path());
         let text = |MessageId { sender, nonce }| format!("{sender}:{nonce}");
         Self {
@@ -170,6 +192,7 @@ impl Heard {
             dependency: message.dependency.map(text),
             time: message.time.map(|time| time.as_micros() as f64 / 1e6),
             said,
+            identity: identity.map(|identity| identity.to_string()),
         }
     }
 }

@@ -22,7 +22,7 @@ pub(crate) struct Watch {
     /// Show only what is at or under this path, which need not exist yet
     #[arg(default_value = "/")]
     path: String,
-    /// Grab the entity at PATH, so that the messages sent to it come here
+    /// Grab the entity at PATH, or answer for it if you guard it, so that the messages sent to it come here
     #[arg(long)]
     own: bool,
 }
@@ -34,6 +34,7 @@ impl Watch {
         };
         session.host.messenger().set_listening(true);
         if self.own {
+            crate::identity::assume_any(&mut session.host);
             let id = session.host.world().find(&self.path).map(|entity| entity.id());
             let id = id.with_context(|| format!("no such entity: {}", self.path))?;
             own(&mut session.host, id).with_context(|| format!("cannot own {}", self.path))?;

@@ -150,7 +150,11 @@ impl<W: Write> Reporter<W> {
         }
         let path = heard.path.unwrap_or_else(|| heard.id.to_string());
         write!(out, "message {} {} ", Safe(path), Safe(heard.method))?;
-        json_line(out, &heard.params)
+        write_json(out, &heard.params)?;
+        match heard.identity {
+            Some(identity) => writeln!(out, " signed by {identity}"),
+            None => writeln!(out),
+        }
     }
 
     /// Reports that the watched path now means another entity, if it does. That also happens when

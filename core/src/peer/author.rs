@@ -8,7 +8,7 @@ use glam::Vec3;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::motion::Estimator;
-use crate::wire::Change;
+use crate::wire::{Change, Salt};
 use crate::{
     Duration, Entity, EntityId, Error, Incarnation, LinkId, Precision, Stamp, Tolerance, Transform,
     WorldTime,
@@ -34,6 +34,7 @@ pub(super) struct Author {
     last_time: WorldTime,
     last_order: i64,
     links_made: u64,
+    guarded_made: u32,
     transaction: Option<Transaction>,
 }
 
@@ -93,6 +94,7 @@ impl Author {
             last_time: WorldTime::ZERO,
             last_order: 0,
             links_made: 0,
+            guarded_made: 0,
             transaction: None,
         }
     }
@@ -152,13 +154,18 @@ impl Author {
         LinkId(xxh3_64([self.me.0, self.links_made].map(u64::to_le_bytes).as_flattened()))
     }
 
+    pub(super) fn next_salt(&mut self) -> Salt {
+        self.guarded_made = self.guarded_made.wrapping_add(1);
+        EntityId::new(self.me.0, self.guarded_made).to_bytes()
+    }
+
     pub(super) fn next_order(&mut self, now: WorldTime) -> i64 {
         self.last_order = now.as_micros().cast_signed().max(self.last_order + 1);
         self.last_order
     }
 
     #[inline]
-    fn after(&self, now: WorldTime, time: WorldTime) -> Stamp {
+    pub(super) fn after(&self, now: WorldTime, time: WorldTime) -> Stamp {
         Stamp::by(self.me, now.max(time + Duration::from_micros(1)).min(WorldTime::LIMIT))
     }
 }

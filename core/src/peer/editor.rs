@@ -118,7 +118,7 @@ impl Editor<'_> {
 
     /// Destroys an entity and everything that this peer sees under it, for ever. Other peers'
     /// ephemeral entities move to `/lost+found`. A subtree that holds a stub, or an entity that
-    /// another peer has grabbed, is refused.
+    /// another peer has grabbed or another user guards, is refused.
     pub fn destroy(&mut self, id: EntityId) -> Result<(), Error> {
         let (slot, world) = (self.movable(id)?, &*self.world);
         let subtree =
@@ -127,6 +127,8 @@ impl Editor<'_> {
         if dying.iter().any(|&slot| world.grabs.bars(world.id_of(slot))) {
             return Err(Error::Held);
         }
+        let mut guarded = dying.iter().map(|&slot| world.id_of(slot)).filter(|id| id.is_guarded());
+        guarded.try_for_each(|id| self.check_guard(id).map(drop))?;
         let carried = dying.iter().filter_map(|slot| world.shards.carriers.get(slot));
         let mut shards = carried.map(|carrier| world.shards.get(carrier.group));
         if !shards.all(|shard| shard.is_some_and(|shard| shard.in_view && shard.fetched)) {
@@ -142,7 +144,7 @@ impl Editor<'_> {
     pub fn own(&mut self, id: EntityId) -> Result<(), Error> {
         let slot = self.writable(id)?;
         let grabs = &self.world.grabs;
-        if id.is_ephemeral() || grabs.live(id).is_some() {
+        if id.is_ephemeral() || id.is_guarded() || grabs.live(id).is_some() {
             return Ok(());
         } else if self.world.epoch_tag == 0 {
             return Err(Error::Joining);
@@ -349,7 +351,7 @@ impl Editor<'_> {
     ) -> Result<EntityId, Error> {
         let id = self.ensure(parent, name)?;
         let slot = self.usable(id)?;
-        if !self.world.shards.carriers.contains_key(&slot) {
+        if !self.world.shards.carriers.contains_key(&slot) && !id.is_guarded() {
             let mut value = Vec::new();
             Carries { name: group, bounds: Some(bounds) }.write(&mut value);
             let change = Change::Keyed(CARRIES, &value);
@@ -381,10 +383,13 @@ impl Editor<'_> {
 
     /// Destroys rows, given parents first.
     pub(super) fn kill(&mut self, dying: Vec<Slot>) {
-        let time = self.stamp(Stamp::UNWRITTEN).time();
-        for (group, ids) in Reaper(self.world).destroy(dying, time) {
-            self.groups.mark_dead(group, ids, time);
+        let (stamp, world) = (self.stamp(Stamp::UNWRITTEN), &*self.world);
+        let guarded = dying.iter().map(|&slot| world.id_of(slot)).filter(|id| id.is_guarded());
+        let guarded = guarded.filter_map(|id| Some((id, world.own_salt(id)?))).collect();
+        for (group, ids) in Reaper(self.world).destroy(dying, stamp.time()) {
+            self.groups.mark_dead(group, ids, stamp.time());
         }
+        self.entomb(guarded, stamp);
     }
 
     #[inline(always)]
@@ -405,6 +410,9 @@ impl Editor<'_> {
     #[inline(always)]
     pub(super) fn writable(&mut self, id: EntityId) -> Result<Slot, Error> {
         let slot = self.usable(id)?;
+        if id.is_guarded() {
+            self.check_guard(id)?;
+        }
         if self.world.grabs.bars(id) { Err(Error::Held) } else { Ok(slot) }
     }
 
@@ -428,7 +436,11 @@ impl Editor<'_> {
         if id == EntityId::ROOT { Err(Error::BuiltIn) } else { self.writable(id) }
     }
 
-    fn group_for_child(&mut self, parent: EntityId, name: &str) -> Result<GroupId, Error> {
+    pub(super) fn group_for_child(
+        &mut self,
+        parent: EntityId,
+        name: &str,
+    ) -> Result<GroupId, Error> {
         check_child(parent, name)?;
         let slot = self.usable(parent)?;
         Some(self.world.group_under(slot))
@@ -480,7 +492,11 @@ impl Editor<'_> {
             if editor.world.id_of(slot).is_ephemeral() {
                 editor.hold(home.parent)?;
             }
-            Merger(editor.world).merge_at(slot, stamp, Change::Home(home), Tie::Overwrite)?;
+            if editor.world.id_of(slot).is_guarded() {
+                editor.write_guarded(slot, Change::Home(home))?;
+            } else {
+                Merger(editor.world).merge_at(slot, stamp, Change::Home(home), Tie::Overwrite)?;
+            }
             Router(editor.world).route(slot, stamp, editor.time);
             editor.groups.send_transfers(editor.world);
             Ok(())
@@ -534,6 +550,9 @@ impl Editor<'_> {
 
     #[inline(always)]
     pub(super) fn write(&mut self, slot: Slot, change: Change<'_>) -> Result<(), Error> {
+        if self.world.id_of(slot).is_guarded() {
+            return self.write_guarded(slot, change);
+        }
         let atomic = self.author.admit(&change)?;
         let stamp = self.stamp(self.world.stamp_under(slot, &change));
         Merger(self.world).merge_at(

@@ -23,7 +23,7 @@ pub struct Loaded {
     /// How many it left out, since they or an ancestor had been destroyed or moved.
     pub skipped: usize,
     /// How many values it left as an earlier load had made them, although the drafts differ.
-    /// Values that have been edited do not count.
+    /// Values that have been edited do not count, and nor do a guarded entity's, which no load writes.
     pub stale: usize,
 }
 
@@ -74,7 +74,9 @@ impl Editor<'_> {
                 self.groups.outbox(group).mark(self.world, slot, &write.change, false);
                 loaded.added += 1;
             }
-            if let Some((draft, slot)) = draft.zip(self.world.row_of(id)) {
+            if let Some((draft, slot)) =
+                draft.zip(self.world.row_of(id).filter(|_| !id.is_guarded()))
+            {
                 draft.changes(&translate, &mut |change| {
                     loaded.stale += usize::from(was_loaded_otherwise(self.world, slot, &change));
                     self.initialise(slot, change)
@@ -112,6 +114,9 @@ impl<'a> Plan<'a> {
         if drafts.first().is_some_and(|first| first.group.is_some()) {
             return Err(Error::BuiltIn);
         }
+        if let Some(first) = drafts.first().filter(|_| plan.steps[top].id.is_guarded()) {
+            first.changes(&|id| id, &mut |_| Err(Error::Guarded))?;
+        }
         plan.steps[top].draft = drafts.first();
         // Anywhere else, what was saved from this world is wanted as a copy.
         let is_restoring = plan.steps[top].id == EntityId::ROOT;
@@ -148,8 +153,9 @@ impl<'a> Plan<'a> {
         // and the draft has not been loaded here as a copy.
         let derived = EntityId::loaded(parent, name, occurrence);
         let is_same = |&id: &EntityId| {
+            let is_unique = id.is_fresh() || id.is_guarded();
             in_place(id).is_some()
-                || !is_unused(id) && (id.is_fresh() || is_unused(derived) && !is_unmoved(id))
+                || !is_unused(id) && (is_unique || is_unused(derived) && !is_unmoved(id))
         };
         let id = former.filter(|id| !id.is_ephemeral()).filter(is_same).unwrap_or(derived);
 

@@ -9,6 +9,7 @@ mod draft;
 mod editor;
 mod gateways;
 mod grid;
+mod guarding;
 mod linking;
 mod loading;
 mod mail;
@@ -125,7 +126,8 @@ impl Peer {
     fn build(config: Config, seed: Seed, now: Instant) -> Result<Self, ConfigError> {
         config.check()?;
         let net = Transport::new(&config.ticket, &seed, config.limits(), config.visitor);
-        let world = World::new(net.me, net.link.secret("tables"), config.all_groups);
+        let mut world = World::new(net.me, net.link.secret("tables"), config.all_groups);
+        world.notary.world = config.ticket.name().into();
         let gateways = Gateways::new(&config, ["pass 0", "pass 1"].map(|p| net.link.secret(p)));
         Ok(Self {
             subscriptions: gateways

@@ -262,7 +262,7 @@ fn enlisted(keys: &[u8]) -> impl Iterator<Item = Enlisted<'_>> {
 /// Ensures each step of a path, once the group that it would be in has been fetched.
 fn resolve(editor: &mut Editor<'_>, path: &str) -> Result<EntityId, Placing> {
     let mut steps = path.strip_prefix('/').unwrap_or(path).split('/');
-    steps.try_fold(EntityId::ROOT, |parent, name| {
+    let found = steps.try_fold(EntityId::ROOT, |parent, name| {
         editor.hold(parent).map_err(|_| Placing::Refused)?;
         let world = editor.world();
         if !world.row_of(parent).is_some_and(|slot| world.has_fetched(world.group_under(slot))) {
@@ -271,5 +271,7 @@ fn resolve(editor: &mut Editor<'_>, path: &str) -> Result<EntityId, Placing> {
         let id =
             crate::check_name(name).ok().and_then(|()| editor.ensure_path_from(parent, name).ok());
         id.filter(|id| !id.is_ephemeral() && !id.is_built_in()).ok_or(Placing::Refused)
-    })
+    })?;
+    // A tracker signs nothing, so nobody would take its writes.
+    if found.is_guarded() { Err(Placing::Refused) } else { Ok(found) }
 }

@@ -3,9 +3,13 @@
 use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
 
 use super::Replica;
-use crate::wire::{MAX_INFLATED, Origin, Record, read_records};
-use crate::world::{Merger, OverBudget, Reaper};
+use crate::wire::{Change, MAX_INFLATED, Origin, Record, Write, read_records};
+use crate::world::{Deed, Merger, OverBudget, Reaper, Warden};
 use crate::{DropReason, GroupId};
+
+/// The most signatures that one datagram or parcel may have checked, which is more than the largest
+/// transaction has. Digests make up for the rest.
+const MAX_CHECKS: usize = 10_000;
 
 /// What came of some records.
 #[derive(Default)]
@@ -16,6 +20,7 @@ pub(crate) struct Applied {
     pub(super) parcels: heapless::Vec<(u64, u32), 2>,
     /// Why some could not be merged. The others were, since each stands alone.
     pub(crate) fault: Option<DropReason>,
+    checks: usize,
 }
 
 /// Merges records that travelled on `group`.
@@ -59,6 +64,11 @@ impl Applied {
             #[inline(always)]
             |record| {
                 let merged = match record {
+                    Record::Write(Write { id, stamp, change: Change::Keyed(key, bytes) })
+                        if id.is_guarded() =>
+                    {
+                        self.merge_deed(Warden(world), Deed { id, stamp, key, bytes }, group)
+                    }
                     Record::Write(write) => Merger(world).merge(&write, group),
                     Record::Death { first, more, time } => {
                         let first = first.to_number();
@@ -83,5 +93,26 @@ impl Applied {
             self.fault.get_or_insert(DropReason::Malformed);
         }
         deflated
+    }
+
+    /// No check follows one that fails, so a datagram full of forgeries costs what one does.
+    #[inline(never)]
+    fn merge_deed(
+        &mut self,
+        mut warden: Warden<'_>,
+        deed: Deed<'_>,
+        group: GroupId,
+    ) -> Result<bool, OverBudget> {
+        if warden.needs_check(deed) {
+            if self.checks == MAX_CHECKS {
+                self.fault.get_or_insert(DropReason::Busy);
+                return Ok(false);
+            } else if !warden.is_genuine(deed) {
+                (self.checks, self.fault) = (MAX_CHECKS, Some(DropReason::Malformed));
+                return Ok(false);
+            }
+            self.checks += 1;
+        }
+        warden.merge(deed, group)
     }
 }

@@ -62,7 +62,7 @@ impl Grabber {
             let Grip { id, stage, since } = reader.take()?;
             let (holder, lapses) = (source.contact(), now + kind.silence());
             let heard = Grasp { holder, stage, since, group, sequence, lapses };
-            if id.is_ephemeral() && kind == GripKind::Grab {
+            if (id.is_ephemeral() || id.is_guarded()) && kind == GripKind::Grab {
                 return Err(DropReason::Malformed);
             } else if !world.grasps(kind).knows(id) && !world.has_room_for(Grabs::COST) {
                 return Err(DropReason::Busy);

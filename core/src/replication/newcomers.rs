@@ -38,6 +38,7 @@ impl Newcomers {
         // Whatever is malformed is found again when the records are merged as they are.
         let _ = read_records(records, origin, |record| {
             if let Record::Write(write) = record
+                && !write.id.is_guarded()
                 && let Some(stamp) = self.stamp_for(world, &write)
             {
                 merged =

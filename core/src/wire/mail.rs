@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::bytes::{as_bytes, id};
-use super::{Cookie, Extent, Extents, Malformed, Reader, check_value};
+use super::{Cookie, Extent, Extents, Malformed, Reader, Signature, check_value};
 use crate::name::check_label;
-use crate::{EntityId, Incarnation, MessageId, WorldTime};
+use crate::{EntityId, Identity, Incarnation, MessageId, WorldTime};
 
 /// The most bytes in an encoded message.
 pub const MAX_MESSAGE: usize = 16 << 20;
@@ -31,8 +31,6 @@ pub struct Letter<'a> {
     pub dependency: Option<MessageId>,
     /// When to deliver it.
     pub time: Option<WorldTime>,
-    /// Kept for the sender's signature of all the rest. It is written empty, and not read.
-    pub signature: &'a [u8],
 }
 
 /// A parameter of a message.
@@ -119,6 +117,17 @@ pub struct Cover {
     pub waits: bool,
     /// What its sender has put in other lanes, and a recipient of those must take first.
     pub follows: heapless::Vec<Forerunner, { Forerunner::MOST }>,
+    /// Who sent it, if the sender has an identity. A tracker is handed the letter without.
+    pub signed: Option<Signed>,
+}
+
+/// A sender's word for a message, its lane and its times.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Signed {
+    /// Whose word.
+    pub identity: Identity,
+    /// Its proof.
+    pub signature: Signature,
 }
 
 /// Earlier messages in another lane.
@@ -147,6 +156,10 @@ pub enum Notice {
     Inquiry(#[serde(with = "id")] EntityId),
     /// The sender takes that entity's messages.
     Owner(#[serde(with = "id")] EntityId),
+    /// A call for a guarded entity's owner, with a number for it to sign.
+    Challenge(#[serde(with = "id")] EntityId, u64),
+    /// The sender has the owner's key, and takes that entity's messages.
+    Keeper(#[serde(with = "id")] EntityId, Signature),
 }
 
 /// How a lane stands at a recipient.

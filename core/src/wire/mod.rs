@@ -7,6 +7,7 @@ mod bone;
 mod bytes;
 mod control;
 mod grab;
+mod guarded;
 mod header;
 #[cfg(not(feature = "alloc"))]
 mod lean_gcm;
@@ -22,6 +23,8 @@ mod record_reader;
 mod record_writer;
 mod register;
 mod seal;
+#[cfg(feature = "guarding")]
+mod statement;
 mod tracking;
 mod value;
 
@@ -30,6 +33,7 @@ pub(crate) use bytes::le64;
 pub use bytes::{Buffer, Malformed, Reader};
 pub use control::*;
 pub use grab::{Grip, GripKind, Stage};
+pub use guarded::{Salt, Signature, Warrant};
 pub use header::{Class, Header, Ssrc, WorldTag};
 #[cfg(feature = "alloc")]
 pub(crate) use link::LinkValue;
@@ -47,6 +51,8 @@ pub use register::{Key, RegisterKind};
 pub(crate) use seal::{Cipher, Keyring, SEALING};
 #[cfg(feature = "alloc")]
 pub(crate) use seal::{Gcm, TAG_LEN};
+#[cfg(feature = "guarding")]
+pub use statement::{Statement, guarded_id};
 pub use tracking::*;
 #[cfg(feature = "alloc")]
 pub(crate) use value::skip_value;

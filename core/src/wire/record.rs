@@ -7,10 +7,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Key, Position, Rotation};
+use super::{Key, Malformed, Position, Rotation};
+use crate::name::check_child;
 use crate::{EntityId, Incarnation, Stamp, WorldTime};
 
-/// The kinds of run. 6 is kept for signatures.
+/// The kinds of run.
 pub(super) mod run {
     use crate::wire::{PositionFormat, RotationFormat};
 
@@ -98,6 +99,21 @@ pub struct Home<'a> {
     pub order: i64,
     /// Its name among them.
     pub name: &'a str,
+}
+
+impl Home<'_> {
+    /// Checks that `id` can have this home.
+    #[inline]
+    pub(super) fn check(self, id: EntityId) -> Result<(), Malformed> {
+        let Self { parent, name, .. } = self;
+        if id.is_built_in() || parent == id || parent.is_built_in() && parent != EntityId::ROOT {
+            return Err(Malformed::Id);
+        }
+        if parent.is_ephemeral() && parent.creator() != id.creator() {
+            return Err(Malformed::Id);
+        }
+        check_child(parent, name).map_err(|_| Malformed::Name)
+    }
 }
 
 /// What the first span is coded against: who sent the records, and when.

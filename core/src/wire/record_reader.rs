@@ -1,11 +1,11 @@
 //! Reading records.
 
+use super::guarded::check_guarded;
 use super::record::{CodedHome, CodedParent, Context, head, run};
 use super::{
     Change, Home, Key, MAX_PARCEL, Malformed, Origin, Position, PositionFormat, Reader, Record,
     Rotation, RotationFormat, Write,
 };
-use crate::name::check_child;
 use crate::{EntityId, Precision, Stamp, WorldTime};
 
 const EXACT_POSES: u8 = run::of_poses(Some(PositionFormat::F32), Some(RotationFormat::F32));
@@ -30,12 +30,15 @@ pub fn read_records<'a>(
             })?,
             run::KEYED => read_spans(body, context, |reader, context| {
                 let (key, value): (Key<'_>, _) = reader.take()?;
-                key.check(value)?;
+                match context.id.is_guarded() {
+                    true => check_guarded((context.id, context.stamp), key, value)?,
+                    false => key.check(value)?,
+                }
                 write(context, Change::Keyed(key, value)).map(&mut visit)
             })?,
             run::DEATHS => read_spans(body, context, |reader, context| {
                 let (first, more) = (context.id, reader.take()?);
-                if first.is_built_in() || first.counter().checked_add(more).is_none() {
+                if !first.is_plain() || first.counter().checked_add(more).is_none() {
                     return Err(Malformed::Id);
                 }
                 visit(Record::Death {
@@ -91,7 +94,7 @@ fn read_poses<'a>(
 
 /// The formats in a run of poses, if they are known and there is at least one.
 #[inline(always)]
-fn pose_formats(kind: u8) -> Option<(Option<PositionFormat>, Option<RotationFormat>)> {
+pub(super) fn pose_formats(kind: u8) -> Option<(Option<PositionFormat>, Option<RotationFormat>)> {
     let (position, rotation) = (kind >> 3 & 0xf, kind & 0x7);
     let formats = (PositionFormat::from_number(position), RotationFormat::from_number(rotation));
     let known = formats.0.is_some() == (position != 0) && formats.1.is_some() == (rotation != 0);
@@ -145,7 +148,8 @@ fn write<'a>(context: &Context, change: Change<'a>) -> Result<Record<'a>, Malfor
     if !stamp.is_written() || stamp.time() > WorldTime::LIMIT {
         return Err(Malformed::Time);
     }
-    if id.is_built_in() && id != EntityId::ROOT {
+    let has_warrant = || id.is_guarded() && matches!(change, Change::Keyed(..));
+    if !id.is_plain() && id != EntityId::ROOT && !has_warrant() {
         return Err(Malformed::Id);
     }
     Ok(Record::Write(Write { id, stamp, change }))
@@ -161,16 +165,9 @@ fn read_home<'a>(reader: &mut Reader<'a>, context: &mut Context) -> Result<Home<
         CodedParent::Kin(counter) => EntityId::new(id.creator(), counter),
         CodedParent::Far(creator, counter) => EntityId::new(creator, counter),
     };
-    if id.is_built_in() || parent == id || parent.is_built_in() && parent != EntityId::ROOT {
-        return Err(Malformed::Id);
-    }
-    if parent.is_ephemeral() && parent.creator() != id.creator() {
-        return Err(Malformed::Id);
-    }
-    check_child(parent, coded.name).map_err(|_| Malformed::Name)?;
-    context.parent = parent;
-    context.order = context.order.wrapping_add(coded.order_step);
-    Ok(Home { parent, order: context.order, name: coded.name })
+    (context.parent, context.order) = (parent, context.order.wrapping_add(coded.order_step));
+    let home = Home { parent, order: context.order, name: coded.name };
+    home.check(id).map(|()| home)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use glam::DVec3;
 use serde::{Deserialize, Serialize};
 
-use super::{Buffer, MAX_VALUE, Malformed, Reader, check_value};
+use super::{Buffer, MAX_VALUE, Malformed, Reader, Warrant, check_value};
 use crate::motion::Motion;
 use crate::name::{check_label, check_property};
 use crate::{Bounds, Duration, GroupId, MAX_NAME, Stamp};
@@ -30,6 +30,12 @@ impl RegisterKind {
     pub const OCCLUDED: Self = Self(6);
     /// A rank, a name and a target, under the link's id.
     pub const LINK: Self = Self(8);
+    /// A guarded entity's home.
+    pub const HOME: Self = Self(16);
+    /// A guarded entity's pose, or [a part](Key::POSES) of it.
+    pub const POSE: Self = Self(17);
+    /// Nothing: a guarded entity that has this has been destroyed.
+    pub const DEATH: Self = Self(18);
 }
 
 /// Which keyed register of an entity.
@@ -82,22 +88,26 @@ impl Key<'_> {
 pub(crate) struct Claim {
     pub(crate) stamp: Stamp,
     pub(crate) group: GroupId,
+    /// A guarded entity's goes wherever the claim does, into markers too.
+    pub(crate) warrant: Option<Warrant>,
 }
 
 impl Claim {
     /// What any write says by travelling on a group, so that an entity that has never moved needs
     /// no register for it.
     pub(crate) fn implicit(group: GroupId) -> Self {
-        Self { stamp: Stamp::INITIAL, group }
+        Self { stamp: Stamp::INITIAL, group, warrant: None }
     }
 
     pub(crate) fn read(stamp: Stamp, value: &[u8]) -> Self {
         let group = GroupId::from_number(Reader(value).big_endian(5).unwrap_or_default());
-        Self { stamp, group }
+        Self { stamp, group, warrant: Warrant::split(value).1 }
     }
 
-    pub(crate) fn value(self) -> [u8; 5] {
-        let [_, _, _, value @ ..] = self.group.to_number().to_be_bytes();
+    pub(crate) fn value(self) -> heapless::Vec<u8, { 5 + Warrant::LEN }> {
+        let mut value = heapless::Vec::new();
+        value.put_big_endian(self.group.to_number(), 5);
+        self.warrant.inspect(|warrant| value.put(warrant));
         value
     }
 }

@@ -69,8 +69,10 @@ impl World {
         own.map(|own| self.announce(kind, id, Grasp { stage: Stage::Released, ..own })).is_some()
     }
 
-    /// The grab or else the duty that an entity's messages follow. An ephemeral one's go to its maker.
+    /// The grab or else the duty that an entity's messages follow. An ephemeral one's go to its maker,
+    /// and a guarded one's to its owner.
     pub(crate) fn owning_grasp(&self, id: EntityId) -> Option<&Grasp> {
-        self.grabs.live(id).or_else(|| self.duties.grasps.live(id).filter(|_| !id.is_ephemeral()))
+        let is_anybodys = !id.is_ephemeral() && !id.is_guarded();
+        self.grabs.live(id).or_else(|| self.duties.grasps.live(id).filter(|_| is_anybodys))
     }
 }

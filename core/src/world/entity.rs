@@ -220,7 +220,7 @@ impl<'a> Entity<'a> {
         let register = self
             .sole(RegisterKind::MOTION)
             .filter(|register| register.stamp == self.pose_stamp())?;
-        let moving = Moving::read(&register.value).ok()?;
+        let moving = Moving::read(register.value()).ok()?;
         (moving.epoch_tag == self.world.epoch_tag).then_some(moving)
     }
 
@@ -231,12 +231,12 @@ impl<'a> Entity<'a> {
     /// The stamp and the bytes of a keyed register, which are empty if it is unwritten or removed.
     pub(crate) fn stamped(self, key: Key<'_>) -> (Stamp, &'a [u8]) {
         let register = self.world.keyed.get(&Place::new(self.slot, key));
-        register.map_or((Stamp::UNWRITTEN, &[]), |register| (register.stamp, &register.value))
+        register.map_or((Stamp::UNWRITTEN, &[]), |register| (register.stamp, register.value()))
     }
 
     fn sole(self, kind: RegisterKind) -> Option<&'a Register> {
         let place = self.row().is(Flags::KEYED).then(|| Place::new(self.slot, Key::sole(kind)))?;
-        self.world.keyed.get(&place).filter(|register| !register.value.is_empty())
+        self.world.keyed.get(&place).filter(|register| !register.value().is_empty())
     }
 
     /// Its parent as written, which differs from the one shown while it is lost.
@@ -256,7 +256,7 @@ impl<'a> Entity<'a> {
     pub(crate) fn register(self, kind: RegisterKind, name: &str) -> Option<&'a [u8]> {
         let place =
             self.row().is(Flags::KEYED).then(|| Place::new(self.slot, Key { kind, name }))?;
-        let value = &self.world.keyed.get(&place)?.value;
+        let value = self.world.keyed.get(&place)?.value();
         (!value.is_empty()).then_some(value)
     }
 
@@ -264,8 +264,8 @@ impl<'a> Entity<'a> {
         let all = || self.world.keyed.range(Place::all_of_kind(self.slot, kind));
         let registers = self.row().is(Flags::KEYED).then(all).into_iter().flatten();
         registers
-            .filter(|(_, register)| !register.value.is_empty())
-            .map(|(place, register)| (place.key().name, &register.value[..]))
+            .filter(|(_, register)| !register.value().is_empty())
+            .map(|(place, register)| (place.key().name, register.value()))
     }
 }
 

@@ -1,10 +1,12 @@
 //! The ids of destroyed entities, kept for ever so that nothing comes back.
 
+use alloc::collections::BTreeMap;
 use core::ops::Range;
 
 use rangemap::RangeSet;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::Slot;
 use crate::EntityId;
 use crate::wire::Summary;
 
@@ -13,6 +15,9 @@ use crate::wire::Summary;
 pub(super) struct Graveyard {
     runs: RangeSet<u128>,
     fingerprint: u64,
+    /// A guarded id is in no run, since its death has to be proved. A row of the world's group
+    /// holds the signature, as a marker holds a claim.
+    pub(super) tombs: BTreeMap<EntityId, Slot>,
 }
 
 impl Graveyard {
@@ -20,7 +25,7 @@ impl Graveyard {
     const RUN_WEIGHT: u64 = 12;
 
     pub(super) fn contains(&self, id: EntityId) -> bool {
-        self.runs.contains(&id.to_number())
+        self.runs.contains(&id.to_number()) || self.tombs.contains_key(&id)
     }
 
     pub(super) fn covers(&self, ids: &Range<u128>) -> bool {
@@ -29,6 +34,9 @@ impl Graveyard {
 
     /// The first id from `id` on that is not dead.
     pub(super) fn first_alive_from(&self, id: EntityId) -> EntityId {
+        if self.tombs.contains_key(&id) {
+            return id.next();
+        }
         let run = self.runs.get(&id.to_number());
         run.map_or(id, |run| EntityId::from_number(run.end))
     }
@@ -69,6 +77,6 @@ impl Graveyard {
     }
 
     pub(super) fn memory(&self) -> usize {
-        self.runs.len() * Self::RUN_COST
+        (self.runs.len() + self.tombs.len()) * Self::RUN_COST
     }
 }

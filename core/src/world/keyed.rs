@@ -12,8 +12,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Slot;
 use super::places::PlaceMap;
-use crate::Stamp;
-use crate::wire::{Key, RegisterKind};
+use crate::wire::{Key, RegisterKind, Warrant};
+use crate::{EntityId, Stamp};
 
 /// Which keyed register of which row. Sorting puts a row's registers together, by kind.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,11 +50,28 @@ impl Place {
 
 pub(crate) struct Register {
     pub(crate) stamp: Stamp,
-    /// Empty once removed. The stamp stays, to beat older values.
-    pub(crate) value: SmallVec<[u8; 16]>,
-    /// Of the value, so that a digest need not read 64 MiB.
+    /// As it travels: the value, and then a guarded entity's warrant.
+    pub(super) bytes: SmallVec<[u8; 16]>,
+    is_guarded: bool,
+    /// Of the bytes, so that a digest need not read 64 MiB.
     pub(super) hash: u64,
 }
+
+impl Register {
+    /// Empty once removed. The stamp stays, to beat older values.
+    #[inline]
+    pub(crate) fn value(&self) -> &[u8] {
+        if self.is_guarded { Warrant::strip(&self.bytes) } else { &self.bytes }
+    }
+
+    /// The greater wins.
+    pub(super) fn rank(&self) -> (Stamp, &[u8]) {
+        (self.stamp, &self.bytes)
+    }
+}
+
+#[cfg(target_pointer_width = "64")]
+const _: () = assert!(size_of::<Register>() == 48);
 
 #[derive(Default)]
 pub(super) struct Keyed {
@@ -80,21 +97,22 @@ impl Keyed {
         self.registers.range(range)
     }
 
-    pub(super) fn set(&mut self, place: Place, stamp: Stamp, value: &[u8]) {
-        let register = Register { stamp, value: SmallVec::from_slice(value), hash: xxh3_64(value) };
+    pub(super) fn set(&mut self, place: Place, (id, stamp): (EntityId, Stamp), value: &[u8]) {
+        let (bytes, is_guarded) = (SmallVec::from_slice(value), id.is_guarded());
+        let register = Register { stamp, bytes, is_guarded, hash: xxh3_64(value) };
         self.memory += Self::cost(&place.name, value);
         if value.len() > LARGE {
             *self.large.entry(value.len()).or_default() += 1;
         }
         let name_len = place.name.len();
         if let Some(old) = self.registers.insert(place, register) {
-            self.discount(name_len, old.value.len());
+            self.discount(name_len, old.bytes.len());
         }
     }
 
     pub(super) fn forget(&mut self, slot: Slot) {
         while let Some((place, old)) = self.registers.pop_first(slot) {
-            self.discount(place.name.len(), old.value.len());
+            self.discount(place.name.len(), old.bytes.len());
         }
     }
 
@@ -113,8 +131,13 @@ impl Keyed {
         }
     }
 
+    /// Leaves alone what is signed.
     pub(super) fn restamp(&mut self, change: impl Fn(&mut Stamp)) {
-        self.registers.for_each_mut(|register| change(&mut register.stamp));
+        self.registers.for_each_mut(|register| {
+            if !register.is_guarded {
+                change(&mut register.stamp);
+            }
+        });
     }
 
     pub(super) fn memory(&self) -> usize {

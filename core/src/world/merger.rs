@@ -13,7 +13,7 @@ use super::table::{Flags, Row, Slot, Table};
 use super::tree::Tree;
 use super::{Entity, Frame, OverBudget, Reaper, Router, World, home_of};
 use crate::wire::{
-    Carries, Change, Claim, Home, Origin, Position, Record, RegisterKind, Rotation, Write,
+    Carries, Change, Claim, Home, Origin, Position, Record, RegisterKind, Rotation, Warrant, Write,
     read_records,
 };
 use crate::{EntityId, GroupId, Stamp, WorldTime};
@@ -209,19 +209,21 @@ impl Merger<'_> {
     ) -> Result<bool, OverBudget> {
         let (slot, key) = (place.slot, place.key());
         self.0.reserve(match self.0.keyed.get(&place) {
-            Some(old) if !wins(stamp, old.stamp, tie, || value > &old.value[..]) => {
+            Some(old) if !wins(stamp, old.stamp, tie, || value > &old.bytes[..]) => {
                 return Ok(false);
             }
             Some(old) if key.kind == RegisterKind::LINK => {
                 let size = |value: &[u8]| value.len() + Graph::cost(value);
-                size(value).saturating_sub(size(&old.value))
+                size(value).saturating_sub(size(&old.bytes))
             }
             Some(old) if key.kind != RegisterKind::CARRIES => {
                 let size = |value: &[u8]| value.len() + Animations::cost(key, value);
-                size(value).saturating_sub(size(&old.value))
+                size(value).saturating_sub(size(&old.bytes))
             }
             _ => cost(&Change::Keyed(key, value)),
         })?;
+        let (id, bytes) = (self.0.id_of(slot), value);
+        let value = if id.is_guarded() { Warrant::strip(bytes) } else { bytes };
         if key.kind == RegisterKind::LINK {
             Ripples(self.0).replace(&place, value);
         } else if Animations::reads(key) {
@@ -234,7 +236,7 @@ impl Merger<'_> {
             *property_revision += 1;
         }
         table[slot].flags.insert(Flags::KEYED);
-        keyed.set(place, stamp, value);
+        keyed.set(place, (id, stamp), bytes);
         match kind {
             RegisterKind::SCALE | RegisterKind::MOTION | RegisterKind::OCCLUDED => {
                 self.note_transform(slot)
@@ -268,7 +270,7 @@ impl Merger<'_> {
     /// To be called before a property of an animation is replaced by `new`, which may be empty.
     pub(super) fn animate(&mut self, place: &Place, new: &[u8]) {
         let World { table, keyed, animations, .. } = &mut *self.0;
-        let old = keyed.get(place).map_or(&[][..], |old| &old.value);
+        let old = keyed.get(place).map_or(&[][..], |old| old.value());
         for id in animations.replace((place.slot, table[place.slot].id), place.key(), (old, new)) {
             if let Some(target) = self.0.entity(id).map(Entity::slot) {
                 self.note_transform(target);

@@ -36,6 +36,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod warden;
 
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
@@ -57,6 +58,7 @@ pub(crate) use reaper::{Reaper, deaths};
 pub(crate) use router::{Router, Transfer};
 pub(crate) use survey::{EVERYTHING, Survey};
 pub(crate) use table::Slot;
+pub(crate) use warden::{Deed, Notary, Warden};
 
 use self::animations::Animations;
 use self::events::Events;
@@ -70,7 +72,7 @@ use self::shards::Shards;
 use self::table::{Flags, Row, Table};
 use self::tree::Tree;
 use crate::motion::History;
-use crate::wire::{Change, GripKind, Home, RegisterKind, Write};
+use crate::wire::{Change, GripKind, Home, Key, RegisterKind, Write};
 use crate::{Duration, EntityId, GroupId, Incarnation, Instant, Stamp, WorldTime};
 
 /// This peer's replica of the world. Write to it through [`Peer::edit`](crate::Peer::edit).
@@ -88,6 +90,7 @@ pub struct World {
     pub(crate) ledger: Option<Box<Ledger>>,
     pub(crate) grabs: Grabs,
     pub(crate) duties: Duties,
+    pub(crate) notary: Notary,
     pub(crate) histories: BTreeMap<Slot, History>,
     /// The creator of this peer's ephemeral entities.
     pub(crate) my_ephemerals: u64,
@@ -177,11 +180,11 @@ impl World {
         tops.into_iter().map(|&(_, slot)| Entity::new(self, slot))
     }
 
-    /// Whether this peer may write to an entity, as it may to all but others' ephemeral ones and
+    /// Whether this peer may write to an entity, as it may to all but others' ephemeral and guarded ones, and
     /// those that others have [grabbed](crate::Editor::own).
     #[inline]
     pub fn may_write(&self, id: EntityId) -> bool {
-        !self.is_foreign(id) && !self.grabs.bars(id)
+        !self.is_foreign(id) && !self.grabs.bars(id) && !self.is_guarded_against(id)
     }
 
     /// A number that grows whenever the replica changes.
@@ -211,6 +214,7 @@ impl World {
             ledger: None,
             grabs: Grabs::new(me),
             duties: Duties::new(me),
+            notary: Notary::default(),
             histories: BTreeMap::new(),
             my_ephemerals: EntityId::first_ephemeral(me).creator(),
             epoch_tag: 0,
@@ -240,6 +244,17 @@ impl World {
         self.observe(stamp.time());
     }
 
+    /// Writes a claim or a death, which has been weighed already and of which no event tells.
+    fn set_register(&mut self, slot: Slot, key: Key<'_>, stamp: Stamp, bytes: &[u8]) {
+        self.touch(slot);
+        self.table[slot].flags.insert(Flags::KEYED);
+        self.keyed.set(Place::new(slot, key), (self.table[slot].id, stamp), bytes);
+        self.note_change(stamp);
+        if let Some(ledger) = &mut self.ledger {
+            ledger.on_change(&self.table, slot, Some(key));
+        }
+    }
+
     fn reserve(&self, bytes: usize) -> Result<(), OverBudget> {
         (bytes == 0 || self.has_room_for(bytes)).then_some(()).ok_or(OverBudget)
     }
@@ -258,6 +273,9 @@ impl World {
             }
         };
         for slot in self.table.slots() {
+            if self.table[slot].id.is_guarded() {
+                continue;
+            }
             self.touch(slot);
             let row = &mut self.table[slot];
             postdate(&mut row.position_stamp);
@@ -416,7 +434,7 @@ impl World {
             }
             Change::Home(home) => home == home_of(&self.table, row),
             Change::Keyed(key, value) => {
-                self.keyed.get(&Place::new(slot, key)).is_some_and(|held| held.value[..] == *value)
+                self.keyed.get(&Place::new(slot, key)).is_some_and(|held| held.value() == value)
             }
         }
     }
@@ -425,7 +443,10 @@ impl World {
     /// ephemeral entity that is missing, since it may only have gone out of view.
     pub(crate) fn still_wins(&self, write: &Write<'_>) -> Option<bool> {
         // A beaten claim still marks the group that the entity left.
-        if matches!(write.change, Change::Keyed(key, _) if key.kind == RegisterKind::GROUP) {
+        let stands = |kind| {
+            kind == RegisterKind::GROUP || kind == RegisterKind::DEATH && write.id.is_guarded()
+        };
+        if matches!(write.change, Change::Keyed(key, _) if stands(key.kind)) {
             return Some(true);
         }
         let Some(slot) = self.table.find(write.id) else {
@@ -564,6 +585,10 @@ fn home_of<'a>(table: &Table, row: &'a Row) -> Home<'a> {
 fn fixed_writes<'a>(table: &'a Table, slot: Slot, parts: Parts, mut visit: impl FnMut(Write<'a>)) {
     let row = &table[slot];
     let id = row.id;
+    if id.is_guarded() {
+        // These only show what its signed registers say.
+        return;
+    }
     let chosen = |part, stamp: Stamp| parts.contains(part) && stamp.is_written();
     if chosen(Parts::HOME, row.home_stamp) {
         visit(Write { id, stamp: row.home_stamp, change: Change::Home(home_of(table, row)) });
@@ -585,6 +610,6 @@ fn keyed_write<'a>(table: &Table, place: &'a Place, register: &'a Register) -> W
     Write {
         id: table[place.slot].id,
         stamp: register.stamp,
-        change: Change::Keyed(place.key(), &register.value),
+        change: Change::Keyed(place.key(), &register.bytes),
     }
 }

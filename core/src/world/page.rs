@@ -107,7 +107,7 @@ impl Entry<'_> {
         match self {
             Self::Dead(_) => 12,
             Self::Row(slot) => 48 + world.table[*slot].name.len(),
-            Self::Keyed(place, register) => 12 + place.name.len() + register.value.len(),
+            Self::Keyed(place, register) => 12 + place.name.len() + register.bytes.len(),
         }
     }
 

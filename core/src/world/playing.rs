@@ -116,9 +116,12 @@ impl<'a> Entity<'a> {
         (movers, is_changing)
     }
 
-    /// An animation gives nobody a say over what only its maker may change.
+    /// An animation gives nobody a say over what only its maker or its owner may change.
     fn may_animate(self, target: Self) -> bool {
-        !target.id().is_ephemeral() || self.id().creator() == target.id().creator()
+        match target.owner() {
+            None => !target.id().is_ephemeral() || self.id().creator() == target.id().creator(),
+            owner => self.owner() == owner,
+        }
     }
 
     fn timeline_within(self, duration: Option<f64>) -> Option<Timeline> {

@@ -67,7 +67,7 @@ impl Print {
 
     pub(super) fn keyed(id: EntityId, place: &Place, register: &Register) -> Self {
         let key = place.key();
-        Self::new((id, register.stamp), 0x30, 8 + key.name.len() + register.value.len(), |out| {
+        Self::new((id, register.stamp), 0x30, 8 + key.name.len() + register.bytes.len(), |out| {
             out.append(&[key.kind.0]);
             out.append(&register.hash.to_le_bytes());
             out.append(key.name.as_bytes());

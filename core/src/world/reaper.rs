@@ -11,8 +11,8 @@ use super::print::Print;
 use super::ripples::Ripples;
 use super::table::{Flags, Slot};
 use super::{Merger, OverBudget, World};
-use crate::wire::Record;
-use crate::{EntityId, GroupId, WorldTime};
+use crate::wire::{Key, Record, RegisterKind};
+use crate::{EntityId, GroupId, Stamp, WorldTime};
 
 pub(crate) struct Reaper<'a>(pub(crate) &'a mut World);
 
@@ -38,6 +38,7 @@ impl Reaper<'_> {
     }
 
     /// Destroys rows, given parents first, and returns their ids as ranges, each with its group.
+    /// Guarded ids are left out, to be [entombed](Self::entomb).
     pub(crate) fn destroy(
         &mut self,
         mut dying: Vec<Slot>,
@@ -46,6 +47,7 @@ impl Reaper<'_> {
         let table = &self.0.table;
         let mut ids: Vec<_> =
             dying.iter().map(|&slot| (table.group_of(slot), table[slot].id.to_number())).collect();
+        ids.retain(|&(_, id)| !EntityId::from_number(id).is_guarded());
         ids.sort_unstable();
         let runs = ids.chunk_by(|a, b| (a.0, a.1 + 1) == *b);
         let runs: Vec<_> =
@@ -56,6 +58,26 @@ impl Reaper<'_> {
             self.bury(ids.clone(), time);
         }
         runs
+    }
+
+    /// Merges the signed death of a guarded entity, and returns its tomb if that has changed.
+    pub(crate) fn entomb(&mut self, id: EntityId, stamp: Stamp, warrant: &[u8]) -> Option<Slot> {
+        let tomb = self.0.graveyard.tombs.get(&id).copied().unwrap_or_else(|| {
+            let row = self.0.table.find(id).filter(|&slot| !self.0.table[slot].is(Flags::DEAD));
+            self.kill(row.as_slice(), stamp.time());
+            self.drop_markers(&(id.to_number()..id.to_number() + 1), stamp.time());
+            let World { table, shards, graveyard, .. } = &mut *self.0;
+            let tomb = table.insert_marker(id);
+            shards.file(table, tomb, GroupId::WORLD);
+            graveyard.tombs.insert(id, tomb);
+            tomb
+        });
+        let death = Key::sole(RegisterKind::DEATH);
+        let held = self.0.keyed.get(&Place::new(tomb, death));
+        held.is_none_or(|held| held.rank() < (stamp, warrant)).then(|| {
+            self.0.set_register(tomb, death, stamp, warrant);
+            tomb
+        })
     }
 
     /// Forgets rows that live on elsewhere.
@@ -94,15 +116,10 @@ impl Reaper<'_> {
 
     /// An ephemeral entity leaves no trace. Its owner's lease is what keeps it from coming back.
     fn bury(&mut self, ids: Range<u128>, time: WorldTime) -> bool {
-        let first = EntityId::from_number(ids.start);
-        if first.is_ephemeral() {
+        if EntityId::from_number(ids.start).is_ephemeral() {
             return false;
         }
-        let markers = self.0.shards.markers.range((first, GroupId::WORLD)..);
-        let markers = markers.take_while(|((id, _), _)| id.to_number() < ids.end);
-        let markers: Vec<_> = markers.map(|(_, &slot)| slot).collect();
-        markers.iter().for_each(|&slot| self.look_back_on(slot, time));
-        self.purge(&markers);
+        self.drop_markers(&ids, time);
         let Some(added) = self.0.graveyard.bury(ids.clone()) else {
             return false;
         };
@@ -111,6 +128,15 @@ impl Reaper<'_> {
         self.0.revision += 1;
         self.0.observe(time);
         true
+    }
+
+    fn drop_markers(&mut self, ids: &Range<u128>, death: WorldTime) {
+        let first = EntityId::from_number(ids.start);
+        let markers = self.0.shards.markers.range((first, GroupId::WORLD)..);
+        let markers = markers.take_while(|((id, _), _)| id.to_number() < ids.end);
+        let markers: Vec<_> = markers.map(|(_, &slot)| slot).collect();
+        markers.iter().for_each(|&slot| self.look_back_on(slot, death));
+        self.purge(&markers);
     }
 
     fn kill(&mut self, dying: &[Slot], time: WorldTime) {

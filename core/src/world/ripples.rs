@@ -79,7 +79,7 @@ impl Ripples<'_> {
     pub(super) fn replace(&mut self, place: &Place, new: &[u8]) {
         let (World { table, keyed, events, .. }, slot) = (&mut *self.0, place.slot);
         let Ok(link) = place.name.parse() else { return };
-        let (id, old) = (table[slot].id, keyed.get(place).map_or(&[][..], |old| &old.value));
+        let (id, old) = (table[slot].id, keyed.get(place).map_or(&[][..], |old| old.value()));
         let was_seen = table[slot].is(Flags::VISIBLE) || table.links.shifted.contains(&id);
         table.links.has_ever_had_any = true;
         table.links.graph.set((slot, id), link, old, false);

@@ -15,7 +15,7 @@ use alloc::vec::Vec;
 use super::keyed::Place;
 use super::shards::Shards;
 use super::table::{Flags, Slot};
-use super::{OverBudget, Reaper, World};
+use super::{Notary, OverBudget, Reaper, World};
 use crate::wire::{Claim, Key, RegisterKind};
 use crate::{Duration, EntityId, GroupId, Stamp, WorldTime};
 
@@ -126,7 +126,7 @@ impl Router<'_> {
             if id.is_ephemeral() {
                 self.hold_lineage(self.0.table[slot].parent, now);
             }
-            let claim = Claim { stamp: stamp.max(just_after(old.stamp)), group };
+            let claim = self.claim_after(id, old, stamp, group);
             self.merge(id, old.group, claim, true);
             self.0.routing.transfers.push(Transfer { slot, id, from: old.group, claim });
             if group != old.group {
@@ -285,7 +285,8 @@ impl Router<'_> {
     fn rightful_group(&self, slot: Slot) -> Option<GroupId> {
         let row = &self.0.table[slot];
         let parent = &self.0.table[row.parent];
-        if !row.home_stamp.is_written() || self.0.is_foreign(row.id) {
+        let is_anothers = self.0.is_foreign(row.id) || self.0.is_guarded_against(row.id);
+        if !row.home_stamp.is_written() || is_anothers {
             None
         } else if row.is(Flags::CUT) || parent.is(Flags::DEAD) {
             Some(GroupId::WORLD)
@@ -298,7 +299,7 @@ impl Router<'_> {
         let register =
             self.0.table[slot].is(Flags::KEYED).then(|| self.0.keyed.get(&Place::new(slot, GROUP)));
         match register.flatten() {
-            Some(register) => Claim::read(register.stamp, &register.value),
+            Some(register) => Claim::read(register.stamp, &register.bytes),
             None => Claim::implicit(self.0.table.group_of(slot)),
         }
     }
@@ -360,13 +361,15 @@ impl Router<'_> {
     }
 
     fn write_claim(&mut self, slot: Slot, claim: Claim) {
-        self.0.touch(slot);
-        self.0.table[slot].flags.insert(Flags::KEYED);
-        self.0.keyed.set(Place::new(slot, GROUP), claim.stamp, &claim.value());
-        self.0.note_change(claim.stamp);
-        if let Some(ledger) = &mut self.0.ledger {
-            ledger.on_change(&self.0.table, slot, Some(GROUP));
-        }
+        self.0.set_register(slot, GROUP, claim.stamp, &claim.value());
+    }
+
+    /// This peer's claim in place of `old`, at `stamp` if that is later.
+    fn claim_after(&self, id: EntityId, old: Claim, stamp: Stamp, group: GroupId) -> Claim {
+        let is_sound = !id.is_guarded() || stamp.time() < Notary::FORGED_TIME;
+        let stamp = just_after(old.stamp).max(if is_sound { stamp } else { old.stamp });
+        let claim = Claim { stamp, group, warrant: None };
+        old.warrant.map_or(claim, |warrant| self.0.notary.endorse(warrant.salt, id, claim))
     }
 }
 

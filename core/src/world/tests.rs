@@ -268,7 +268,7 @@ impl Bench {
         self.time += Duration::from_millis(5);
         let stamp = Stamp::new(self.time - Duration::from_millis(draw(50).into()), 1);
         let group = [GroupId::WORLD, GroupId::named("other")][usize::from(draw(4) == 0)];
-        let claim = Claim { stamp, group }.value();
+        let claim = Claim { stamp, group, warrant: None }.value();
         let change = match draw(40) {
             0 => {
                 let number = subject.to_number();

@@ -238,6 +238,25 @@ static void test_the_user_key(void) {
     EXPECT(DIVE_ERROR_SHORT_BUFFER, dive_invite_from(directory, "a", tiny, sizeof tiny, NULL));
 }
 
+static void test_an_identity_is_kept_beside_the_user_key(void) {
+    char directory[1024];
+    dive_identity usual, other;
+    dive_peer *peer = new_peer(TICKET, NULL, 1);
+    OK(dive_key_directory(directory, sizeof directory - 8, NULL));
+    OK(dive_load_identity(peer, NULL));
+    OK(dive_get_identity(peer, &usual));
+    OK(dive_load_identity(peer, directory));
+    OK(dive_get_identity(peer, &other));
+    CHECK(memcmp(&usual, &other, sizeof usual) == 0);
+    OK(dive_load_identity(peer, strcat(directory, "/other")));
+    OK(dive_get_identity(peer, &other));
+    CHECK(memcmp(&usual, &other, sizeof usual) != 0);
+
+    EXPECT(DIVE_ERROR_NULL, dive_load_identity(NULL, NULL));
+    EXPECT(DIVE_ERROR_UTF8, dive_load_identity(peer, "\xff"));
+    dive_free(peer);
+}
+
 static void test_a_wrong_key_is_named(void) {
     dive_peer *peers[2];
     uint32_t cause = 0, reason = 0;
@@ -358,6 +377,7 @@ int main(void) {
     refuse_peer(DIVE_ERROR_WRONG_LEVEL, new_peer(TICKET, NULL, 1));
     test_bad_calls_on_a_host();
     test_the_user_key();
+    test_an_identity_is_kept_beside_the_user_key();
     test_a_wrong_key_is_named();
     test_a_checkup_names_the_cause();
     test_a_capture_is_written();

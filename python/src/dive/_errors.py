@@ -33,7 +33,7 @@ _KINDS = {
         (NotFoundError, "NO_SUCH_ENTITY NO_SUCH_PROPERTY NO_SUCH_LINK"),
         (BadValueError, "RANGE NAME CYCLE NOT_FINITE ZERO_QUATERNION VALUE_TOO_LARGE TOO_DEEP"),
         (BadValueError, "MALFORMED_VALUE MESSAGE_TOO_LARGE URL TICKET CONFIG"),
-        (NotAllowedError, "BUILT_IN NOT_OWNER HELD"),
+        (NotAllowedError, "BUILT_IN NOT_OWNER HELD GUARDED"),
         (UnansweredError, "NOBODY_ANSWERED INCOMPLETE UNCONFIRMED NOT_STORED"),
     ]
     for name in names.split()

@@ -8,7 +8,7 @@ use dive_core::{Duration, FlushStatus, GroupId, Precision, Ticket};
 use super::gossip::Gossip;
 use super::scribe::{GROUPS, Scribe};
 use super::vault::{Vault, check_disks, without_favour};
-use super::{Bottleneck, Clock, Disk, Host, Mirror, Network, Sim, Snapshot, ms, secs};
+use super::{Bottleneck, Clock, Disk, Host, Mirror, Network, Sim, Snapshot, key_of, ms, secs};
 
 /// A layer of repair to switch off, to show that the checks can fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +51,7 @@ impl Chaos {
         }
         let (mut scribe, mirrors, leaving, gone): (Scribe, _, _, _) = Default::default();
         scribe.divides = !seed.is_multiple_of(3);
+        scribe.guards = seed % 23 == 2;
         let mut vault = Vault::default();
         (vault.is_used, vault.has_partial) = (seed % 4 == 1, seed % 8 == 5 && scribe.divides);
         Self { sim, latency, scribe, vault, gossip: Gossip::default(), mirrors, leaving, gone }
@@ -255,6 +256,10 @@ impl Chaos {
         };
         if partial {
             self.scribe.model.set_partial(host);
+        }
+        // Two users, each with several peers, and peers of nobody's.
+        if self.scribe.guards && host % 5 != 4 {
+            self.sim.call(host).0.set_identity(key_of(host as u8 % 2));
         }
         self.sim.edit(host).set_precision(precision);
         self.mirrors.insert(host, Mirror::new(self.sim.world(host)));

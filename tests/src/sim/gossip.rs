@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use dive_core::{
-    Delivery, EntityId, Error, Grab, Incarnation, Message, MessageId, Received, WorldTime,
+    Delivery, EntityId, Error, Grab, Identity, Incarnation, Message, MessageId, Received, WorldTime,
 };
 
 use super::scribe::{allowed, entity};
@@ -12,6 +12,7 @@ use super::{Host, Sim, ms};
 /// A message, and what its recipient's clock read when it was delivered.
 pub(super) struct Arrival {
     host: Host,
+    user: Option<Identity>,
     time: WorldTime,
     received: Received,
 }
@@ -25,12 +26,16 @@ pub(super) fn note_arrivals(sim: &mut Sim, host: Host) {
     while node.peer.mailroom().has_messages() {
         let time = node.peer.world_time().unwrap_or_default();
         let received = node.peer.messenger(node.clock.reading(sim.now)).next_message();
-        arrivals.push(Arrival { host, time, received: received.expect("just seen") });
+        let user = node.peer.identity();
+        arrivals.push(Arrival { host, user, time, received: received.expect("just seen") });
     }
 }
 
 struct Sent {
     host: Host,
+    identity: Option<Identity>,
+    /// The only user whom it may reach.
+    owner: Option<Identity>,
     message: Message,
     said: bool,
     /// The later of its time and its dependency's. Either takes it out of its sender's order.
@@ -110,8 +115,11 @@ impl Gossip {
         Ok(())
     }
 
-    fn check(&mut self, Arrival { host, time, received }: Arrival) -> Result<(), &'static str> {
-        let Received { id, said, ref message, .. } = received;
+    fn check(
+        &mut self,
+        Arrival { host, user, time, received }: Arrival,
+    ) -> Result<(), &'static str> {
+        let Received { id, said, identity, ref message, .. } = received;
         // One that was sent with a time is due by another peer's clock, so only `due` holds to it.
         let is_missing = |other: &Sent| match other.said {
             true => other.host != host && !other.readers.contains(&host),
@@ -122,8 +130,10 @@ impl Gossip {
         }
         let sent = self.sent.get_mut(&id).ok_or("was never sent")?;
         sent.message.timeout = message.timeout;
-        if (said, message) != (sent.said, &sent.message) {
+        if (said, identity, message) != (sent.said, sent.identity, &sent.message) {
             return Err("is not what was sent");
+        } else if sent.owner.is_some() && sent.owner != user {
+            return Err("reached somebody who is not the owner");
         } else if !sent.readers.insert(host) || !said && sent.readers.len() > 1 {
             return Err("came twice");
         } else if sent.due > Some(time) {
@@ -159,7 +169,13 @@ impl Gossip {
         };
         let expires = sim.peer(host).world_time().expect("it has joined") + message.timeout;
         let id = MessageId { sender: sim.peer(host).incarnation(), nonce };
-        self.sent.insert(id, Sent { host, message, said, due, expires, readers: BTreeSet::new() });
+        let (identity, is_sent) = (sim.peer(host).identity(), !said && message.answers.is_none());
+        let owner =
+            sim.world(host).entity(message.to).filter(|_| is_sent).and_then(|to| to.owner());
+        self.sent.insert(
+            id,
+            Sent { host, identity, owner, message, said, due, expires, readers: BTreeSet::new() },
+        );
         note_arrivals(sim, host);
     }
 }

@@ -54,6 +54,12 @@ pub const fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
 }
 
+/// The identity key of a user, by number.
+pub fn key_of(user: u8) -> dive_core::IdentityKey {
+    let secret = std::array::from_fn(|at| user ^ at as u8);
+    dive_core::IdentityKey::from_bytes(secret).expect("its bytes differ")
+}
+
 struct ProxyNode {
     proxy: Proxy,
     wake_at: Instant,

@@ -16,6 +16,8 @@ pub(super) struct Scribe {
     pub(super) model: Model,
     /// Whether to draw groups and ephemeral entities too.
     pub(super) divides: bool,
+    /// Whether peers have identities, and make guarded entities.
+    pub(super) guards: bool,
     /// Makes every written value different.
     serial: u32,
 }
@@ -24,7 +26,10 @@ pub(super) struct Scribe {
 pub(super) fn entity(sim: &mut Sim, host: Host) -> EntityId {
     let mut ids: Vec<_> = sim.world(host).entities().map(|entity| entity.id()).collect();
     ids.retain(|&id| id != EntityId::LOST_AND_FOUND);
-    ids.sort_by_key(|id| (id.counter(), id.creator() as u32));
+    // A guarded id's counter is part of a hash.
+    ids.sort_by_key(|id| {
+        (id.counter() % if id.is_guarded() { 4 } else { u32::MAX }, id.creator() as u32)
+    });
     ids.truncate(sim.random.pick(&[4, 8, usize::MAX]));
     ids.push(EntityId::ROOT);
     sim.random.pick(&ids)
@@ -39,6 +44,7 @@ pub(super) fn allowed<T>(result: Result<T, Error>) -> Option<T> {
             | Error::NotJoined
             | Error::NotOwner
             | Error::Held
+            | Error::Guarded
             | Error::Joining
             | Error::EphemeralParent,
         ) => None,
@@ -52,9 +58,12 @@ impl Scribe {
     pub(super) fn create(&mut self, sim: &mut Sim, host: Host, fresh: bool) {
         let (parent, name) = (entity(sim, host), sim.random.pick(&NAMES));
         let how = sim.random.below(if fresh { 3 } else { 5 });
+        let is_guarded =
+            self.guards && sim.peer(host).identity().is_some() && sim.random.chance(0.5);
         let mut editor = sim.edit(host);
         let existed = editor.world().entity(parent).and_then(|parent| parent.child(name)).is_some();
         let id = match how {
+            _ if is_guarded => editor.create_guarded(parent, name),
             0 if self.divides => editor.create_ephemeral(parent, name),
             0..3 => editor.create(parent, name),
             _ if existed => return,

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use dive_core::{Entity, EntityId, Grab, GroupId, LinkId, Pose, Transform, Value, Vec3, World};
+use dive_core::{
+    Entity, EntityId, Grab, GroupId, Identity, LinkId, Pose, Transform, Value, Vec3, World,
+};
 
 /// Everything that can be read of one entity.
 #[derive(Clone, Debug, PartialEq)]
@@ -10,6 +12,7 @@ pub(super) struct State {
     pub(super) parent: Option<EntityId>,
     pub(super) name: String,
     pub(super) order: i64,
+    pub(super) owner: Option<Identity>,
     /// The group that it is in, and the one that it carries.
     pub(super) groups: (GroupId, Option<String>),
     pub(super) pose: Pose,
@@ -26,6 +29,7 @@ impl State {
             parent: entity.parent().map(Entity::id),
             name: entity.name().into(),
             order: entity.order(),
+            owner: entity.owner(),
             groups: (entity.group(), entity.carried_group().map(String::from)),
             pose: entity.pose(),
             scale: entity.scale(),

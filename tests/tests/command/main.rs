@@ -4,6 +4,7 @@
 mod doctor;
 mod gateways;
 mod groups;
+mod guarding;
 mod links;
 mod messages;
 mod names;

@@ -10,6 +10,7 @@ mod figures;
 mod flushing;
 mod grabs;
 mod groups;
+mod guarding;
 mod large_values;
 mod links;
 mod listening;

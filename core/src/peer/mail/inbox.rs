@@ -6,6 +6,7 @@ use alloc::vec::Vec;
 use super::Desk;
 use super::agenda::Agenda;
 use super::receiving::{Key, Receiving};
+use super::signers::Signers;
 use super::tray::{Step, Tray};
 use crate::transport::{Source, Transport};
 use crate::wire::{
@@ -18,7 +19,7 @@ const LAST_NUMBER: u64 = 1 << 48;
 
 pub(super) struct Inbox {
     pub(super) tray: Tray,
-    pub(super) listening: bool,
+    signers: Signers,
     lanes: BTreeMap<Key, Receiving>,
     agenda: Agenda<Key>,
     /// The lanes whose next message waits for something else, and until when at the most.
@@ -32,7 +33,7 @@ impl Inbox {
     pub(super) fn new(share: usize) -> Self {
         let (lanes, held_up, awaited) = Default::default();
         let (tray, agenda, look_at) = (Tray::new(share), Agenda::new(), WorldTime::NEVER);
-        Self { tray, listening: false, lanes, agenda, held_up, look_at, awaited }
+        Self { tray, signers: Signers::new(share / 8), lanes, agenda, held_up, look_at, awaited }
     }
 
     pub(super) fn address_of(&self, peer: Incarnation) -> Option<Address> {
@@ -178,7 +179,7 @@ impl Inbox {
     }
 
     pub(super) fn memory(&self) -> usize {
-        self.tray.bytes + self.tray.history.memory()
+        self.tray.bytes + self.tray.history.memory() + self.signers.memory()
     }
 
     /// `None` if this peer is no recipient of the lane.
@@ -187,7 +188,8 @@ impl Inbox {
             Lane::Peer(peer) => (peer == desk.net.me).then_some((sender, None)),
             Lane::Group(number) => {
                 let group = GroupId::from_number(number);
-                (self.listening && desk.world.is_joined(group)).then_some((sender, Some(group)))
+                (self.tray.listening && desk.world.is_joined(group))
+                    .then_some((sender, Some(group)))
             }
         }
     }
@@ -240,6 +242,10 @@ impl Inbox {
             }
         }
         let waiting = self.lanes.get_mut(&key)?.head(now)?.content.as_mut().ok()?;
+        let lane = key.1.map_or(Lane::Peer(desk.net.me), |group| Lane::Group(group.to_number()));
+        if !self.signers.admit(desk, (key.0, lane), waiting) {
+            return Some(Step::Refused(Reason::Lapsed));
+        }
         Some(self.tray.offer(desk, (key.0, key.1.is_some()), waiting))
     }
 

@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 
 use crate::name::check_label;
 use crate::wire::{Buffer, Letter, MAX_MESSAGE, Malformed, Param, Reader, Reason};
-use crate::{Duration, EntityId, Error, MessageId, Value, WorldTime};
+use crate::{Duration, EntityId, Error, Identity, MessageId, Value, WorldTime};
 
 /// The longest that a message may be tried for, and so that a recipient must remember it.
 pub(super) const MAX_TIMEOUT: Duration = Duration::from_secs(600);
@@ -64,8 +64,8 @@ impl Message {
     pub(super) fn encode(&self, nonce: u64) -> Result<Vec<u8>, Error> {
         let Self { ref kind, to, from, ref method, answers, dependency, time, .. } = *self;
         check_label(kind).and(check_label(method))?;
-        let (mut out, mut encoded, signature) = (Vec::new(), Vec::new(), &[][..]);
-        out.put(&Letter { nonce, kind, to, from, method, answers, dependency, time, signature });
+        let (mut out, mut encoded) = (Vec::new(), Vec::new());
+        out.put(&Letter { nonce, kind, to, from, method, answers, dependency, time });
         for (key, value) in &self.params {
             check_label(key)?;
             encoded.clear();
@@ -98,6 +98,9 @@ pub struct Received {
     pub id: MessageId,
     /// Whether it was said to all listeners, and not sent to this peer alone.
     pub said: bool,
+    /// The user who sent it, as its signature proves. Any member can send as any peer or entity,
+    /// but not as another identity. It is `None` if the sender has [none](crate::Peer::set_identity).
+    pub identity: Option<Identity>,
     /// The message.
     pub message: Message,
 }

@@ -14,6 +14,7 @@ mod owners;
 mod precedence;
 mod receiving;
 mod sending;
+mod signers;
 mod tray;
 
 use alloc::vec::Vec;
@@ -24,7 +25,7 @@ use self::inbox::Inbox;
 use self::outbox::Outbox;
 use super::sponsor::Sponsor;
 use crate::transport::{Envelope, Source, Transport};
-use crate::wire::{Class, Crowd, Fragment, Header, Notice, ParcelId, Reader, Want};
+use crate::wire::{Class, Crowd, Fragment, Header, Notice, ParcelId, Reader, Statement, Want};
 use crate::{DropReason, Error, GroupId, Instant, World, WorldTime};
 
 /// What handling messages needs of the rest of a peer.
@@ -104,6 +105,7 @@ impl Mailroom {
     ) -> Result<(), DropReason> {
         let (Self { outbox, inbox, .. }, mut reader) = (self, Reader(body));
         let from = (source, header.group);
+        let back = Envelope::to_peer(Class::Notice, GroupId::WORLD, source.contact());
         match header.class {
             Class::Mail => inbox.on_mail(desk, (source, header.group, crowd), body)?,
             Class::Delivery => {
@@ -129,14 +131,23 @@ impl Mailroom {
                     outbox.on_receipt(desk.net, from, &receipt);
                 }
                 Notice::Receipt(receipt) => inbox.on_receipt(desk.net, header.group, &receipt),
+                Notice::Inquiry(id) | Notice::Owner(id) if id.is_guarded() => {}
                 Notice::Inquiry(id)
-                    if tray::owns(desk, id) || inbox.tray.courier.vouches_for(desk, id) =>
+                    if inbox.tray.owns(desk, id) || inbox.tray.courier.vouches_for(desk, id) =>
                 {
-                    let envelope =
-                        Envelope::to_peer(Class::Notice, GroupId::WORLD, source.contact());
-                    desk.net.post.send(envelope, &Notice::Owner(id));
+                    desk.net.post.send(back, &Notice::Owner(id));
                 }
-                Notice::Inquiry(_) => {}
+                Notice::Challenge(id, number) if id.is_guarded() && inbox.tray.owns(desk, id) => {
+                    let (notary, asked) = (&desk.world.notary, (source.peer, number));
+                    let statement = Statement::of_keeper(&notary.world, (id, desk.net.me), asked);
+                    if let Some(key) = &notary.key {
+                        desk.net.post.send(back, &Notice::Keeper(id, statement.sign(key)));
+                    }
+                }
+                Notice::Inquiry(_) | Notice::Challenge(..) => {}
+                Notice::Keeper(id, signature) => {
+                    outbox.owners.on_keeper(desk, (id, signature), source.contact())?
+                }
                 Notice::Owner(id) => outbox.owners.on_owner(desk.net.now, id, source.contact()),
             },
         }
@@ -211,7 +222,8 @@ impl Messenger<'_> {
     /// Sends a message to the owner of its entity, or a reply to the peer that asked, and returns its
     /// nonce. The owner is the holder of the entity's [grab](crate::Editor::own), the maker of an
     /// ephemeral one, the peer with its [duty](crate::Entity::duty), or a tracker with a
-    /// [`Mailbox`](crate::Mailbox).
+    /// [`Mailbox`](crate::Mailbox). For a guarded entity it is a peer with its owner's identity
+    /// that has made it or is [listening](Self::set_listening).
     ///
     /// After [`Error::Backlog`], try again when earlier messages have their outcomes.
     pub fn send(&mut self, message: &Message) -> Result<u64, Error> {
@@ -224,10 +236,11 @@ impl Messenger<'_> {
         self.post(message, true)
     }
 
-    /// Says whether this peer takes what others [say](Self::say). At first it does not, so that a
+    /// Says whether this peer takes what others [say](Self::say), and what they send to the guarded
+    /// entities that it owns but did not make. At first it does not, so that a
     /// peer that never reads its messages neither keeps nor confirms them.
     pub fn set_listening(&mut self, listening: bool) {
-        self.room.inbox.listening = listening;
+        self.room.inbox.tray.listening = listening;
     }
 
     /// The next message that has been delivered here. Unread ones take room, and when that is full

@@ -14,7 +14,7 @@ use super::sending::Sending;
 use super::tray::{Step, Waiting};
 use super::{Delivery, Desk, Message};
 use crate::transport::{Envelope, Source, Transport};
-use crate::wire::{Cover, Lane, Reason, Receipt};
+use crate::wire::{Cover, Lane, Reason, Receipt, Signed, Statement};
 use crate::{Address, Duration, EntityId, Error, GroupId, Instant, MessageId, WorldTime};
 
 /// How often a queue that is held up looks for a grab that has been won, and for what has expired.
@@ -106,6 +106,7 @@ impl Outbox {
             let cost = Docket::cost(head.waiting.letter.len());
             let outcome = match self.destination(desk, inbox, &mut head) {
                 Ok((Lane::Peer(peer), _)) if peer == desk.net.me => {
+                    head.waiting.identity = desk.world.notary.identity();
                     match inbox.tray.offer_own(desk, &mut head.waiting) {
                         Step::Accepted => Delivery::Delivered,
                         Step::Refused(reason) => reason.into(),
@@ -114,7 +115,7 @@ impl Outbox {
                 }
                 Ok(way) => match self.precedence.admit(way.0, &self.lanes, desk.net.world_time()) {
                     Some(follows) => {
-                        self.enter(desk.net, inbox, way, head, follows);
+                        self.enter(desk, inbox, way, head, follows);
                         continue;
                     }
                     None => Delivery::Pending,
@@ -161,6 +162,9 @@ impl Outbox {
             _ if head.waiting.offered.is_some() => Ok((Lane::Peer(desk.net.me), None)),
             Some(lane @ Lane::Peer(peer)) => Ok((lane, inbox.address_of(peer))),
             Some(lane) => Ok((lane, None)),
+            None if head.to.is_guarded() && inbox.tray.owns(desk, head.to) => {
+                Ok((Lane::Peer(desk.net.me), None))
+            }
             None => match self.owners.find(desk.world, desk.net, head.to, head.nonce) {
                 Owner::At((peer, address)) => Ok((Lane::Peer(peer), Some(address))),
                 _ if inbox.tray.courier.ward(desk, head.to).is_some() => {
@@ -174,7 +178,7 @@ impl Outbox {
 
     fn enter(
         &mut self,
-        net: &mut Transport,
+        Desk { world, net, .. }: &mut Desk<'_>,
         inbox: &mut Inbox,
         (lane, address): (Lane, Option<Address>),
         Queued { nonce, waiting, .. }: Queued,
@@ -187,7 +191,12 @@ impl Outbox {
             .history
             .note(MessageId { sender: net.me, nonce }, Trace { said, time: not_before });
         self.lanes.entry(lane).or_insert_with(|| Sending::new(net, lane, address, nonce));
-        let cover = Cover { expires, not_before, waits, follows };
+        let mut cover = Cover { expires, not_before, waits, follows, signed: None };
+        cover.signed = world.notary.key.as_ref().map(|key| {
+            let way = (net.timekeeper.epoch(), net.me, lane);
+            let statement = Statement::of_letter(&world.notary.world, way, &cover, &letter);
+            Signed { identity: key.identity(), signature: statement.sign(key) }
+        });
         self.with(lane, |sending, docket| sending.push(net, docket, (nonce, letter), cover));
     }
 

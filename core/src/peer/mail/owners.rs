@@ -2,11 +2,12 @@
 
 use alloc::collections::BTreeMap;
 
+use super::Desk;
 use super::agenda::Agenda;
 use crate::endpoint::Contact;
 use crate::transport::{Envelope, Transport};
-use crate::wire::{Class, Notice, Stage};
-use crate::{Address, Duration, EntityId, Incarnation, Instant, World};
+use crate::wire::{Class, Notice, Signature, Stage, Statement};
+use crate::{Address, DropReason, Duration, EntityId, Incarnation, Instant, World};
 
 /// How often to ask before concluding that there is none, and how far apart at the least.
 const TRIES: u8 = 12;
@@ -27,6 +28,8 @@ struct Search {
     /// The nonce of the last message that waits for it, or may go by it if there is nobody.
     last: u64,
     lapses: Instant,
+    /// What a guarded entity's owner has been asked to sign, until it has.
+    challenge: Option<u64>,
 }
 
 pub(super) struct Owners {
@@ -64,7 +67,8 @@ impl Owners {
             search.last = search.last.max(nonce);
             return search.owner;
         }
-        let search = Search { owner: Owner::Sought, tries: 0, last: nonce, lapses: Instant::NEVER };
+        let (owner, lapses) = (Owner::Sought, Instant::NEVER);
+        let search = Search { owner, tries: 0, last: nonce, lapses, challenge: None };
         self.searches.insert(id, search);
         self.agenda.set(id, net.now);
         Owner::Sought
@@ -75,6 +79,26 @@ impl Owners {
             (search.owner, search.lapses) = (Owner::At(owner), now + TRUST);
             self.agenda.set(id, Instant::NEVER);
         }
+    }
+
+    /// Believes a peer that has signed the challenge with the key of the entity's owner.
+    pub(super) fn on_keeper(
+        &mut self,
+        Desk { world, net, .. }: &Desk<'_>,
+        (id, signature): (EntityId, Signature),
+        keeper: Contact,
+    ) -> Result<(), DropReason> {
+        let owner = world.entity(id).and_then(|entity| entity.owner());
+        let Some(search) = self.searches.get_mut(&id) else { return Ok(()) };
+        let Some((owner, challenge)) = owner.zip(search.challenge) else { return Ok(()) };
+        let statement =
+            Statement::of_keeper(&world.notary.world, (id, keeper.0), (net.me, challenge));
+        if !statement.is_signed(owner, signature) {
+            return Err(DropReason::Malformed);
+        }
+        search.challenge = None;
+        self.on_owner(net.now, id, keeper);
+        Ok(())
     }
 
     /// Forgets what a peer has answered, since it has just disowned something.
@@ -94,7 +118,14 @@ impl Owners {
                 (search.owner, search.lapses) = (Owner::Nobody, net.now);
                 continue;
             };
-            net.post.send(Envelope::to_group(Class::Notice, entity.group()), &Notice::Inquiry(id));
+            let notice = match id.is_guarded() {
+                true => Notice::Challenge(
+                    id,
+                    *search.challenge.get_or_insert_with(|| net.dice.number()),
+                ),
+                false => Notice::Inquiry(id),
+            };
+            net.post.send(Envelope::to_group(Class::Notice, entity.group()), &notice);
             search.tries = search.tries.saturating_add(1);
             let slack = if search.tries > TRIES { 6 } else { 1 };
             self.agenda.set(id, net.now + SPACING.max(net.link.typical_distance() * 2) * slack);

@@ -1,5 +1,6 @@
 //! A recipient's end of a lane: putting its pieces in order, and saying how that stands.
 
+use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
@@ -153,10 +154,12 @@ impl Receiving {
             slot.content = Err(Reason::TooLarge);
         } else if let Some(cover) = cover {
             self.expires = self.expires.max(cover.expires);
-            slot.content =
-                Ok(Waiting::new(letter.into(), cover.expires, cover.not_before, cover.waits));
+            let waiting = Waiting::new(letter.into(), cover.expires, cover.not_before, cover.waits);
+            slot.content = Ok(Waiting { signed: cover.signed.map(Box::new), ..waiting });
             (slot.awaited, slot.follows) = (awaited, cover.follows.to_vec());
-            slot.cost = Tray::cost(len + size_of_val(&*slot.follows));
+            slot.cost = Tray::cost(
+                len + size_of_val(&*slot.follows) + size_of_val(cover.signed.as_slice()),
+            );
         }
         let from = (source, self.key.1.unwrap_or(GroupId::WORLD));
         if !tray.has_room(desk, slot.cost, number == self.done)

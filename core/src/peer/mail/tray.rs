@@ -1,14 +1,15 @@
 //! Where a message goes once it is next in its lane: to the application, a tracker, or later.
 
+use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, VecDeque};
 use alloc::vec::Vec;
 
 use super::courier::{Courier, Ward};
 use super::docket::{History, Trace};
 use super::{Desk, Message, Received};
-use crate::wire::{Letter, Reason, Stage, TRACKER_MESSAGE};
+use crate::wire::{Letter, Reason, Salt, Signed, Stage, TRACKER_MESSAGE};
 use crate::world::Grasp;
-use crate::{Duration, EntityId, Incarnation, MessageId, WorldTime};
+use crate::{Duration, EntityId, Identity, Incarnation, MessageId, WorldTime};
 
 /// How long a tracker has to take a message whose time has come.
 const TRACKER_PATIENCE: Duration = Duration::from_secs(10);
@@ -22,6 +23,9 @@ pub(super) struct Waiting {
     pub(super) waits: bool,
     /// The tracker that it has been offered to, and for which turn.
     pub(super) offered: Option<(Ward, u32)>,
+    /// Its signature until that has been checked, and then who sent it.
+    pub(super) signed: Option<Box<Signed>>,
+    pub(super) identity: Option<Identity>,
 }
 
 impl Waiting {
@@ -31,7 +35,7 @@ impl Waiting {
         not_before: WorldTime,
         waits: bool,
     ) -> Self {
-        Self { letter, expires, not_before, waits, offered: None }
+        Self { letter, expires, not_before, waits, offered: None, signed: None, identity: None }
     }
 }
 
@@ -56,6 +60,7 @@ struct Accepted {
 pub(super) struct Tray {
     pub(super) history: History,
     pub(super) courier: Courier,
+    pub(super) listening: bool,
     /// The nonce of the last message that was accepted from each sender.
     pub(super) latest: BTreeMap<Incarnation, u64>,
     ready: VecDeque<Accepted>,
@@ -77,6 +82,7 @@ impl Tray {
         Self {
             history: History::new(share / 2),
             courier: Courier::new(),
+            listening: false,
             latest: BTreeMap::new(),
             ready: VecDeque::new(),
             timed: BTreeMap::new(),
@@ -135,7 +141,7 @@ impl Tray {
         }
         let answers =
             answers.filter(|question| question.sender == me).map(|question| question.nonce);
-        let ward = match said || answers.is_some() || owns(desk, to) {
+        let ward = match said || answers.is_some() || self.owns(desk, to) {
             true => None,
             false => match self.courier.ward(desk, to) {
                 None => return Step::Refused(Reason::NotOwner),
@@ -154,8 +160,13 @@ impl Tray {
         self.note(id, said, waiting);
         self.bytes += cost;
         let letter = core::mem::take(&mut waiting.letter);
-        let accepted =
-            Accepted { id, said, answers, ward, waiting: Waiting { letter, ..*waiting } };
+        let accepted = Accepted {
+            id,
+            said,
+            answers,
+            ward,
+            waiting: Waiting { letter, signed: None, ..*waiting },
+        };
         if is_timed {
             self.timed_bytes += cost;
             self.timed.insert((waiting.not_before, self.accepted), accepted);
@@ -202,7 +213,22 @@ impl Tray {
         if self.ready.len() < self.ready.capacity() / 4 {
             self.ready.shrink_to_fit();
         }
-        Some(Received { id, said, message: Message::decode(&waiting.letter).ok()? })
+        let message = Message::decode(&waiting.letter).ok()?;
+        Some(Received { id, said, identity: waiting.identity, message })
+    }
+
+    /// Whether the application takes an entity's messages.
+    pub(super) fn owns(&self, desk: &Desk<'_>, id: EntityId) -> bool {
+        let world = desk.world;
+        if id.is_guarded() {
+            // A user's other programs may never read a message, and must not swallow them.
+            let is_made_here = |salt: Salt| salt[4..] == desk.net.me.0.to_le_bytes();
+            return world.own_salt(id).is_some_and(|salt| self.listening || is_made_here(salt));
+        }
+        let is_made_here = id.is_ephemeral() && !world.is_foreign(id) && world.row_of(id).is_some();
+        let is_held_here =
+            |grasp: &Grasp| grasp.stage == Stage::Held && grasp.holder.0 == desk.net.me;
+        is_made_here || world.owning_grasp(id).is_some_and(is_held_here)
     }
 
     fn hand_over(
@@ -231,12 +257,4 @@ impl Tray {
         self.ready.push_back(accepted);
         self.readied += 1;
     }
-}
-
-/// Whether the application takes an entity's messages.
-pub(super) fn owns(desk: &Desk<'_>, id: EntityId) -> bool {
-    let world = desk.world;
-    let is_made_here = id.is_ephemeral() && !world.is_foreign(id) && world.row_of(id).is_some();
-    let is_held_here = |grasp: &Grasp| grasp.stage == Stage::Held && grasp.holder.0 == desk.net.me;
-    is_made_here || world.owning_grasp(id).is_some_and(is_held_here)
 }

@@ -40,6 +40,7 @@ struct Dump {
     links: Vec<(usize, usize, Value)>,
     unknown: BTreeSet<String>,
     ephemeral: usize,
+    guarded: usize,
 }
 
 pub(super) fn read(reading: &mut Reading, text: &str) -> Result<()> {
@@ -66,6 +67,12 @@ pub(super) fn read(reading: &mut Reading, text: &str) -> Result<()> {
     if dump.ephemeral > 0 {
         reading.warnings.add(format_args!("ephemeral entities left out: {}", dump.ephemeral));
     }
+    if dump.guarded > 0 {
+        let count = dump.guarded;
+        reading
+            .warnings
+            .add(format_args!("guarded entities, whose copies are not guarded: {count}"));
+    }
     for key in &dump.unknown {
         reading.warnings.add(format_args!("the field {key:?} is ignored; properties go in props"));
     }
@@ -87,6 +94,7 @@ impl Dump {
             self.ephemeral += 1;
             return Ok(());
         }
+        self.guarded += usize::from(entries.remove("owner").is_some());
         let path = entries.remove("path");
         let path = path.as_ref().and_then(Json::as_str).or_invalid("an entity needs a path")?;
         let index = self.outline.declare(reading, path)?;
