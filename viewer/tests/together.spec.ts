@@ -44,6 +44,13 @@ test("two pages and a native peer share avatars, drags and chat, and agree after
       await expect(page.getByRole("button", { name: "Cy", exact: true })).toBeVisible();
     }
     await expectAgreement(shell, [ada, bo]);
+    // The second to show the whole world stands beside the first, and neither in nor behind them.
+    await bo.keyboard.press("Home");
+    const apart = async () => {
+      const [a, b] = [(await positionOf(bo, "/Ada"))!, (await positionOf(bo, "/Bo"))!];
+      return Math.hypot(...a.map((number, axis) => number - b[axis]));
+    };
+    await expect.poll(apart).toBeCloseTo(1.2, 1);
   });
 
   await test.step("chat", async () => {

@@ -11,10 +11,14 @@ const BACK = new Vector3(0.45, 0.36, 0.82).normalize();
 /** What reaches this many times further than most things do is left out of the picture. */
 const OUTLYING = 100;
 
-/** The bounds of an entity and all under it, without strays. */
-export function mainBounds(scenery: Scenery, top: Handle): Box3 {
+/**
+ * The bounds of an entity and all under it, without strays. Onlookers are left out too, or each
+ * newcomer would stand behind the one before.
+ */
+export function mainBounds(scenery: Scenery, replica: Replica, top: Handle): Box3 {
   const boxes: Box3[] = [];
   for (let entity = top; entity !== NONE; entity = scenery.tree.after(entity, top)) {
+    if (entity !== top && scenery.lookOf(entity)?.tag && replica.isA(entity, "misc:avatar")) continue;
     const box = scenery.expand(entity, new Box3());
     if (!box.isEmpty()) boxes.push(box);
   }

@@ -164,7 +164,7 @@ export class Stage {
     const top = entity !== undefined && scenery.tree.has(entity) ? entity : ROOT;
     const viewpoint = top === ROOT ? firstViewpoint(scenery, this.replica) : top;
     const fov = viewpoint === undefined ? undefined : scenery.lookOf(viewpoint)?.fov;
-    const bounds = mainBounds(scenery, fov === undefined ? top : ROOT);
+    const bounds = mainBounds(scenery, this.replica, fov === undefined ? top : ROOT);
     if (bounds.isEmpty()) {
       const place = scenery.tree.position(top, new Vector3());
       bounds.set(new Vector3(-2, 0, -2).add(place), new Vector3(2, 2, 2).add(place));

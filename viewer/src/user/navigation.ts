@@ -102,6 +102,7 @@ export class Navigation implements Feature {
   show(entity?: Handle): void {
     this.arrival = undefined;
     this.frame(entity);
+    if (entity === undefined) this.standAside();
   }
 
   /** Shows the entity with this path once that has arrived. */
