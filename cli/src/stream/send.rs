@@ -6,11 +6,11 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::Args;
 use dive_media::{Inlet, Legend, parse_format};
-use dive_std::{EditError, EntityId, StreamCounters, StreamFormat};
+use dive_std::{EditError, EntityId, FlushStatus, StreamCounters, StreamFormat};
 
 use super::{TURN, tell};
 use crate::output::note;
-use crate::session::{Groups, Session, WorldArgs};
+use crate::session::{CHECK_EVERY, Groups, Session, WorldArgs};
 
 #[derive(Args)]
 pub(crate) struct Send {
@@ -54,7 +54,12 @@ impl Send {
         let Some(mut session) = session else {
             return Ok(());
         };
+        // Listeners may all have left by the end, so the entity is confirmed as soon as one comes.
+        session.host.begin_flush(CHECK_EVERY);
         while session.poll(TURN)? {
+            if session.host.peer().flush_status() == FlushStatus::Unanswered {
+                session.host.begin_flush(CHECK_EVERY);
+            }
             inlet.pump(&mut session.host, entity, tell).with_context(blame)?;
         }
         let &StreamCounters { sent, shed, .. } = session.host.peer().stream_counters();

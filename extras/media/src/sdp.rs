@@ -16,7 +16,7 @@ const MAX_FILE: u64 = 64 << 10;
 /// The formats that a description gives for `port`, or all of them if it gives that port none.
 pub fn read_sdp(text: &str, port: u16) -> Result<Vec<StreamFormat>, Error> {
     // On its standard output, ffmpeg puts "SDP:" first.
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']).map(str::trim);
     let lines = Vec::from_iter(lines.filter(|line| !line.is_empty() && *line != "SDP:"));
     let session = Session::parse(lines.join("\n").as_bytes())
         .map_err(|error| Error::Sdp(format!("that is no session description: {error}")))?;
@@ -139,7 +139,7 @@ mod tests {
         let formats =
             |names: &[&str]| Vec::from_iter(names.iter().map(|n| parse_format(n).unwrap()));
         assert_eq!(read_sdp(TWO_STREAMS, 5004).unwrap(), formats(&["opus", "pcmu"]));
-        assert_eq!(read_sdp(TWO_STREAMS, 5006).unwrap(), formats(&["h264"]));
+        assert_eq!(read_sdp(&TWO_STREAMS.replace('\n', "\r"), 5006).unwrap(), formats(&["h264"]));
         assert!(read_sdp(TWO_STREAMS, 9).unwrap_err().to_string().contains("none for port 9"));
     }
 

@@ -50,6 +50,7 @@ fn play(user: &User, sdp: &str, source: &str) {
 fn packets(command: Running) -> u32 {
     let ended = command.signal(Signal::TERM);
     let (_, summary) = ended.errors.split_once("packets: ").expect(&ended.errors);
+    assert_eq!(ended.code, Some(0), "{}", ended.errors);
     summary.split(' ').next().unwrap().parse().unwrap()
 }
 
@@ -120,8 +121,8 @@ fn video_arrives_frame_for_frame(
     let (source, seen, frame) = (frames(clip), frames("seen.mkv"), 320 * 240 * 3 / 2);
     assert_eq!([source.len() / frame, seen.len() / frame], [50, 50]);
     assert!(source == seen);
-    let sent = packets(sender);
-    assert!(sent > 100 && packets(receiver) == sent, "most frames fill a packet or more");
+    let (passed, sent) = (packets(receiver), packets(sender));
+    assert!(sent > 100 && passed == sent, "most frames fill a packet or more");
 }
 
 #[test]

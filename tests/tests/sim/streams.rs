@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use dive_core::wire::MAX_PAYLOAD;
+use dive_core::wire::{Header, MAX_PAYLOAD};
 use dive_core::{
     Config, DropReason, Duration, Error, MAX_DATAGRAM, Medium, RtpHeader, StreamFormat,
     StreamPacket, Streams,
@@ -217,7 +217,7 @@ fn media_is_sealed_under_its_own_nonces_and_a_recording_is_refused() {
     assert_eq!(take(&mut sim, 1).len(), 30);
     let mut sent = tape.take();
     sent.retain(|datagram| (datagram.0, datagram.1) == (0, 1) && datagram.2 != Class::Update);
-    let numbers = sent.iter().map(|d| dive_core::wire::Header::read(&d.3).unwrap().sequence);
+    let numbers = sent.iter().map(|d| Header::read(&d.3).unwrap().sequence);
     assert_eq!(BTreeSet::from_iter(numbers).len(), sent.len());
     sent.retain(|datagram| Medium::of(datagram.2).is_some());
     assert!(
@@ -378,4 +378,35 @@ fn bad_packets_and_others_avatars_are_refused() {
     ] {
         assert_eq!(refusal(1, avatar, &bad, 1), Some(Error::StreamFormat));
     }
+}
+
+#[test]
+fn a_member_that_bends_any_byte_gives_nobody_a_bad_format_or_another_voice() {
+    let mut sim = Sim::new(14);
+    sim.config.ticket = dive_core::Ticket::open("sim").unwrap();
+    sim.populate(2);
+    let avatar = sim.edit(0).create_ephemeral(EntityId::ROOT, "ada").unwrap();
+    listen(&mut sim, 1, &[Medium::Video]);
+    let tape = record(&mut sim);
+    play(&mut sim, (0, avatar), Medium::Video, 1, 1_460);
+    assert_eq!(take(&mut sim, 1).len(), 1);
+    let slices =
+        Vec::from_iter(tape.take().into_iter().filter(|d| d.2 == Class::Video).map(|d| d.3));
+    let (mut header, owner) = (Header::read(&slices[0]).unwrap(), sim.peer(0).incarnation());
+    let mut deliver = |sim: &mut Sim, sender, (at, byte): (usize, u8)| {
+        for (index, slice) in slices.iter().enumerate() {
+            (header.sender, header.sequence) = (sender, header.sequence + 100);
+            let mut body = slice[header.size()..].to_vec();
+            body[at] ^= if index == 0 { byte } else { 0 };
+            sim.inject(0, 1, &[&header.to_bytes()[..], &body].concat());
+        }
+        sim.run_for(Duration::ZERO);
+        Vec::from_iter(std::iter::from_fn(|| streams(sim, 1).next_packet()))
+    };
+    assert_eq!(deliver(&mut sim, owner, (0, 0)).len(), 1);
+    assert!(deliver(&mut sim, dive_core::Incarnation(9), (0, 0)).is_empty());
+    for bend in (0..60).rev().flat_map(|at| (1..=255).map(move |byte| (at, byte))) {
+        assert!(deliver(&mut sim, owner, bend).iter().all(|packet| packet.format.is_valid()));
+    }
+    assert!(sim.peer(1).counters().dropped(DropReason::Malformed) > 3_000);
 }
