@@ -57,6 +57,7 @@ async function buildPage(module) {
     entryPoints: {
       main: join(here, "src", "main.ts"),
       "model-worker": join(here, "src", "draw", "model", "worker.ts"),
+      "audio-worklet": join(here, "src", "media", "worklet.ts"),
     },
     outdir: dist,
     bundle: true,

@@ -19,6 +19,8 @@ export interface Feature {
   steer?(seconds: number): void;
   /** After the stage has taken a frame. A hidden tab has no frames. */
   update?(frame: Frame): void;
+  /** Each time that the peer has run, and so may have packets. */
+  run?(): void;
   /** Four times a second, in a hidden tab too. */
   tick?(): void;
   hear?(message: Message): void;
@@ -113,6 +115,7 @@ export class App {
     for (const message of this.peer.takeMessages()) {
       for (const feature of this.features) feature.hear?.(message);
     }
+    for (const feature of this.features) feature.run?.();
     if (performance.now() - this.lastTick < TICK) return;
     this.lastTick = performance.now();
     this.visit.confirmEdits();

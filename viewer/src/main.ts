@@ -1,6 +1,7 @@
 // Enters the world, and puts the page's features together.
 
 import { App } from "./app";
+import { Media } from "./media/media";
 import { Visit } from "./peer/visit";
 import { Chat } from "./ui/chat";
 import { slot } from "./ui/dom";
@@ -50,6 +51,7 @@ async function main(): Promise<void> {
     new Inspector(app, navigation, gateways),
     new NetworkPanel(app, aura),
     new Toolbar(app, navigation, immersion),
+    new Media(app, avatar),
   ]);
   addEventListener("error", ({ message }) =>
     notify(`The viewer has failed, and may need reloading: ${message}`),

@@ -1,11 +1,20 @@
 // Things built from the world, shared between their users, and built again when what they read changes.
 
+import type { Texture } from "three";
+
 import { type Change, type Handle, referenceId, type Replica, type Value } from "../replica";
 
 /** The most that all geometry and images together may take. */
 const MAX_BYTES = 2 ** 30;
 /** After this many, the console hears of no more problems. */
 const MAX_WARNINGS = 100;
+
+/** Live video, whose texture is its giver's to update and to free. */
+export interface Picture {
+  readonly texture: Texture;
+  /** Its width over its height. */
+  readonly aspect: number;
+}
 
 /** An entity as one scope reads it. The scope is out of date once an answer would differ. */
 export class Source {
@@ -44,6 +53,10 @@ export class Source {
     return Array.from(this.replica.children(this.entity));
   }
 
+  get picture(): Picture | undefined {
+    return this.scope.pictureOf(this.entity);
+  }
+
   hasAsked(key: string): boolean {
     return this.askedKeys.includes(key) || this.askedPrefixes.some((prefix) => key.startsWith(prefix));
   }
@@ -68,6 +81,10 @@ export class Scope {
     const source = new Source(this, entity, this.memos.replica);
     this.defer(enter(this.memos.sources, entity, source));
     return source;
+  }
+
+  pictureOf(entity: Handle): Picture | undefined {
+    return this.memos.pictures.get(entity);
   }
 
   /** The entity that a reference leads to. If that is not in view, its coming outdates this scope. */
@@ -164,6 +181,7 @@ export class Memos {
   readonly shared = new Map<string, Scope>();
   readonly sources = new Map<Handle, Set<Source>>();
   readonly awaited = new Map<string, Set<Scope>>();
+  readonly pictures = new Map<Handle, Picture>();
   readonly released: Scope[] = [];
   waiting = 0;
   bytes = 0;
@@ -181,6 +199,12 @@ export class Memos {
     for (const source of this.sources.get(entity) ?? []) {
       if (kind !== "property" || source.hasAsked(change.key)) source.scope.outdate();
     }
+  }
+
+  setPicture(entity: Handle, picture: Picture | undefined): void {
+    if (picture) this.pictures.set(entity, picture);
+    else this.pictures.delete(entity);
+    this.sources.get(entity)?.forEach(({ scope }) => scope.outdate());
   }
 
   noticeChildren(parent: Handle): void {

@@ -31,7 +31,7 @@ const point = new Vector3();
 export class Scenery {
   readonly group = new Group();
   readonly tree: Tree;
-  private readonly memos: Memos;
+  readonly memos: Memos;
   private readonly batches = new Batches(this.group);
   private readonly trails = new Trails(this.group);
   private readonly census: Census;

@@ -7,7 +7,7 @@ import type { Scope, Source } from "./memo";
 import { meshPieces } from "./mesh";
 import { modelPieces } from "./model/pieces";
 import { dress, keep, type Part, type Piece } from "./part";
-import { ownSurface, referredSurface, type Surface } from "./surface";
+import { liveSurface, ownSurface, referredSurface, type Surface } from "./surface";
 import { asLength, asNumbers, asText } from "./values";
 
 /** Each fits a cube of one metre, with this many sides where it is round. */
@@ -38,7 +38,7 @@ function topLeftFirst(geometry: three.BufferGeometry, kind: string): three.Buffe
 
 /** Everything that an entity's shape types draw. */
 export function shapeParts(source: Source): Part[] {
-  if (!source.isA("a3dl:object3D")) return [];
+  if (!source.isA("a3dl:object3D")) return screenParts(source);
   const { scope } = source;
   const is = (kind: string) => source.isA(`a3dl:object3D.${kind}`);
   const across = () => 2 * (asLength(source.get("radius")) ?? 0.5);
@@ -54,11 +54,17 @@ export function shapeParts(source: Source): Part[] {
     is("model") ? modelPieces(source) : [],
   );
 
-  const covering = referredSurface(source);
+  const covering = liveSurface(source) ?? referredSurface(source);
   let own: Surface | undefined;
   const surface = (inner?: Surface) => covering ?? inner ?? (own ??= ownSurface(source));
   const parts = all.map(([piece, inner]) => dress(scope, piece, surface(inner)));
   return is("text") ? parts.concat(textParts(source, surface())) : parts;
+}
+
+/** Video from an entity with no shape shows on a board, one metre high. */
+function screenParts(source: Source): Part[] {
+  const [{ scope, picture }, surface] = [source, liveSurface(source)];
+  return picture && surface ? [dress(scope, solid(scope, "box", [picture.aspect, 1, 0.01]), surface)] : [];
 }
 
 function boxSize(source: Source): number[] {

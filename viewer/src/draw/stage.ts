@@ -14,6 +14,7 @@ import {
 
 import { type Frame, type Handle, type Replica, ROOT } from "../replica";
 import { firstViewpoint, mainBounds, standAt, standBack } from "./framing";
+import type { Picture } from "./memo";
 import { Scenery } from "./scenery";
 import { Selection } from "./selection";
 import { Setting } from "./setting";
@@ -122,6 +123,11 @@ export class Stage {
 
   render(): void {
     this.renderer.render(this.scene, this.camera);
+  }
+
+  /** Covers an entity with live video, or ends that. It must be ended when the entity is removed. */
+  setPicture(entity: Handle, picture: Picture | undefined): void {
+    this.scenery.memos.setPicture(entity, picture);
   }
 
   /** The nearest entity drawn at a point of the window, as in a pointer event. */

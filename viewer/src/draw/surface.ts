@@ -89,8 +89,16 @@ export function referredSurface(source: Source): Surface | undefined {
   return source.scope.shared(`surface ${entity}`, (scope) => ownSurface(scope.read(entity)));
 }
 
+/** Video shines by itself, in its own colours. */
+export function liveSurface({ picture }: Source): Surface | undefined {
+  const factors = { toneMapped: 0 };
+  return picture && plainSurface([1, 1, 1, 1], { isUnlit: true, factors, maps: { map: picture.texture } });
+}
+
 /** An entity as its own material. */
 export function ownSurface(source: Source): Surface {
+  const live = liveSurface(source);
+  if (live) return live;
   const colour = (source.isA("a3dl:light") ? undefined : asColour(source.get("colour"))) ?? [1, 1, 1, 1];
   const factors: Surface["factors"] = {
     emissive: asColour(source.get("emissive"))?.slice(0, 3) ?? [0, 0, 0],

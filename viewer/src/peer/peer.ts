@@ -31,6 +31,31 @@ export interface Message {
   said: boolean;
 }
 
+export interface RtpHeader {
+  marker: boolean;
+  sequence: number;
+  timestamp: number;
+  ssrc: number;
+}
+
+/** In SDP's terms, with the encoding in capitals. */
+export interface Format {
+  isVideo: boolean;
+  encoding: string;
+  clockRate: number;
+  channels: number;
+  parameters: string;
+}
+
+export interface Packet {
+  /** The id of the entity that the stream comes from, and the peer that sent it. */
+  entity: string;
+  sender: string;
+  format: Format;
+  header: RtpHeader;
+  payload: Uint8Array;
+}
+
 export interface Gateway {
   world: string;
   via: string[];
@@ -238,6 +263,22 @@ export class Peer implements Replica {
     if (!this.module.hasMessages) return [];
     const taken = this.act<(Omit<Message, "params"> & { params: Entries })[]>("takeMessages");
     return taken.map((message) => ({ ...message, params: this.module.decodeAll(message.params) }));
+  }
+
+  /** Says which streams to take, from every entity in view. */
+  listen({ audio, video }: { audio: boolean; video: boolean }): void {
+    this.act({ listen: [audio, video] });
+  }
+
+  /** Sends a packet of Opus from an entity. */
+  speak(from: Subject, header: RtpHeader, opus: Uint8Array): void {
+    this.module.encode(opus);
+    this.act({ speak: [from, header] });
+  }
+
+  takePackets(): Packet[] {
+    const taken = this.module.call<(Omit<Packet, "payload"> & { payload: ValueJson })[]>("takePackets");
+    return taken.map((packet) => ({ ...packet, payload: this.module.decode(packet.payload) as Uint8Array }));
   }
 
   /** With an infinite radius, the peer has no aura and joins every group. */

@@ -42,6 +42,8 @@ const ICONS = {
   trails: "M3 19c6 0 4-11 12-12M18.5 4a2.5 2.5 0 100 5 2.5 2.5 0 000-5z",
   tree: "M4 5h10M7 5v14h4M7 12h4M14 12h6M14 19h6",
   headset: "M3 8h18v9h-6l-3-3-3 3H3z",
+  speaker: "M4 9.5h3.5L12 5.5v13l-4.5-4H4zM15.5 9c1.5 1.5 1.5 4.5 0 6M18 6c3.5 3 3.5 9 0 12",
+  microphone: "M9 6c0-4 6-4 6 0v5c0 4-6 4-6 0zM5.5 11c0 8.5 13 8.5 13 0M12 17.5V21",
   close: "M7 7l10 10M17 7L7 17",
   plus: "M12 6v12M6 12h12",
   bin: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13M10 11v5M14 11v5",

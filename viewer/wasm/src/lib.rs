@@ -11,6 +11,7 @@ extern crate alloc;
 mod easing;
 mod handles;
 mod json;
+mod media;
 mod mirror;
 mod page;
 mod reading;

@@ -6,13 +6,15 @@ use core::iter::from_fn;
 
 use dive_core::wire::unbundle;
 use dive_core::{
-    Address, Aura, Config, Duration, EntityId, GroupId, Instant, MAX_DATAGRAM, Message, Peer, Seed,
+    Address, Aura, Config, Duration, EntityId, GroupId, Instant, MAX_DATAGRAM, Medium, Message,
+    Peer, Seed,
 };
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use crate::handles::Subject;
 use crate::json::{Answer, Bytes, Entries, Failure};
+use crate::media::{self, HeaderJson};
 use crate::mirror::Mirror;
 use crate::reading::{self, Question};
 use crate::status;
@@ -51,6 +53,10 @@ pub(crate) enum Call {
         said: bool,
     },
     TakeMessages,
+    /// Whether to take audio, and video.
+    Listen(bool, bool),
+    Speak(Subject, HeaderJson),
+    TakePackets,
     Standing,
     Survey,
     Flush,
@@ -162,6 +168,14 @@ impl Page {
                 });
                 return Ok(taken.collect());
             }
+            Call::Listen(audio, video) => {
+                peer.streams(now).listen(Medium::Audio, audio);
+                peer.streams(now).listen(Medium::Video, video);
+            }
+            Call::Speak(from, header) => {
+                return media::speak(peer.streams(now), id(&from)?, header, bytes.input);
+            }
+            Call::TakePackets => return media::take_packets(peer.streams(now), bytes),
             Call::Standing => return Ok(status::standing(peer)),
             Call::Survey => return Ok(status::survey(peer, mirror, now)),
             Call::Flush => peer.flush(now, FLUSH_TIMEOUT),
