@@ -58,11 +58,11 @@ try {
   const after = await measure();
 
   const perFrame = (name) => (after[name] - before[name]) / (after.frames - before.frames);
-  if (perFrame("poses") < 0.9 * entities)
-    throw new Error(`only ${perFrame("poses")} entities moved in a frame`);
+  if (perFrame("poses") === 0) throw new Error("nothing moved");
   const result = {
     scriptMilliseconds: perFrame("ScriptDuration") * 1000,
     threadMilliseconds: perFrame("TaskDuration") * 1000,
+    movedInAFrame: perFrame("poses"),
     framesASecond: 1 / perFrame("Timestamp"),
     receivedBytesASecond: after.received,
   };

@@ -20,6 +20,7 @@ pub struct Frames {
     pub script_milliseconds: f64,
     /// With what the browser does on that thread, such as taking messages from its network process.
     pub thread_milliseconds: f64,
+    pub moved_in_a_frame: f64,
     pub frames_a_second: f64,
     pub received_bytes_a_second: f64,
 }

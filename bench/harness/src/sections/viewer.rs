@@ -37,6 +37,8 @@ pub fn rows(plan: &Plan) -> Result<Vec<Row>> {
             row("the page's work a frame", "ms", |it| it.script_milliseconds)
                 .target(Target::AtMost(4.0)),
             row("with the browser's", "ms", |it| it.thread_milliseconds),
+            row("moved in a frame", "", |it| it.moved_in_a_frame)
+                .target(Target::AtLeast(0.9 * MOVING_ENTITIES as f64)),
             row("frames", "/s", |it| it.frames_a_second),
             row("received", "MB/s", |it| it.received_bytes_a_second / 1e6),
         ]
