@@ -1,27 +1,11 @@
 // What a world, or another site, must not be able to do.
 
-import { once } from "node:events";
-import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
-
 import { expect, test } from "./lab";
+import { otherSite } from "./site";
 
 test.use({ paints: false });
 
 const MARKUP = "<img src=x onerror=window.broken=1>";
-
-/** A site of the test's own, which notes what it is asked for. */
-async function otherSite(): Promise<{ url: string; asked: string[] }> {
-  const asked: string[] = [];
-  const server = createServer((request, response) => {
-    asked.push(request.url!);
-    response
-      .writeHead(200, { "content-type": "text/html", "access-control-allow-origin": "*" })
-      .end("<p>Elsewhere");
-  });
-  await once(server.listen(0, "127.0.0.1").unref(), "listening");
-  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/`, asked };
-}
 
 test("markup in a name, a type, a property or chat is only text", async ({ lab }) => {
   const [shell, site] = [await lab.shell(), await otherSite()];

@@ -180,6 +180,7 @@ class Writer {
       };
     }
     if (type !== "Shape" && !OTHERS.includes(type)) return NOTHING;
+    if (type.startsWith("Indexed") && !fields.get("coordIndex")?.length) return NOTHING;
     this.countVertices(node);
     let weight = 1;
     const texts = [...fields].map(([name, values]) => {
