@@ -3,6 +3,7 @@
 import { App } from "./app";
 import { Media } from "./media/media";
 import { Visit } from "./peer/visit";
+import { Sounds } from "./sounds/sounds";
 import { Chat } from "./ui/chat";
 import { slot } from "./ui/dom";
 import { Inspector } from "./ui/inspector";
@@ -37,7 +38,7 @@ async function main(): Promise<void> {
   const gateways = new Gateways(app, navigation);
   const hand = new Hand(app, avatar);
   const immersion = new Immersion(app, navigation, hand);
-  app.start([
+  const features = [
     navigation,
     immersion,
     avatar,
@@ -51,8 +52,9 @@ async function main(): Promise<void> {
     new Inspector(app, navigation, gateways),
     new NetworkPanel(app, aura),
     new Toolbar(app, navigation, immersion),
-    new Media(app, avatar),
-  ]);
+  ];
+  const media = new Media(app, avatar);
+  app.start([...features, media, new Sounds(app, media)]);
   addEventListener("error", ({ message }) =>
     notify(`The viewer has failed, and may need reloading: ${message}`),
   );

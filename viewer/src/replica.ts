@@ -39,6 +39,8 @@ export interface Frame {
   readonly transforms: Float64Array;
   /** 1 if the pose cannot be trusted: it is occluded, or its writer fell silent in mid-stream. */
   readonly stale: Uint8Array;
+  /** The morph weights that an animation gives an entity, until `null` says that none does. */
+  readonly weights: readonly [Handle, number[] | null][];
 }
 
 export interface Link {

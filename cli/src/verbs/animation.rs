@@ -5,7 +5,7 @@ use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
 use dive_core::wire::MAX_VALUE;
-use dive_core::{Duration, Entity, Looping, Playback, Playhead, Progress, Value, WorldTime};
+use dive_core::{Duration, Entity, Looping, Playback, Playhead, Value, WorldTime};
 use dive_scenes::vocabulary::ANIMATION;
 use dive_soundscape::{Clip, SOUND, is_audible};
 use dive_std::Host;
@@ -170,11 +170,7 @@ fn playhead_of(entity: Entity<'_>, time: WorldTime) -> Option<Playhead> {
 
 fn playhead(entity: Entity<'_>, time: WorldTime) -> Option<Reply<'static>> {
     let playhead = playhead_of(entity, time)?;
-    let progress = match playhead.progress {
-        Progress::Waiting => "waiting",
-        Progress::Running => "running",
-        Progress::Ended => "ended",
-    };
+    let progress = playhead.progress.name();
     let entries =
         [("progress".into(), progress.into()), ("seconds".into(), playhead.seconds.into())];
     Some(Reply::Value(Value::Map(entries.into())))

@@ -64,6 +64,17 @@ pub enum Progress {
     Ended,
 }
 
+impl Progress {
+    /// Its name, in lower case.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Waiting => "waiting",
+            Self::Running => "running",
+            Self::Ended => "ended",
+        }
+    }
+}
+
 /// How far a playback has come at some time.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]

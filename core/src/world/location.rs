@@ -24,7 +24,7 @@ pub struct Location {
     /// Whether any pose that went into it changes with no event: it was extrapolated, or an
     /// animation of it has yet to end.
     pub predicted: bool,
-    /// Whether an animation gave any pose that went into it, or is about to.
+    /// Whether an animation gave any pose or morph weights that went into it, or is about to.
     pub animated: bool,
     /// False if any pose that went into it has been [marked occluded](crate::Editor::occlude).
     pub valid: bool,

@@ -64,11 +64,11 @@ impl<'a> Entity<'a> {
     /// Puts in place of each part of a location what an animation gives for it.
     #[inline(never)]
     pub(super) fn animate(self, location: &mut Location, time: WorldTime) {
-        let ([position, rotation, scale, _], is_changing) = self.movers(time);
+        let ([position, rotation, scale, weights], is_changing) = self.movers(time);
         let [position, rotation, scale] = [position, rotation, scale].map(|mover| mover?.sample());
         location.predicted |= is_changing;
-        location.animated =
-            is_changing || position.is_some() || rotation.is_some() || scale.is_some();
+        let is_given = [&position, &rotation, &scale].iter().any(|part| part.is_some());
+        location.animated = is_changing || is_given || weights.is_some();
         let transform = &mut location.transform;
         if let Some(position) = position {
             transform.pose.position = DVec3::from_slice(&position);

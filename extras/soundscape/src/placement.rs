@@ -36,10 +36,12 @@ impl Ears {
             .frame
             .point_to_local(source.locate(self.time, Frame::World)?.transform.pose.position);
         let distance = Some(at.length()).filter(|distance| distance.is_finite())?;
-        let volume = number(source, "volume").filter(|&volume| volume >= 0.0).unwrap_or(1.0);
+        let volume = number(source, "volume")
+            .filter(|volume| (0.0..=LOUDEST).contains(volume))
+            .unwrap_or(1.0);
         let reference =
             number(source, "reference_distance").filter(|&metres| metres > 0.0).unwrap_or(1.0);
-        let gain = volume.min(LOUDEST) * (reference / distance.max(reference));
+        let gain = volume * (reference / distance.max(reference));
         let (right, left) = ((1.0 + WIDTH * at.x / distance.max(HEAD)) * FRAC_PI_4).sin_cos();
         Some([left, right].map(|share| (gain * share) as f32))
     }

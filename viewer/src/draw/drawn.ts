@@ -6,7 +6,7 @@ import type { Handle } from "../replica";
 import type { Batches } from "./batches";
 import type { Look } from "./look";
 import type { Scope } from "./memo";
-import { ghostOf, objectOf, type Part } from "./part";
+import { ghostOf, objectOf, type Part, weigh } from "./part";
 import { AFFINE, SHOWN, STALE, type Tree } from "./tree";
 
 /** As a state: nothing has been put on the stage. */
@@ -68,6 +68,11 @@ export class Drawn {
     const { elements } = this.tree.matrix(this.entity, object.matrix);
     for (let k = 0; k < 3; k++) elements[12 + k] -= this.batches.group.position.getComponent(k);
     object.matrixWorldNeedsUpdate = true;
+  }
+
+  /** Gives its morph targets other weights, or with `null` their own. */
+  morph(weights: readonly number[] | null): void {
+    for (const [object, part] of this.singles ?? []) weigh(object, weights ?? part.weights);
   }
 
   poseSkins(): void {

@@ -140,6 +140,10 @@ const CLASSES: Record<
   line_loop: three.LineLoop,
 };
 
+export function weigh(object: three.Object3D, weights: readonly number[] | undefined): void {
+  (object as three.Mesh).morphTargetInfluences?.forEach((_, i, all) => (all[i] = weights?.[i] ?? 0));
+}
+
 /** A part as an object of its own, which its user places by setting `matrix`. */
 export function objectOf(part: Part, material = part.material): three.Object3D {
   const object =
@@ -147,7 +151,7 @@ export function objectOf(part: Part, material = part.material): three.Object3D {
   object.matrixAutoUpdate = false;
   if (object instanceof three.Mesh) {
     giveShadows(object, material);
-    object.morphTargetInfluences?.forEach((_, i, all) => (all[i] = part.weights?.[i] ?? 0));
+    weigh(object, part.weights);
   }
   return object;
 }

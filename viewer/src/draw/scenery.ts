@@ -47,6 +47,8 @@ export class Scenery {
   private readonly waiting = new Map<Handle, Scope>();
   /** Entities that are stubs, or may become one. */
   private readonly carriers = new Set<Handle>();
+  /** The morph weights that animations give. */
+  private readonly weights = new Map<Handle, number[]>();
   private readonly viewer = new Vector3();
   private extras: Object3D[] = [];
   private countedAt = -Infinity;
@@ -77,6 +79,8 @@ export class Scenery {
 
     this.placeMoved();
     hasChanged ||= tree.movedCount > 0;
+    hasChanged ||= frame.weights.length > 0;
+    if (hasChanged) this.morph(frame);
     if (hasChanged || hasViewerMoved) this.placeSpecial();
     this.batches.flush();
     this.markers.flush();
@@ -216,6 +220,7 @@ export class Scenery {
   private forget(entity: Handle): void {
     this.undraw(entity);
     this.markers.remove(entity);
+    this.weights.delete(entity);
     this.census.enter(entity, undefined);
     this.waiting.get(entity)?.release();
     this.waiting.delete(entity);
@@ -278,6 +283,15 @@ export class Scenery {
 
   private place(entity: Handle): void {
     this.batchedIn[entity] = this.drawn[entity]?.place() ? this.tree.state[entity] : UNBATCHED;
+  }
+
+  private morph(frame: Frame): void {
+    for (const [entity, weights] of frame.weights) {
+      if (weights) this.weights.set(entity, weights);
+      else if (this.weights.delete(entity)) this.drawn[entity]?.morph(null);
+    }
+    // Any of them may have been put on the stage anew.
+    for (const [entity, weights] of this.weights) this.drawn[entity]?.morph(weights);
   }
 
   /** Poses skins, and puts the nearest lights and tags on the stage. */

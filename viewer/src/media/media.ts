@@ -44,6 +44,11 @@ export class Media implements Feature {
     return (this.openEars ??= new Ears());
   }
 
+  /** Whether the user has turned the sound off. */
+  get isMuted(): boolean {
+    return this.isOffered && !this.isHearing;
+  }
+
   /** Those in another world were not who the user chose to speak to. */
   enter(): void {
     this.setSpeaking(false);

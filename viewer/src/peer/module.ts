@@ -1,6 +1,6 @@
 // The core's WebAssembly module. `viewer/wasm/src/lib.rs` is the other side of each function.
 
-import type { Change, Frame, Value } from "../replica";
+import type { Frame, Value } from "../replica";
 
 interface Exports {
   memory: WebAssembly.Memory;
@@ -125,8 +125,8 @@ export class Module {
     this.handles.set(new Uint32Array(buffer, handles, posed));
     this.transforms.set(new Float64Array(buffer, transforms, numbers));
     this.stale.set(new Uint8Array(buffer, stale, posed));
-    const { time, changes } = this.parse<{ time: number; changes: Change[] }>(spans);
-    return { time, changes, posed, handles: this.handles, transforms: this.transforms, stale: this.stale };
+    const { time, changes, weights } = this.parse<Pick<Frame, "time" | "changes" | "weights">>(spans);
+    return { time, changes, weights, posed, handles: this.handles, transforms: this.transforms, stale: this.stale };
   }
 
   private put(parts: Uint8Array[], length: number): void {

@@ -63,6 +63,19 @@ export interface Gateway {
   at: string | null;
 }
 
+/** How far a playback has come. */
+export interface Playhead {
+  /** In microseconds of world time, and how many seconds ago that is. */
+  start: number;
+  age: number;
+  progress: "waiting" | "running" | "ended";
+  /** How far into the animation or the sound it is. */
+  seconds: number;
+  speed: number;
+  from: number | null;
+  loop: "once" | "repeat" | "bounce";
+}
+
 export interface Standing {
   status: "joining" | "catchingUp" | "caughtUp" | "incomplete" | "overBudget";
   /** Whether every group in view has arrived. */
@@ -190,6 +203,11 @@ export class Peer implements Replica {
 
   age(entity: Subject): number | undefined {
     return this.read(entity, "age");
+  }
+
+  /** Of its animation, or of a sound that lasts `duration`; now, or so many seconds `ago`. */
+  playhead(entity: Subject, duration?: number, ago = 0): Playhead | undefined {
+    return this.read(entity, { playhead: [duration ?? null, ago] });
   }
 
   /** As it was written, relative to the parent. */

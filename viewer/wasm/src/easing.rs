@@ -91,6 +91,10 @@ impl Easing {
         let Location { predicted, animated, age, .. } = self.target;
         predicted && !animated && age.is_some_and(|age| age > ABANDONED_AFTER)
     }
+
+    pub(crate) fn is_animated(&self) -> bool {
+        self.target.animated
+    }
 }
 
 fn seconds(duration: Duration) -> f32 {

@@ -30,6 +30,8 @@ pub(crate) struct Change {
 pub(crate) struct Frame {
     time: f64,
     pub(crate) changes: Vec<Change>,
+    /// Of the entities whose morph weights an animation gives, or has ceased to.
+    weights: Vec<(Handle, Option<Vec<f64>>)>,
     #[serde(skip)]
     pub(crate) handles: Vec<Handle>,
     #[serde(skip)]
@@ -43,6 +45,7 @@ struct Row {
     easing: Option<Easing>,
     /// Whether it is among those that move.
     is_listed: bool,
+    has_weights: bool,
 }
 
 pub(crate) struct Mirror {
@@ -194,6 +197,7 @@ impl Mirror {
         frame.handles.clear();
         frame.transforms.clear();
         frame.stale.clear();
+        frame.weights.clear();
         moving.retain(|&handle| {
             let row = &mut rows[handle as usize];
             row.is_listed = false;
@@ -205,6 +209,13 @@ impl Mirror {
                 frame.handles.push(handle);
                 frame.transforms.push(numbers(easing.shown));
                 frame.stale.push(easing.is_stale().into());
+                if easing.is_animated() || row.has_weights {
+                    let weights = world.entity(id).and_then(|it| it.animated_weights(*time));
+                    let had_weights = core::mem::replace(&mut row.has_weights, weights.is_some());
+                    frame
+                        .weights
+                        .extend((had_weights || row.has_weights).then_some((handle, weights)));
+                }
             }
             row.is_listed
         });

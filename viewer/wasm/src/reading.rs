@@ -3,7 +3,7 @@
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
-use dive_core::{Entity, Gateway, Grab, Transform, WorldTime};
+use dive_core::{Duration, Entity, Gateway, Grab, Transform, WorldTime};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -30,6 +30,8 @@ pub(crate) enum Question {
     MayWrite,
     Bounds,
     Age,
+    /// With a sound's duration, and so many seconds ago.
+    Playhead(Option<f64>, f64),
     Transform,
     Grab,
     Gateway,
@@ -75,6 +77,10 @@ pub(crate) fn answer(
             let age = time.and_then(|time| entity.locate(time, dive_core::Frame::Parent)?.age);
             age.map(|age| age.as_micros() as f64 / 1e6).into()
         }
+        Question::Playhead(duration, ago) => {
+            let then = time.map(|time| time - Duration::from_micros((ago * 1e6) as u64));
+            then.and_then(|then| playhead(entity, then, duration)).into()
+        }
         Question::Transform => {
             let Transform { pose, scale } = entity.transform();
             json!({
@@ -95,4 +101,21 @@ pub(crate) fn answer(
             json!({ "world": gateway.world(), "via": via, "open": gateway.is_open, "at": gateway.at })
         }
     })
+}
+
+fn playhead(
+    entity: Entity<'_>,
+    time: WorldTime,
+    duration: Option<f64>,
+) -> Option<serde_json::Value> {
+    let found = duration.map_or(entity.playhead(time), |it| entity.playhead_within(time, it))?;
+    Some(json!({
+        "start": found.start.as_micros(),
+        "age": (time - found.start).as_micros() as f64 / 1e6,
+        "progress": found.progress.name(),
+        "seconds": found.seconds,
+        "speed": found.playback.speed,
+        "from": found.playback.from,
+        "loop": found.playback.looping.name(),
+    }))
 }
