@@ -2,8 +2,6 @@
 
 use std::ptr::{self, NonNull};
 
-use unsafe_libopus as sys;
-
 use crate::{BLOCK_FRAMES, Block, RATE};
 
 /// The shortest frame, of which all others are multiples.
@@ -15,12 +13,13 @@ const MAX_PACKET: usize = 1_276;
 pub(crate) fn samples_in(packet: &[u8]) -> Option<usize> {
     let len = i32::try_from(packet.len()).ok().filter(|&len| len > 0)?;
     // SAFETY: it reads no more than `len` bytes.
-    let samples = unsafe { sys::opus_packet_get_nb_samples(packet.as_ptr(), len, RATE as i32) };
+    let samples =
+        unsafe { unsafe_libopus::opus_packet_get_nb_samples(packet.as_ptr(), len, RATE as i32) };
     usize::try_from(samples).ok().filter(|&samples| samples > 0)
 }
 
 /// Gives mono at 48 kHz, whatever the stream has.
-pub(crate) struct OpusDecoder(NonNull<sys::OpusDecoder>);
+pub(crate) struct OpusDecoder(NonNull<unsafe_libopus::OpusDecoder>);
 
 // SAFETY: it owns its state, which nothing ties to a thread.
 unsafe impl Send for OpusDecoder {}
@@ -28,7 +27,7 @@ unsafe impl Send for OpusDecoder {}
 impl OpusDecoder {
     pub(crate) fn new() -> Self {
         // SAFETY: the pointer for the error may be null.
-        let state = unsafe { sys::opus_decoder_create(RATE as i32, 1, ptr::null_mut()) };
+        let state = unsafe { unsafe_libopus::opus_decoder_create(RATE as i32, 1, ptr::null_mut()) };
         Self(NonNull::new(state).expect("the settings are valid"))
     }
 
@@ -41,7 +40,7 @@ impl OpusDecoder {
         let data = if packet.is_empty() { ptr::null() } else { packet.as_ptr() };
         // SAFETY: the state is live, and both lengths are those of the slices.
         let written = unsafe {
-            sys::opus_decode_float(
+            unsafe_libopus::opus_decode_float(
                 self.0.as_ptr(),
                 data,
                 len,
@@ -57,12 +56,12 @@ impl OpusDecoder {
 impl Drop for OpusDecoder {
     fn drop(&mut self) {
         // SAFETY: it was made by `opus_decoder_create`, and is not used again.
-        unsafe { sys::opus_decoder_destroy(self.0.as_ptr()) }
+        unsafe { unsafe_libopus::opus_decoder_destroy(self.0.as_ptr()) }
     }
 }
 
 /// Turns each block of a mix into the payload of one RTP packet.
-pub struct OpusEncoder(NonNull<sys::OpusEncoder>);
+pub struct OpusEncoder(NonNull<unsafe_libopus::OpusEncoder>);
 
 // SAFETY: it owns its state, which nothing ties to a thread.
 unsafe impl Send for OpusEncoder {}
@@ -72,16 +71,22 @@ impl OpusEncoder {
     pub fn new(bitrate: u32) -> Self {
         // SAFETY: the pointer for the error may be null.
         let state = unsafe {
-            sys::opus_encoder_create(RATE as i32, 2, sys::OPUS_APPLICATION_AUDIO, ptr::null_mut())
+            unsafe_libopus::opus_encoder_create(
+                RATE as i32,
+                2,
+                unsafe_libopus::OPUS_APPLICATION_AUDIO,
+                ptr::null_mut(),
+            )
         };
         let encoder = Self(NonNull::new(state).expect("the settings are valid"));
         let bitrate = bitrate.clamp(6_000, 256_000) as i32;
         // At low rates it would otherwise turn to mono, and lose where things are.
-        for (request, value) in
-            [(sys::OPUS_SET_BITRATE_REQUEST, bitrate), (sys::OPUS_SET_FORCE_CHANNELS_REQUEST, 2)]
-        {
+        for (request, value) in [
+            (unsafe_libopus::OPUS_SET_BITRATE_REQUEST, bitrate),
+            (unsafe_libopus::OPUS_SET_FORCE_CHANNELS_REQUEST, 2),
+        ] {
             // SAFETY: the state is live, and each of these requests takes one `i32`.
-            unsafe { sys::opus_encoder_ctl!(state, request, value) };
+            unsafe { unsafe_libopus::opus_encoder_ctl!(state, request, value) };
         }
         encoder
     }
@@ -92,7 +97,13 @@ impl OpusEncoder {
         let (frames, room) = (BLOCK_FRAMES as i32, MAX_PACKET as i32);
         // SAFETY: the state is live, and the two buffers are that long.
         let len = unsafe {
-            sys::opus_encode_float(self.0.as_ptr(), samples, frames, packet.as_mut_ptr(), room)
+            unsafe_libopus::opus_encode_float(
+                self.0.as_ptr(),
+                samples,
+                frames,
+                packet.as_mut_ptr(),
+                room,
+            )
         };
         packet.truncate(len.try_into().unwrap_or(0));
         packet
@@ -102,6 +113,6 @@ impl OpusEncoder {
 impl Drop for OpusEncoder {
     fn drop(&mut self) {
         // SAFETY: it was made by `opus_encoder_create`, and is not used again.
-        unsafe { sys::opus_encoder_destroy(self.0.as_ptr()) }
+        unsafe { unsafe_libopus::opus_encoder_destroy(self.0.as_ptr()) }
     }
 }
