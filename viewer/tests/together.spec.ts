@@ -73,6 +73,7 @@ test("two pages and a native peer share avatars, drags and chat, and agree after
     await expect.poll(() => shell.try("set /ball colour red")).toContain("another peer");
     await pickUp(bo, "/ball", 30);
     await expect(bo.getByRole("alert")).toContainText("another peer");
+    await expect(bo.locator("#inspector .state")).toHaveText("Somebody is holding it.");
     await bo.mouse.up();
     await ada.mouse.up();
     await expect.poll(() => shell.try("set /ball colour blue")).toBe(null);

@@ -191,7 +191,7 @@ export class Peer implements Replica {
     return this.read(entity, "isStub") ?? false;
   }
 
-  /** False for another peer's ephemeral entity. */
+  /** False for another peer's ephemeral entity, a guarded one, and one that another peer holds. */
   mayWrite(entity: Subject): boolean {
     return this.read(entity, "mayWrite") ?? false;
   }

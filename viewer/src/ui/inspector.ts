@@ -41,6 +41,7 @@ class Sheet {
   private readonly types = el("span", { className: "types" });
   private readonly links = el("div");
   private readonly go: HTMLElement;
+  private readonly remove: HTMLButtonElement;
   private readonly numbers: HTMLInputElement[][];
   private readonly editable: HTMLFieldSetElement;
 
@@ -68,9 +69,8 @@ class Sheet {
       { className: "primary", onclick: () => void gateways.offer(entity) },
       "Go through",
     );
-    const remove = button("bin", "Delete", () => void deleteEntity(app, entity));
-    remove.classList.add("danger");
-    remove.disabled = app.peer.isEphemeral(entity);
+    this.remove = button("bin", "Delete", () => void deleteEntity(app, entity));
+    this.remove.classList.add("danger");
 
     this.editable = el(
       "fieldset",
@@ -86,7 +86,7 @@ class Sheet {
     const show = button("frame", "Show it (F)", () => navigation.show(entity));
     const close = button("close", "Deselect (Esc)", () => app.select(undefined));
     this.parts = [
-      el("header", {}, this.name, show, remove, close),
+      el("header", {}, this.name, show, this.remove, close),
       el("div", { className: "body" }, this.path, this.state, this.go, this.editable, this.links),
     ];
     this.path.title = app.peer.id(entity);
@@ -110,17 +110,14 @@ class Sheet {
     const isTheirs = !peer.mayWrite(entity);
     const isHeld = peer.grab(entity) === "theirs";
     this.name.readOnly = this.editable.disabled = isTheirs || isHeld;
+    this.remove.disabled = isTheirs || peer.isEphemeral(entity);
     const stub = peer.isStub(entity)
       ? "What is under it is in a group that is not joined. To join it, click the world's name."
       : "";
-    setText(
-      this.state,
-      isTheirs
-        ? "It belongs to another peer, and goes with that."
-        : isHeld
-          ? "Somebody is holding it."
-          : stub,
-    );
+    const theirs = peer.isEphemeral(entity)
+      ? "It belongs to another peer, and goes with that."
+      : "It is guarded: only its owner can change it.";
+    setText(this.state, isHeld ? "Somebody is holding it." : isTheirs ? theirs : stub);
   }
 
   refreshLists(): void {
