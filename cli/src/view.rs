@@ -2,10 +2,10 @@
 
 use std::io::Write;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Args;
 use dive_std::Host;
-use dive_view::{Files, Viewer, with_token};
+use dive_view::{Error, Files, Viewer, with_token};
 use serde_json::json;
 
 use crate::output::{self, note};
@@ -33,13 +33,13 @@ impl View {
         };
         viewer.open(&session.host, &options)?;
         announce(&viewer, json)?;
-        let (mut trouble, key) = (None, session.host.peer().ticket().key());
+        let mut trouble = None;
         while session.poll(CHECK_EVERY)? {
-            // Pages are peers of their own, and would stay in the old world with whoever is shut out.
-            let is_same = session.host.peer().ticket().key() == key;
-            ensure!(is_same, "the world's key has changed; start dive view again");
-            // An interface that has gone may return, so this is said once and tried again.
-            let now = viewer.attend(&mut session.host).err().map(|error| error.to_string());
+            let now = match viewer.attend(&mut session.host) {
+                Err(error @ Error::KeyChanged) => return Err(error.into()),
+                // An interface that has gone may return, so this is said once and tried again.
+                outcome => outcome.err().map(|error| error.to_string()),
+            };
             if let Some(error) = now.as_ref().filter(|_| now != trouble) {
                 note(format_args!("dive: {error}"));
             }

@@ -44,6 +44,8 @@ pub(crate) enum Outcome {
 
 struct Entry {
     berth: Arc<Berth>,
+    /// What it was entered with, before any token or site's key was added.
+    ticket: Ticket,
     /// Polls the host, unless the application does.
     _worker: Option<Worker>,
 }
@@ -51,7 +53,7 @@ struct Entry {
 impl Entry {
     fn has_pages(&self) -> bool {
         // One is this entry's, and one its keeper's.
-        Arc::strong_count(&self.berth) > 2
+        Arc::strong_count(&self.berth) > 2 && !self.berth.is_closed()
     }
 }
 
@@ -69,7 +71,7 @@ impl Atlas {
 
     pub(crate) fn open(&self, berth: Arc<Berth>, options: &Options) {
         self.options.get_or_init(|| options.clone());
-        self.worlds().insert(FIRST, Entry { berth, _worker: None });
+        self.worlds().insert(FIRST, Entry { ticket: berth.ticket.clone(), berth, _worker: None });
     }
 
     /// Leaves the worlds that gateways have led to.
@@ -104,27 +106,31 @@ impl Atlas {
         } else if !self.lends_keys {
             return Err(Error::GatewaysClosed);
         }
-        let is_it = |known: &Ticket| {
-            following.ticket.as_ref().map_or(gateway.fits(known), |ticket| {
-                known.name() == gateway.world()
-                    && (ticket.name(), ticket.key()) == (known.name(), known.key())
-            })
-        };
-        if let Some((&known, _)) = self.worlds().iter().rfind(|(_, e)| is_it(&e.berth.ticket)) {
+        if !is_supplied && let Some(known) = self.find(|it| gateway.fits(&it.berth.ticket)) {
             return Ok(known);
         }
-        following.ticket = Some(with_token(following.ticket_for(&gateway, &here.ticket)?)?);
-        self.add(here.follow(gateway, following)?)
+        // A supplied ticket also chooses the way there, so one with only the same key will not do.
+        let ticket = following.ticket_for(&gateway, &here.ticket)?;
+        if let Some(known) = self.find(|it| it.ticket == ticket) {
+            return Ok(known);
+        }
+        following.ticket = Some(with_token(ticket.clone())?);
+        self.add(here.follow(gateway, following)?, ticket)
     }
 
-    fn add(&self, mut host: Host) -> Result<u32, Error> {
+    fn find(&self, is_it: impl Fn(&Entry) -> bool) -> Option<u32> {
+        let worlds = self.worlds();
+        Some(*worlds.iter().rfind(|(_, entry)| !entry.berth.is_closed() && is_it(entry))?.0)
+    }
+
+    fn add(&self, mut host: Host, ticket: Ticket) -> Result<u32, Error> {
         let mut keeper = Keeper::new(&host, self.options.get().ok_or(Error::Busy)?)?;
         let (berth, waker) = (keeper.berth(), host.waker());
         let worker = Worker::start(
             "dive-view-world",
             move || waker.wake(),
             move |stop| {
-                while !stop.is_asked() {
+                while !stop.is_asked() && !keeper.berth().is_closed() {
                     // Any trouble may pass. Meanwhile the page shows that it hears nobody.
                     if host.poll(Duration::from_secs(1)).is_err()
                         | keeper.attend(&mut host).is_err()
@@ -143,7 +149,7 @@ impl Atlas {
             let unused = *unused.ok_or(Error::Busy)?.0;
             evicted = worlds.remove(&unused);
         }
-        worlds.insert(number, Entry { berth, _worker: Some(worker) });
+        worlds.insert(number, Entry { berth, ticket, _worker: Some(worker) });
         // Leaving a world takes time, which others need not wait for.
         drop(worlds);
         drop(evicted);

@@ -1,6 +1,7 @@
 //! A world that pages can enter, and the way from them to it.
 
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
@@ -26,6 +27,7 @@ type Errand = (Gateway, Following, Sender<Result<Host, dive_std::Error>>);
 pub(crate) struct Berth {
     pub(crate) ticket: Ticket,
     proxy: Mutex<Option<SocketAddr>>,
+    is_closed: AtomicBool,
     errands: SyncSender<Errand>,
     waker: Waker,
 }
@@ -34,6 +36,12 @@ impl Berth {
     /// Where the pages' datagrams go. To a page, a change looks like its proxy restarting.
     pub(crate) fn proxy(&self) -> Option<SocketAddr> {
         *self.proxy.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether the world's key has changed. Pages are peers of their own, and would stay in the old
+    /// world with whoever is shut out.
+    pub(crate) fn is_closed(&self) -> bool {
+        self.is_closed.load(Ordering::Acquire)
     }
 
     /// Has the world's host follow a gateway, and waits for the second host.
@@ -60,6 +68,7 @@ impl Keeper {
         let berth = Arc::new(Berth {
             ticket: host.peer().ticket().clone(),
             proxy: Mutex::new(None),
+            is_closed: AtomicBool::new(false),
             errands: sender,
             waker: host.waker(),
         });
@@ -74,6 +83,12 @@ impl Keeper {
     }
 
     pub(crate) fn attend(&mut self, host: &mut Host) -> Result<(), Error> {
+        if host.peer().ticket().key() != self.berth.ticket.key() {
+            self.berth.is_closed.store(true, Ordering::Release);
+            self.island = None;
+            self.errands.try_iter().for_each(drop);
+            return Err(Error::KeyChanged);
+        }
         if let Ok((gateway, following, reply)) = self.errands.try_recv() {
             let began = Instant::now();
             let goes_on = || began.elapsed() < CROSSING_TIME;

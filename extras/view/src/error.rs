@@ -26,6 +26,8 @@ pub enum Error {
     GatewaysClosed,
     #[error("`dive view` is busy with too many other worlds")]
     Busy,
+    #[error("the world's key has changed; start dive view again")]
+    KeyChanged,
     #[error(transparent)]
     Host(#[from] dive_std::Error),
     #[error("cannot {action}: {cause}")]

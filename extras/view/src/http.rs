@@ -30,6 +30,8 @@ impl Refusal {
     pub(crate) const MALFORMED: Self = Self("400 Bad Request", "The request is malformed.");
     pub(crate) const NOT_FOUND: Self = Self("404 Not Found", "There is nothing here.");
     pub(crate) const BUSY: Self = Self("503 Service Unavailable", "Too many pages are open.");
+    pub(crate) const LEFT: Self = Self("404 Not Found", "dive view has left this world: reload.");
+    pub(crate) const KEY_CHANGED: Self = Self("410 Gone", "The world's key has changed: reload.");
     const TOO_LARGE: Self = Self("413 Content Too Large", "The request is too large.");
     const TOO_SLOW: Self = Self("408 Request Timeout", "The request did not all arrive.");
 

@@ -66,6 +66,8 @@ impl Viewer {
 
     /// Follows the host to another proxy, and takes it through the gateways that users have chosen,
     /// which may block for seconds. Call it after each poll. It wakes the host when that is due.
+    ///
+    /// Once the host has a new key, this cuts off that world's pages and gives [`Error::KeyChanged`].
     pub fn attend(&mut self, host: &mut Host) -> Result<(), Error> {
         self.keeper.as_mut().map_or(Ok(()), |keeper| keeper.attend(host))
     }

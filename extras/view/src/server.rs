@@ -144,7 +144,10 @@ impl Site {
             let (media_type, bytes) = file.ok_or(Refusal::NOT_FOUND)?;
             return Ok(respond(stream, "200 OK", media_type, bytes));
         };
-        let berth = self.atlas.berth(number).ok_or(Refusal::NOT_FOUND)?;
+        let berth = self.atlas.berth(number).ok_or(Refusal::LEFT)?;
+        if berth.is_closed() {
+            return Err(Refusal::KEY_CHANGED);
+        }
         let _seat = self.pages.take().ok_or(Refusal::BUSY)?;
         match (request.method.as_str(), request.header("upgrade")) {
             ("GET", Some(upgrade)) if upgrade.eq_ignore_ascii_case("websocket") => {

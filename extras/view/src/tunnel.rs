@@ -65,10 +65,10 @@ impl<'a> Tunnel<'a> {
         Ok(Self { berth, poll, page, proxy: None, heard: now, spoke: now })
     }
 
-    /// Runs until the page goes or misbehaves, or the server stops.
+    /// Runs until the page goes or misbehaves, the berth closes, or the server stops.
     pub(crate) fn run(mut self, stop: &Stop) -> Result<(), Error> {
         let mut events = Events::with_capacity(4);
-        while !stop.is_asked() && self.heard.elapsed() < SILENCE {
+        while !stop.is_asked() && !self.berth.is_closed() && self.heard.elapsed() < SILENCE {
             self.follow_proxy();
             let has_more = self.carry_up()? | self.carry_down()?;
             let wait = HEARTBEAT.saturating_sub(self.spoke.elapsed());
@@ -95,6 +95,8 @@ impl<'a> Tunnel<'a> {
             _ => (Ipv6Addr::UNSPECIFIED, 0).into(),
         })?;
         socket.connect(proxy)?;
+        // A smaller buffer will do, where the system allows no more.
+        let _ = socket2::SockRef::from(&socket).set_recv_buffer_size(MAX_BACKLOG);
         self.poll.registry().register(&mut socket, Token(1), Interest::READABLE)?;
         Ok(socket)
     }
