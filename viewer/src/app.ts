@@ -61,7 +61,7 @@ export class App {
     // A page that comes back from the history has left its world.
     addEventListener("pageshow", (event) => event.persisted && location.reload());
     addEventListener("beforeunload", (event) => {
-      if (this.visit.hasUnconfirmedEdits && this.visit.line.state !== "open") event.preventDefault();
+      if (this.visit.hasUnconfirmedEdits && !this.visit.isOnline) event.preventDefault();
     });
     // Browsers freeze hidden tabs, but not those that hold a lock.
     void navigator.locks?.request("peer", { mode: "shared" }, () => new Promise(() => {}));

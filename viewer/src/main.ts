@@ -28,8 +28,7 @@ declare global {
 async function main(): Promise<void> {
   const visit = await Visit.begin(await WebAssembly.compileStreaming(fetch("dive.wasm")), 0);
   const waiting = setInterval(() => (slot("splash-text").textContent = describeLine(visit.line)), 500);
-  await visit.started;
-  clearInterval(waiting);
+  await visit.started.finally(() => clearInterval(waiting));
 
   const app = new App(slot("stage") as HTMLCanvasElement, visit);
   const navigation = new Navigation(app);

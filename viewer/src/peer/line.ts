@@ -6,6 +6,8 @@ const FIRST_RETRY = 250;
 const LONGEST_RETRY = 3000;
 /** What may wait to be sent. More is lost, and repaired like any other loss. */
 const MAX_BACKLOG = 1 << 20;
+/** The statuses that come with a sentence: the world has been left, has a new key, or is full. */
+const REFUSALS = [404, 410, 503];
 
 export interface Listener {
   ticket(text: string): void;
@@ -13,8 +15,9 @@ export interface Listener {
 }
 
 export class Line {
-  /** `refused` means that a server answers and does not know the page's secret. */
-  state: "connecting" | "open" | "lost" | "refused" = "connecting";
+  state: "connecting" | "open" | "lost" = "connecting";
+  /** Why a server that answers will not open the line, for the user to read. */
+  refusal: string | undefined;
   private socket: WebSocket | undefined;
   private retry = FIRST_RETRY;
   private timer = 0;
@@ -47,6 +50,7 @@ export class Line {
     this.socket.onclose = () => this.lose();
     this.socket.onmessage = ({ data }: MessageEvent<string | ArrayBuffer>) => {
       this.state = "open";
+      this.refusal = undefined;
       this.retry = FIRST_RETRY;
       this.silentChecks = 0;
       if (typeof data === "string") this.listener.ticket(data);
@@ -63,7 +67,7 @@ export class Line {
 
   private lose(): void {
     this.close();
-    if (this.state !== "refused") this.state = "lost";
+    this.state = "lost";
     this.timer = window.setTimeout(() => this.connect(), this.retry);
     this.retry = Math.min(2 * this.retry, LONGEST_RETRY);
     void this.askWhy();
@@ -71,9 +75,13 @@ export class Line {
 
   /** A WebSocket does not say why it failed. */
   private async askWhy(): Promise<void> {
-    const response = await fetch(this.url, { signal: AbortSignal.timeout(LONGEST_RETRY) }).catch(
-      () => undefined,
-    );
-    if (this.state !== "open") this.state = response?.status === 403 ? "refused" : "lost";
+    const ask = async () => {
+      const response = await fetch(this.url, { signal: AbortSignal.timeout(LONGEST_RETRY) });
+      // The page was let in before, so its secret is that of an earlier run.
+      if (response.status === 403) return "dive view has restarted: open the address that it printed";
+      return REFUSALS.includes(response.status) ? response.text() : undefined;
+    };
+    const refusal = await ask().catch(() => undefined);
+    if (this.state !== "open") this.refusal = refusal;
   }
 }

@@ -48,18 +48,29 @@ export class Visit {
     private readonly module: Module,
     private readonly berth: number,
   ) {
-    let start: () => void;
-    this.started = new Promise((resolve) => (start = resolve));
+    let start: () => void, fail: (error: unknown) => void;
+    this.started = new Promise((resolve, reject) => ([start, fail] = [resolve, reject]));
     this.line = new Line(this.url, {
       ticket: (ticket) => {
-        this.peer ??= new Peer(module, ticket, () => this.runSoon());
-        start();
+        try {
+          this.peer ??= new Peer(module, ticket, () => this.runSoon());
+          start();
+        } catch (error) {
+          // As when the viewer is older than `dive`, and cannot read its ticket.
+          this.end();
+          fail(error);
+        }
       },
       batch: (frames) => {
         module.receive(frames);
         this.run();
       },
     });
+  }
+
+  /** The line can be open while the proxy beyond it is out of reach. */
+  get isOnline(): boolean {
+    return this.line.state === "open" && this.peer.standing().admitted;
   }
 
   /** Whether the user has made edits that no other peer is known to hold. */

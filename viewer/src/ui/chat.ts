@@ -49,8 +49,7 @@ export class Chat implements Feature {
     if (!this.app.attempt((peer) => peer.say(id, id, "say", { text }))) return;
     this.input.value = "";
     const line = this.show(id, text, false);
-    if (this.app.visit.line.state !== "open")
-      line.append(el("small", {}, " said while offline, so it may not arrive"));
+    if (!this.app.visit.isOnline) line.append(el("small", {}, " said while offline, so it may not arrive"));
   }
 
   private show(speaker: string, text: string, isPrivate: boolean): HTMLElement {

@@ -11,9 +11,8 @@ const SURVEY_EVERY = 2000;
 const MAX_PEERS = 50;
 const RADII = [10, 30, 100, 300, 1000, Infinity];
 
-export function describeLine({ state }: Line): string {
-  if (state === "refused") return "dive view has restarted: open the address that it printed";
-  return state === "lost" ? "Reconnecting…" : "Connecting…";
+export function describeLine({ state, refusal }: Line): string {
+  return refusal ?? (state === "lost" ? "Reconnecting…" : "Connecting…");
 }
 
 function describe(line: Line, { status, admitted, refusal }: Standing): [mood: string, text: string] {

@@ -39,9 +39,9 @@ export function colourOf(peer: Peer, entity: Subject): string {
   return typeof colour === "string" && /^#[\da-f]{6}$/i.test(colour) ? colour : "#9db4d0";
 }
 
-/** The nickname, as far as a path can hold it. */
+/** The nickname, as far as a path can hold it. `lost+found` is not for anybody. */
 function entityName(nickname: string): string {
-  return nickname.replace(/[/~.\p{Cc}\s]+/gu, "-");
+  return nickname.replace(/[/~.+\p{Cc}\s]+/gu, "-");
 }
 
 function clean(nickname: string): string {

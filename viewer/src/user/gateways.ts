@@ -109,7 +109,10 @@ export class Gateways implements Feature {
   private async arrive(visit: Visit, gateway: Gateway): Promise<void> {
     const { app } = this;
     if (visit !== app.visit) {
-      const hasLine = await until(() => visit.peer !== undefined);
+      const hasLine = await Promise.race([
+        visit.started.then(() => true),
+        until(() => visit.peer !== undefined),
+      ]);
       if (!hasLine || !(await until(() => !app.visit.hasUnconfirmedEdits))) {
         visit.end();
         throw new Refused(
