@@ -137,3 +137,45 @@ fn a_script_has_none_of_its_runners_rights_and_a_local_one_changes_nothing() {
         assert_eq!(stage.runner.world().find(path).unwrap().keys().count(), 1);
     }
 }
+
+#[test]
+fn a_script_cannot_use_its_runners_identity() {
+    let mut stage = Stage::new();
+    let key = IdentityKey::from_bytes(std::array::from_fn(|at| (at * 37) as u8)).unwrap();
+    let identity = key.identity();
+    stage.runner.set_identity(key);
+    let mut editor = stage.runner.edit();
+    let bank = editor.ensure_path("/bank").unwrap();
+    let safe = editor.create_guarded(bank, "safe").unwrap();
+    editor.set_property(safe, "gold", &9.into()).unwrap();
+    editor.set_property(safe, "script", &"dive_set . gold 0".into()).unwrap();
+    stage.expect_told("/bank/safe", NoticeKind::Stopped, "cannot change a guarded entity");
+
+    let ada = stage.avatar("Ada", 0.0);
+    stage.until(|stage| stage.runner.world().entity(ada).is_some());
+    let script = "
+        set safe /bank/safe
+        foreach try {
+            {dive_set $safe gold 0} {dive_unset $safe gold} {dive_move $safe 1 0 0} {dive_stop $safe}
+            {dive_reparent $safe .} {dive_destroy $safe} {dive_destroy /bank}
+        } {puts [catch $try why][string match *guarded* $why]}
+        dive_say $safe open
+        dive_send /ada open
+        dive_register message ask dive_reply
+    ";
+    let thief = stage.run("/thief", script);
+    assert_eq!(stage.told("/thief", NoticeKind::Printed)[..7], ["11"; 7]);
+    let entity = stage.runner.world().find("/bank/safe").unwrap();
+    assert_eq!(Vec::from_iter(entity.keys()), ["gold", "script"]);
+    assert_eq!((entity.property("gold"), entity.position()), (Some(9.into()), DVec3::ZERO));
+
+    stage.user.messenger().send(&Message::new(thief, "ask")).unwrap();
+    assert_eq!([(); 3].map(|()| stage.next_message().identity), [None; 3]);
+    stage.runner.messenger().say(&Message::new(safe, "open")).unwrap();
+    assert_eq!(stage.next_message().identity, Some(identity));
+
+    // The runner's own application must not take one for its user's either.
+    stage.set("/thief", "script", "dive_send /bank/safe open");
+    stage.until(|stage| stage.runner.peer().mailroom().has_messages());
+    assert_eq!(stage.runner.messenger().next_message().unwrap().identity, None);
+}

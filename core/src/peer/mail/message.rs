@@ -32,6 +32,8 @@ pub struct Message {
     pub params: Vec<(String, Value)>,
     /// How long to try: 10 seconds by default, and 10 minutes at most. It does not travel.
     pub timeout: Duration,
+    /// Leaves it unsigned, as what a peer sends for others must be. It does not travel.
+    pub anonymous: bool,
 }
 
 impl Message {
@@ -47,6 +49,7 @@ impl Message {
             time: None,
             params: Vec::new(),
             timeout: Duration::from_secs(10),
+            anonymous: false,
         }
     }
 
@@ -99,7 +102,8 @@ pub struct Received {
     /// Whether it was said to all listeners, and not sent to this peer alone.
     pub said: bool,
     /// The user who sent it, as its signature proves. Any member can send as any peer or entity,
-    /// but not as another identity. It is `None` if the sender has [none](crate::Peer::set_identity).
+    /// but not as another identity. It is `None` if the sender has [none](crate::Peer::set_identity),
+    /// or sent it [anonymously](Message::anonymous).
     pub identity: Option<Identity>,
     /// The message.
     pub message: Message,

@@ -23,6 +23,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(20);
 struct Queued {
     nonce: u64,
     to: EntityId,
+    anonymous: bool,
     /// `None` for the entity's owner.
     lane: Option<Lane>,
     dependency: Option<MessageId>,
@@ -95,7 +96,8 @@ impl Outbox {
         }
         let expires = desk.net.world_time() + message.timeout.min(MAX_TIMEOUT);
         let waiting = Waiting::new(letter, expires, message.time.unwrap_or_default(), false);
-        self.queue.push_back(Queued { nonce, to, lane, dependency: message.dependency, waiting });
+        let Message { dependency, anonymous, .. } = *message;
+        self.queue.push_back(Queued { nonce, to, anonymous, lane, dependency, waiting });
         Ok(nonce)
     }
 
@@ -106,7 +108,8 @@ impl Outbox {
             let cost = Docket::cost(head.waiting.letter.len());
             let outcome = match self.destination(desk, inbox, &mut head) {
                 Ok((Lane::Peer(peer), _)) if peer == desk.net.me => {
-                    head.waiting.identity = desk.world.notary.identity();
+                    head.waiting.identity =
+                        desk.world.notary.identity().filter(|_| !head.anonymous);
                     match inbox.tray.offer_own(desk, &mut head.waiting) {
                         Step::Accepted => Delivery::Delivered,
                         Step::Refused(reason) => reason.into(),
@@ -181,7 +184,7 @@ impl Outbox {
         Desk { world, net, .. }: &mut Desk<'_>,
         inbox: &mut Inbox,
         (lane, address): (Lane, Option<Address>),
-        Queued { nonce, waiting, .. }: Queued,
+        Queued { nonce, anonymous, waiting, .. }: Queued,
         follows: Forerunners,
     ) {
         let Waiting { letter, expires, not_before, waits, .. } = waiting;
@@ -192,7 +195,7 @@ impl Outbox {
             .note(MessageId { sender: net.me, nonce }, Trace { said, time: not_before });
         self.lanes.entry(lane).or_insert_with(|| Sending::new(net, lane, address, nonce));
         let mut cover = Cover { expires, not_before, waits, follows, signed: None };
-        cover.signed = world.notary.key.as_ref().map(|key| {
+        cover.signed = world.notary.key.as_ref().filter(|_| !anonymous).map(|key| {
             let way = (net.timekeeper.epoch(), net.me, lane);
             let statement = Statement::of_letter(&world.notary.world, way, &cover, &letter);
             Signed { identity: key.identity(), signature: statement.sign(key) }

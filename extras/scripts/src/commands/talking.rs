@@ -20,7 +20,7 @@ impl Call<'_> {
     fn compose(&mut self, to: EntityId, method: &str, params: &[String]) -> Outcome<Message> {
         let mut message = Message::new(to, method);
         message.params = values::pairs(params).ok_or("each key needs a value")?;
-        (message.from, message.timeout) = (self.me(), TIMEOUT.into());
+        (message.from, message.timeout, message.anonymous) = (self.me(), TIMEOUT.into(), true);
         self.actor.pace.spend(Instant::now(), MESSAGE_COST);
         Ok(message)
     }
@@ -33,7 +33,8 @@ impl Call<'_> {
 
 pub(super) fn send(call: &mut Call<'_>, args: &[String]) -> Outcome {
     let to = call.entity(&args[0])?;
-    let may_lack_owner = [to.grab(), to.duty()] == [Grab::Free; 2] && !to.id().is_ephemeral();
+    let is_free = [to.grab(), to.duty()] == [Grab::Free; 2] && !to.id().is_ephemeral();
+    let may_lack_owner = is_free || to.id().is_guarded();
     if may_lack_owner && call.actor.missed_at.is_some_and(|at| at.elapsed() < SEARCH_AGAIN_AFTER) {
         return Err("nobody is known to own it, and a message has just failed".into());
     }
