@@ -7,13 +7,13 @@ mod census;
 mod config;
 mod draft;
 mod editor;
-mod gateways;
 mod grid;
 mod guarding;
 mod linking;
 mod loading;
 mod mail;
 mod media;
+mod proxies;
 mod reckoning;
 mod rekeying;
 mod sponsor;
@@ -38,9 +38,9 @@ pub use store::{LoadError, Loader};
 use self::aura::Sight;
 use self::author::Author;
 use self::census::Census;
-use self::gateways::Gateways;
 use self::mail::Desk;
 use self::media::Media;
+use self::proxies::Proxies;
 use self::sponsor::{Hails, Sponsor};
 use self::volunteering::Volunteer;
 use crate::meter::{Meter, Reading};
@@ -86,7 +86,7 @@ pub struct Peer {
     net: Transport,
     replica: Replica,
     groups: Groups,
-    gateways: Gateways,
+    proxies: Proxies,
     /// What the caller has yet to be told to join or leave.
     subscriptions: BTreeMap<GroupId, bool>,
     author: Author,
@@ -128,14 +128,14 @@ impl Peer {
         let net = Transport::new(&config.ticket, &seed, config.limits(), config.visitor);
         let mut world = World::new(net.me, net.link.secret("tables"), config.all_groups);
         world.notary.world = config.ticket.name().into();
-        let gateways = Gateways::new(&config, ["pass 0", "pass 1"].map(|p| net.link.secret(p)));
+        let proxies = Proxies::new(&config, ["pass 0", "pass 1"].map(|p| net.link.secret(p)));
         Ok(Self {
-            subscriptions: gateways
+            subscriptions: proxies
                 .needs_beacons()
                 .then_some((GroupId::PROXIES, true))
                 .into_iter()
                 .collect(),
-            gateways,
+            proxies,
             ticket: config.ticket,
             memory_budget: config.memory_budget,
             all_groups: config.all_groups,
@@ -184,20 +184,20 @@ impl Peer {
     pub fn transmit(&mut self, now: Instant, buffer: &mut [u8; MAX_DATAGRAM]) -> Option<Transmit> {
         self.resume(now);
         let transmit = loop {
-            if self.gateways.is_idle() {
+            if self.proxies.is_idle() {
                 break self.next_datagram(buffer)?;
             }
             self.follow_groups();
-            if let Some(frame) = self.gateways.transmit(self.net.now, buffer) {
+            if let Some(frame) = self.proxies.transmit(self.net.now, buffer) {
                 break frame;
             }
             let Some(sealed) = self.next_datagram(buffer) else {
                 // A timer may have joined or left a group.
                 self.follow_groups();
-                self.gateways.set_left(self.groups.has_left());
-                break self.gateways.transmit(self.net.now, buffer)?;
+                self.proxies.set_left(self.groups.has_left());
+                break self.proxies.transmit(self.net.now, buffer)?;
             };
-            if let Some(routed) = self.gateways.route(sealed, buffer) {
+            if let Some(routed) = self.proxies.route(sealed, buffer) {
                 break routed;
             }
         };
@@ -245,7 +245,7 @@ impl Peer {
             net.now
         };
         let sending = posted.min(paced.max(net.pacer.deadline(net.now)));
-        self.clock.reading_at(self.next_timer().min(sending).min(self.gateways.deadline()))
+        self.clock.reading_at(self.next_timer().min(sending).min(self.proxies.deadline()))
     }
 
     /// The replica.
@@ -457,17 +457,17 @@ impl Peer {
 
     /// The proxy in use: one of those [given](Config::proxies), or else one of the island's.
     pub fn proxy(&self) -> Option<Address> {
-        self.gateways.chosen()
+        self.proxies.chosen()
     }
 
     /// Replaces [`Config::proxies`], as when a proxy's name has come to mean another address.
     pub fn set_proxies(&mut self, proxies: &[Address]) {
-        self.gateways.give(proxies);
+        self.proxies.give(proxies);
     }
 
     /// How the peer stands with a proxy, if it is calling that.
     pub fn proxy_status(&self, proxy: Address) -> Option<ProxyStatus> {
-        self.gateways.status(self.net.now, proxy)
+        self.proxies.status(self.net.now, proxy)
     }
 
     /// The peer's identity, for this run.
@@ -545,7 +545,7 @@ impl Peer {
     fn follow_groups(&mut self) {
         let channels = self.media.retune(&self.replica.world, &self.groups.take_stirred());
         for (group, joined) in self.groups.take_changes().into_iter().chain(channels) {
-            self.gateways.follow(group, joined);
+            self.proxies.follow(group, joined);
             if self.subscriptions.remove(&group).is_none() {
                 self.subscriptions.insert(group, joined);
             }
@@ -555,10 +555,10 @@ impl Peer {
     fn on_frame(&mut self, from: Address, bytes: &mut [u8]) -> Result<(), DropReason> {
         let mut bundle = match Frame::read(bytes).map_err(|_| DropReason::Foreign)? {
             (pass, Frame::Bundle(start)) => {
-                self.gateways.admit(from, pass).map(|()| &mut bytes[start..])?
+                self.proxies.admit(from, pass).map(|()| &mut bytes[start..])?
             }
             (pass, Frame::Signal(signal)) => {
-                if self.gateways.on_signal(self.net.now, from, (pass, bytes), signal)? {
+                if self.proxies.on_signal(self.net.now, from, (pass, bytes), signal)? {
                     self.groups.on_new_way(&mut self.replica, &mut self.net);
                 }
                 return Ok(());
@@ -567,7 +567,7 @@ impl Peer {
         while let Some(datagram) = unbundle(&mut bundle) {
             let datagram = datagram?;
             if let Some(mark) = Mark::read(datagram) {
-                self.gateways.on_mark(from, mark);
+                self.proxies.on_mark(from, mark);
             } else if let Err(reason) = self.accept((from, true), datagram) {
                 self.replica.counters.count_drop(reason);
             }
@@ -589,11 +589,11 @@ impl Peer {
         let len = datagram.len();
         // A tracker beside its sponsor reaches the sponsor's proxy only through that.
         let is_ward = header.class == Class::Report && self.sponsor.has(header.sender);
-        let sealed = (is_ward && !bundled && self.gateways.is_remote())
+        let sealed = (is_ward && !bundled && self.proxies.is_remote())
             .then(|| heapless::Vec::<u8, TRACKER_DATAGRAM>::from_slice(datagram).ok());
         let (source, body) = self.net.open((&header, from), datagram)?;
         if let Some(sealed) = sealed.flatten().filter(|_| source.fresh) {
-            self.gateways.pass_on(&sealed);
+            self.proxies.pass_on(&sealed);
         }
         if let Some(meter) = &mut self.meter {
             meter.count(self.net.now, (&header, from), len);
@@ -602,7 +602,7 @@ impl Peer {
             return Ok(());
         }
         if !bundled && header.recipient.is_none() && source.fresh {
-            self.gateways.on_multicast(self.net.now, source.peer);
+            self.proxies.on_multicast(self.net.now, source.peer);
         }
         match (header.class, header.group) {
             (Class::Answer, _) => return self.on_answer(&header, &source, &Reader(body).take()?),
@@ -643,7 +643,7 @@ impl Peer {
         let (Some(census), GroupId::WORLD) = (&mut self.census, header.group) else {
             return Ok(false);
         };
-        let (net, heard) = (&mut self.net, (source, !self.gateways.is_bypass(source.address)));
+        let (net, heard) = (&mut self.net, (source, !self.proxies.is_bypass(source.address)));
         match header.class {
             Class::Hello | Class::Tick => {
                 // It may then draw a probe for the time and another for the state, and no third.

@@ -13,7 +13,7 @@ impl Peer {
         let fits = self.ticket.take_secrets(ticket);
         if fits {
             self.net.link.change_key(&self.ticket);
-            self.gateways.set_token(self.ticket.token());
+            self.proxies.set_token(self.ticket.token());
         }
         fits
     }

@@ -29,7 +29,7 @@ const MAX_COPIES: usize = 256;
 
 type FrameBuffer = heapless::Vec<u8, MAX_DATAGRAM>;
 
-struct Gateway {
+struct Callee {
     address: Address,
     dial: Dial,
     /// For a proxy of the island: its id, and when it is forgotten.
@@ -41,7 +41,7 @@ struct Gateway {
     wishes: Wishes,
 }
 
-impl Gateway {
+impl Callee {
     /// The lowest is best, and all the island's peers agree on it. Those that were given come first.
     fn rank(&self, now: Instant) -> Option<(bool, Incarnation)> {
         let is_quiet = |lapses| now + BEACON_LIFE > lapses + QUIET && self.dial.is_quiet(now);
@@ -49,13 +49,13 @@ impl Gateway {
     }
 }
 
-pub(super) struct Gateways {
+pub(super) struct Proxies {
     world: WorldTag,
     token: Option<Token>,
     secret: SipHasher24,
     multicast: bool,
     largest: usize,
-    all: Vec<Gateway>,
+    all: Vec<Callee>,
     /// The address of the one in use.
     chosen: Option<Address>,
     /// When a proxy last named a new root.
@@ -69,9 +69,9 @@ pub(super) struct Gateways {
     copies: VecDeque<(Address, Vec<u8>)>,
 }
 
-impl Gateways {
+impl Proxies {
     pub(super) fn new(config: &Config, secret: [u64; 2]) -> Self {
-        let mut gateways = Self {
+        let mut proxies = Self {
             world: config.ticket.tag(),
             token: config.ticket.token(),
             secret: SipHasher24::new_with_keys(secret[0], secret[1]),
@@ -85,22 +85,22 @@ impl Gateways {
             direct: BTreeMap::new(),
             copies: VecDeque::new(),
         };
-        gateways.follow(GroupId::WORLD, true);
-        gateways.give(&config.proxies);
-        gateways
+        proxies.follow(GroupId::WORLD, true);
+        proxies.give(&config.proxies);
+        proxies
     }
 
     /// Replaces the proxies that were given. Those that stay are not disturbed.
     pub(super) fn give(&mut self, proxies: &[Address]) {
-        self.all.retain(|gateway| gateway.beacon.is_some() || proxies.contains(&gateway.address));
+        self.all.retain(|callee| callee.beacon.is_some() || proxies.contains(&callee.address));
         proxies.iter().for_each(|&address| self.add(address, None));
-        self.all.sort_by_key(|gateway| proxies.iter().position(|&given| given == gateway.address));
-        self.chosen.take_if(|chosen| self.all.iter().all(|gateway| gateway.address != *chosen));
+        self.all.sort_by_key(|callee| proxies.iter().position(|&given| given == callee.address));
+        self.chosen.take_if(|chosen| self.all.iter().all(|callee| callee.address != *chosen));
     }
 
     pub(super) fn set_token(&mut self, token: Option<Token>) {
         self.token = token;
-        self.all.iter_mut().for_each(|gateway| gateway.dial.set_token(token));
+        self.all.iter_mut().for_each(|callee| callee.dial.set_token(token));
     }
 
     /// Whether the peer should listen for the beacons of its island's proxies.
@@ -127,8 +127,8 @@ impl Gateways {
     }
 
     pub(super) fn status(&self, now: Instant, address: Address) -> Option<ProxyStatus> {
-        let gateway = self.all.iter().find(|gateway| gateway.address == address)?;
-        Some(gateway.dial.status(now))
+        let callee = self.all.iter().find(|callee| callee.address == address)?;
+        Some(callee.dial.status(now))
     }
 
     pub(super) fn chosen(&self) -> Option<Address> {
@@ -137,13 +137,13 @@ impl Gateways {
 
     /// Whether this is a proxy that need not multicast for the peer, which was given one to call.
     pub(super) fn is_bypass(&self, from: Address) -> bool {
-        let any = |test: &dyn Fn(&Gateway) -> bool| self.all.iter().any(test);
-        any(&|gateway| gateway.address == from) && any(&|gateway| gateway.beacon.is_none())
+        let any = |test: &dyn Fn(&Callee) -> bool| self.all.iter().any(test);
+        any(&|callee| callee.address == from) && any(&|callee| callee.beacon.is_none())
     }
 
     /// Whether a bundle with this pass may be opened.
     pub(super) fn admit(&self, from: Address, pass: Cookie) -> Result<(), DropReason> {
-        let sent = |gateway: &Gateway| gateway.address == from && gateway.dial.admits(pass);
+        let sent = |callee: &Callee| callee.address == from && callee.dial.admits(pass);
         self.all.iter().any(sent).then_some(()).ok_or(DropReason::Unverified)
     }
 
@@ -175,15 +175,15 @@ impl Gateways {
             return self.on_beacon(now, from, id).map(|()| false);
         }
         let before = self.chosen;
-        let gateway = self.all.iter_mut().find(|gateway| gateway.address == from);
-        let gateway = gateway.ok_or(DropReason::Unverified)?;
-        gateway.dial.on_answer(now, (pass, frame), &signal)?;
+        let callee = self.all.iter_mut().find(|callee| callee.address == from);
+        let callee = callee.ok_or(DropReason::Unverified)?;
+        callee.dial.on_answer(now, (pass, frame), &signal)?;
         if let Signal::Reply(reply) = &signal {
             let root = reply.place.map(|place| place.root);
-            if core::mem::replace(&mut gateway.root, root) != root {
+            if core::mem::replace(&mut callee.root, root) != root {
                 self.rerooted = now;
             }
-            gateway.wishes.on_held(now, reply.held);
+            callee.wishes.on_held(now, reply.held);
         }
         self.choose(now);
         Ok(self.chosen != before || self.chosen.is_none() && matches!(signal, Signal::Challenge(_)))
@@ -194,26 +194,26 @@ impl Gateways {
         if let Some((to, frame)) = self.copies.pop_front() {
             return Some(emit(to, &frame, out));
         }
-        self.all.retain(|gateway| gateway.beacon.is_none_or(|(_, lapses)| now < lapses));
+        self.all.retain(|callee| callee.beacon.is_none_or(|(_, lapses)| now < lapses));
         self.choose(now);
         let mut frame = FrameBuffer::new();
-        let (gateway, signal) = self.all.iter_mut().find_map(|gateway| {
+        let (callee, signal) = self.all.iter_mut().find_map(|callee| {
             // A beacon's address may be forged, so until it answers, each earns just one call.
-            let unproved = gateway.beacon.is_some() && !gateway.dial.is_answered();
+            let unproved = callee.beacon.is_some() && !callee.dial.is_answered();
             let every = if unproved { BEACON_LIFE } else { CLIENT_CALLS };
-            let signal = if let Some(mut call) = gateway.dial.call(now, every, self.largest) {
+            let signal = if let Some(mut call) = callee.dial.call(now, every, self.largest) {
                 self.direct.retain(|_, lapses| now < *lapses);
-                if gateway.beacon.is_none() {
+                if callee.beacon.is_none() {
                     call.heard.extend(self.direct.keys().copied());
                 }
                 Signal::Call(call)
             } else {
-                Signal::Wishes(gateway.wishes.next_page()?)
+                Signal::Wishes(callee.wishes.next_page()?)
             };
-            Some((gateway, signal))
+            Some((callee, signal))
         })?;
-        gateway.dial.write(&signal, &mut frame);
-        Some(emit(gateway.address, &frame, out))
+        callee.dial.write(&signal, &mut frame);
+        Some(emit(callee.address, &frame, out))
     }
 
     /// Wraps the datagram in `buffer` if it goes through a proxy. `None` if it has no way to go.
@@ -248,10 +248,10 @@ impl Gateways {
     }
 
     pub(super) fn deadline(&self) -> Instant {
-        if !self.copies.is_empty() || self.all.iter().any(|gateway| gateway.wishes.has_unsent()) {
+        if !self.copies.is_empty() || self.all.iter().any(|callee| callee.wishes.has_unsent()) {
             return Instant::ZERO;
         }
-        self.all.iter().map(|gateway| gateway.dial.deadline()).fold(Instant::NEVER, Instant::min)
+        self.all.iter().map(|callee| callee.dial.deadline()).fold(Instant::NEVER, Instant::min)
     }
 
     fn post(&mut self, to: Option<Address>, write: impl FnOnce(&mut Vec<u8>, Cookie)) {
@@ -265,16 +265,16 @@ impl Gateways {
 
     /// The address and pass of a proxy, if it was given.
     fn given(&self, address: Option<Address>) -> Option<(Address, Cookie)> {
-        let mut given = self.all.iter().filter(|gateway| gateway.beacon.is_none());
+        let mut given = self.all.iter().filter(|callee| callee.beacon.is_none());
         given.find(|g| Some(g.address) == address).map(|g| (g.address, g.dial.pass()))
     }
 
     fn add(&mut self, address: Address, beacon: Option<(Incarnation, Instant)>) {
         let role = if beacon.is_some() { Role::Islander } else { Role::Client }(self.world);
         let dial = Dial::new(role, self.token, Cookie(self.secret.hash(&address.0)));
-        if self.all.iter().all(|gateway| gateway.address != address) {
+        if self.all.iter().all(|callee| callee.address != address) {
             let wishes = Wishes::default();
-            self.all.push(Gateway { address, dial, beacon, root: None, is_asked: false, wishes });
+            self.all.push(Callee { address, dial, beacon, root: None, is_asked: false, wishes });
         }
     }
 
@@ -286,12 +286,12 @@ impl Gateways {
     ) -> Result<(), DropReason> {
         self.needs_beacons().then_some(()).ok_or(DropReason::NotJoined)?;
         let beacon = Some((id, now + BEACON_LIFE));
-        let heard = self.all.iter().filter(|gateway| gateway.beacon.is_some()).count();
-        match self.all.iter_mut().find(|gateway| gateway.address == from) {
-            Some(gateway) if gateway.beacon.is_some() => {
-                gateway.beacon = beacon;
-                if !gateway.dial.is_answered() {
-                    gateway.dial.hurry();
+        let heard = self.all.iter().filter(|callee| callee.beacon.is_some()).count();
+        match self.all.iter_mut().find(|callee| callee.address == from) {
+            Some(callee) if callee.beacon.is_some() => {
+                callee.beacon = beacon;
+                if !callee.dial.is_answered() {
+                    callee.dial.hurry();
                 }
             }
             Some(_) => {}
@@ -304,33 +304,33 @@ impl Gateways {
     /// The first that was given, or else the island's lowest: its other peers choose the same one,
     /// so only that one carries the world there. A silent proxy is kept while there is no other.
     fn choose(&mut self, now: Instant) {
-        let kept = self.all.iter().find(|gateway| Some(gateway.address) == self.chosen);
-        self.chosen = self.best(now, |_| true).or(kept.map(|gateway| gateway.address));
+        let kept = self.all.iter().find(|callee| Some(callee.address) == self.chosen);
+        self.chosen = self.best(now, |_| true).or(kept.map(|callee| callee.address));
         for at in 0..self.all.len() {
             let is_asked = self.should_ask(now, &self.all[at]);
-            let gateway = &mut self.all[at];
-            if core::mem::replace(&mut gateway.is_asked, is_asked) != is_asked {
+            let callee = &mut self.all[at];
+            if core::mem::replace(&mut callee.is_asked, is_asked) != is_asked {
                 let topics = if is_asked { self.joined.clone() } else { Topics::default() };
-                gateway.wishes.replace(now, topics);
+                callee.wishes.replace(now, topics);
             }
         }
     }
 
-    fn best(&self, now: Instant, among: impl Fn(&Gateway) -> bool) -> Option<Address> {
+    fn best(&self, now: Instant, among: impl Fn(&Callee) -> bool) -> Option<Address> {
         let admitted = self.all.iter().filter(|g| g.dial.status(now) == ProxyStatus::Admitted);
         admitted.filter(|g| among(g)).min_by_key(|g| g.rank(now)).map(|g| g.address)
     }
 
-    fn should_ask(&self, now: Instant, gateway: &Gateway) -> bool {
-        let is_chosen = self.chosen == Some(gateway.address);
-        match gateway.beacon {
+    fn should_ask(&self, now: Instant, callee: &Callee) -> bool {
+        let is_chosen = self.chosen == Some(callee.address);
+        match callee.beacon {
             None => is_chosen && !self.has_left,
             // Proxies that cannot link hear each other's clients only through the island. And one
             // that is not asked would not hear the last words of a peer that leaves.
             Some(_) => {
-                let is_kin = |other: &Gateway| other.root == gateway.root;
-                let may_add = gateway.is_asked || now - self.rerooted > TREE_SETTLES;
-                let leads_its_tree = || self.best(now, is_kin) == Some(gateway.address);
+                let is_kin = |other: &Callee| other.root == callee.root;
+                let may_add = callee.is_asked || now - self.rerooted > TREE_SETTLES;
+                let leads_its_tree = || self.best(now, is_kin) == Some(callee.address);
                 is_chosen || may_add && !self.is_remote() && leads_its_tree()
             }
         }
