@@ -27,6 +27,19 @@ def test_a_message_is_answered_by_the_owner(keeper, peer, room):
         peer.send(room.create("stray"), "add").reply()
 
 
+def test_a_guarded_entity_is_its_owner_s_alone(keeper, peer, room):
+    assert (peer.identity, room.owner) == (None, None)
+    peer.load_identity()
+    door = room.create_guarded("door")
+    peer.flush()
+    assert keeper[door.path].owner == peer.identity and len(peer.identity) == 64
+    with pytest.raises(dive.NotAllowedError):
+        keeper[door.path].properties["open"] = True
+    with keeper[room.path].owned():
+        peer.send(room, "knock").wait()
+        assert next(keeper.messages(PATIENCE)).identity == peer.identity
+
+
 def test_more_messages_than_the_backlog_arrive_in_order(keeper, peer, room):
     me = room.create_ephemeral("me", "misc:avatar")
     keeper.set_listening(True)

@@ -158,3 +158,14 @@ def test_poses_go_in_bulk(keeper, peer, room):
     with pytest.raises(ValueError, match=r"\(1000, 3\)"):
         batch.set_poses(positions.T, rotations)
     peer.batch([]).set_poses(*peer.batch([]).get_poses())
+
+
+def test_an_animation_moves_its_target_until_rewound(room):
+    channel = {"target": {"ref": room.id}, "key": "position", "times": [0], "values": [1, 2, 3]}
+    rise = room.create("rise", "a3dl:animation")
+    rise.properties["channels"] = [channel]
+    rise.play(loop="repeat")
+    rise.stop()
+    assert room.locate().position == (1, 2, 3)
+    rise.rewind()
+    assert room.locate().position == (0, 0, 0)

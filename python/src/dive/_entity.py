@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from dive._errors import NotFoundError
 from dive._handle import fill_text
@@ -21,6 +21,12 @@ Vector: TypeAlias = tuple[float, float, float]
 Quaternion: TypeAlias = tuple[float, float, float, float]
 #: The three numbers of a `dive_id`.
 Id: TypeAlias = tuple[int, int, int]
+
+_LOOPING = {
+    "once": lib.DIVE_LOOPING_ONCE,
+    "repeat": lib.DIVE_LOOPING_REPEAT,
+    "bounce": lib.DIVE_LOOPING_BOUNCE,
+}
 
 
 class Grab(enum.Enum):
@@ -135,6 +141,15 @@ class Entity:
         """Makes a child that only this peer can change, and that goes when this peer does."""
         return self._entity(lib.dive_create_ephemeral, c_string(name))._typed(types)
 
+    def create_guarded(self, name: str, *types: str) -> Entity:
+        """Makes a child that only this peer's identity can change, even against modified code."""
+        return self._entity(lib.dive_create_guarded, c_string(name))._typed(types)
+
+    @property
+    def owner(self) -> str | None:
+        """The identity that guards it, if any does."""
+        return self.peer._identity(lib.dive_get_owner, self._id)
+
     def _typed(self, types: Iterable[str]) -> Entity:
         for name in types:
             self.types.add(name)
@@ -220,6 +235,27 @@ class Entity:
         position, rotation = tuple(found.pose.position), tuple(found.pose.rotation)
         flags = bool(found.predicted), bool(found.valid)
         return Location(position, rotation, tuple(found.scale), age, *flags)
+
+    def play(
+        self,
+        *,
+        loop: Literal["once", "repeat", "bounce"] = "once",
+        speed: float = 1,
+        time: float | None = None,
+    ) -> None:
+        """Starts an animation or a sound at every peer, now or at a world time."""
+        if loop not in _LOOPING or not speed:
+            raise ValueError(f"loop must be one of {', '.join(_LOOPING)}, and speed not zero")
+        how = ffi.new("dive_playback *", {"speed": speed, "looping": _LOOPING[loop]})
+        self._call(lib.dive_start_playback, microseconds(time or 0), how, ffi.sizeof(how[0]))
+
+    def stop(self) -> None:
+        """Stops an animation or a sound where it is."""
+        self._call(lib.dive_stop_playback, 0, ffi.NULL)
+
+    def rewind(self) -> None:
+        """Ends an animation or a sound, and puts back what it moved."""
+        self._call(lib.dive_rewind, ffi.NULL)
 
     def set_group(self, name: str, bounds: tuple[Vector, Vector] | None = None) -> None:
         """Puts what is under it on a light-weight group. Auras go by two corners, `bounds`."""

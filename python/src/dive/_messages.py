@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from dive._entity import Entity
 from dive._errors import UnansweredError, check
-from dive._handle import SLICE
+from dive._handle import SLICE, fill_text
 from dive._library import C, c_string, ffi, lib, microseconds, py_string
 from dive._values import Value, ValueLike, pack, unpack
 
@@ -48,6 +48,8 @@ class Message:
     said: bool
     #: Its sender's incarnation, and its nonce.
     id: tuple[int, int]
+    #: The user who signed it. Nothing proves `source` or `id`.
+    identity: str | None
 
     def __getitem__(self, key: str) -> Value:
         return dict(reversed(self.params))[key]
@@ -129,6 +131,11 @@ class Draft:
             peer._handle.poll(SLICE)
 
 
+def identity_text(identity: C) -> str | None:
+    is_somebody = any(identity.bytes)
+    return fill_text(lib.dive_identity_format, ffi.addressof(identity)) if is_somebody else None
+
+
 def take_message(peer: Peer, function: C, *arguments: object) -> Message | None:
     raw = ffi.new("dive_message *")
     with peer._handle as pointer:
@@ -145,6 +152,7 @@ def take_message(peer: Peer, function: C, *arguments: object) -> Message | None:
             params=[(py_string(param.key), unpack(param.value)) for param in params],
             said=bool(raw.said),
             id=(raw.id.sender, raw.id.nonce),
+            identity=identity_text(raw.identity),
         )
         if question := peer._sent.get(raw.answers.nonce):
             question._replies.append(message)

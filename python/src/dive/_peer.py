@@ -15,7 +15,7 @@ from dive._errors import Error, check
 from dive._events import Event, take_events
 from dive._handle import FLUSH_TIMEOUT, Handle, fill_text
 from dive._library import C, c_string, ffi, lib, microseconds, py_string
-from dive._messages import Draft, Message, Params, Sent, take_message
+from dive._messages import Draft, Message, Params, Sent, identity_text, take_message
 
 #: Looking for others ends by itself much sooner, unless nothing can be sent.
 _JOIN_TIMEOUT = 10.0
@@ -114,6 +114,22 @@ class Peer:
     def ensure_path(self, path: str, *types: str) -> Entity:
         """Makes whatever is missing of a path, like `mkdir -p`, and adds types to its end."""
         return self.root.ensure_path(path, *types)
+
+    def load_identity(self) -> None:
+        """From now on the peer acts for its user: it signs messages, and writes what they guard."""
+        self._handle.call(lib.dive_load_identity, ffi.NULL)
+
+    @property
+    def identity(self) -> str | None:
+        """The user that the peer acts for, as `dive identity` prints it."""
+        return self._identity(lib.dive_get_identity)
+
+    def _identity(self, function: C, *arguments: object) -> str | None:
+        identity = ffi.new("dive_identity *")
+        with self._handle as pointer:
+            if (result := function(pointer, *arguments, identity)) != lib.DIVE_ERROR_NO_IDENTITY:
+                check(result)
+        return identity_text(identity[0])
 
     @property
     def present(self) -> list[Entity]:
