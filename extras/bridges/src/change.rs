@@ -111,8 +111,15 @@ impl Writer {
     }
 }
 
+/// Anybody may have sent the datagram, so the host's identity plays no part.
 fn act(action: Action, id: EntityId, host: &mut Host) -> Result<(), dive_core::Error> {
     match action {
+        Action::Say(method) => {
+            let mut message = Message::new(id, &method);
+            message.anonymous = true;
+            host.messenger().say(&message).map(drop)
+        }
+        _ if id.is_guarded() => Err(dive_core::Error::Guarded),
         Action::Pose(pose) => host.edit().set_pose(id, pose),
         Action::Position(position) => host.edit().set_position(id, position),
         Action::Rotation(rotation) => host.edit().set_rotation(id, rotation),
@@ -125,6 +132,5 @@ fn act(action: Action, id: EntityId, host: &mut Host) -> Result<(), dive_core::E
             }
             host.edit().set_property(id, &key, &value)
         }
-        Action::Say(method) => host.messenger().say(&Message::new(id, &method)).map(drop),
     }
 }

@@ -179,3 +179,21 @@ fn a_script_cannot_use_its_runners_identity() {
     stage.until(|stage| stage.runner.peer().mailroom().has_messages());
     assert_eq!(stage.runner.messenger().next_message().unwrap().identity, None);
 }
+
+#[test]
+fn nor_can_the_sender_of_osc() {
+    use dive_bridges::{Inlet, Refusal, Source};
+
+    let mut stage = Stage::new();
+    stage.runner.set_identity(IdentityKey::from_bytes(std::array::from_fn(|n| n as u8)).unwrap());
+    let hall = stage.runner.edit().ensure_path("/hall").unwrap();
+    let door = stage.runner.edit().create_guarded(hall, "door").unwrap();
+    stage.until(|stage| stage.user.world().entity(door).is_some());
+
+    let mut inlet = Inlet::new(Source::Osc(Default::default()), "/hall");
+    let refusals = inlet.receive(b"/door/open\0\0,i\0\0\0\0\0\x01", &mut stage.runner);
+    assert!(matches!(refusals[..], [Refusal::World { cause: dive_core::Error::Guarded, .. }]));
+    assert_eq!(stage.runner.world().entity(door).unwrap().keys().count(), 0);
+    assert_eq!(inlet.receive(b"/door/open\0\0,\0\0\0", &mut stage.runner), []);
+    assert_eq!(stage.next_message().identity, None);
+}
