@@ -177,6 +177,8 @@ impl WorldArgs {
 pub(crate) struct Session {
     pub(crate) host: Host,
     pub(crate) assurance: Assurance,
+    /// Whether a link led here, so that nothing is to be signed.
+    pub(crate) is_anonymous: bool,
     /// What the user was last told.
     interface: Option<Interface>,
     cause: Cause,
@@ -258,6 +260,7 @@ impl Session {
             proxies,
             capture,
             assurance,
+            is_anonymous: false,
             site_trouble: None,
             far: None,
         }
@@ -302,6 +305,7 @@ impl Session {
     /// Runs a verb, and waits for whatever it promises.
     pub(crate) fn run(&mut self, verb: Verb<'_>, cursor: &mut Cursor) -> Result<Reply<'_>> {
         match verb {
+            _ if self.is_anonymous => {}
             Verb::Guard { .. } => identity::assume(&mut self.host)?,
             // Where no key can be kept, a message goes unsigned.
             Verb::Post { .. } | Verb::Answer(_) => drop(identity::assume(&mut self.host)),

@@ -5,16 +5,17 @@ use std::ffi::OsString;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Command;
 use dive_core::Url;
+use dive_std::site_name;
 
 use crate::output::note;
 use crate::session::Session;
-use crate::signals;
 use crate::verbs::{Cursor, Syntax, Verb};
+use crate::{identity, signals};
 
 /// The verbs that can be done at the far end of a link: each has one path, and needs no peer to stay.
-const FAR_VERBS: [&str; 18] = [
+const FAR_VERBS: [&str; 19] = [
     "mk", "set", "get", "unset", "rm", "ls", "links", "parents", "types", "untype", "nearest",
-    "check", "occlude", "where", "holder", "send", "say", "ask",
+    "check", "occlude", "where", "holder", "owner", "send", "say", "ask",
 ];
 
 /// Moves the path of a URL that is WORLD to where the subcommand takes its path.
@@ -85,8 +86,15 @@ pub(crate) fn visit(
         if last.is_empty() { there } else { format!("{}/{last}", there.trim_end_matches('/')) };
     let frame = matches!(Verb::new(syntax, &operands)?, Verb::Where { frame, .. } if frame != "/");
     ensure!(!frame, "{whole} is at another site, so it has no pose in a frame of this world");
+    // Any member can write a link, and a signature holds in every world of the same name.
+    let ticket = host.peer().ticket();
+    let is_chosen = Url::parse(path).is_ok_and(|url| url.world() == ticket.name())
+        && site_name(path).is_ok_and(|site| ticket.site() == Some(&site));
     let mut far = Session::new(host);
-    far.assurance = session.assurance;
+    (far.assurance, far.is_anonymous) = (session.assurance, !is_chosen);
+    if is_chosen {
+        identity::assume_any(&mut far.host);
+    }
     Ok(Some((far, operands)))
 }
 

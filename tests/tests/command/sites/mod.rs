@@ -188,6 +188,27 @@ fn a_link_is_followed_only_when_asked_and_fails_alone() {
 }
 
 #[test]
+fn a_user_signs_at_a_site_that_she_names_and_not_at_one_that_a_link_names() {
+    let hub = Hub::new();
+    let (_site, alice, url) = (hub.serve("--no-multicast"), hub.guest("pki/alice.pem"), &hub.url);
+    alice.run(&format!("guard {url}/door"));
+    let hers = alice.run("identity").remove(0);
+    let mut keeper = alice.start(&format!("shell {url} --json"));
+    let mut home = alice.start("shell home --json");
+    home.does("mk /hall");
+    home.does(&format!("ln /hall far {url}/door"));
+    assert_eq!(home.does("owner /hall/far"), hers);
+
+    home.does("send /hall/far open");
+    assert_eq!(keeper.does("recv 30")["identity"], Json::Null);
+    assert!(home.ask("set /hall/far open true")["error"].to_string().contains("only by its owner"));
+    home.does(&format!("send {url}/door open"));
+    assert_eq!(keeper.does("recv 30")["identity"], hers);
+    home.does(&format!("set {url}/door open true"));
+    keeper.await_answer("get /door open", json!(true));
+}
+
+#[test]
 fn clients_take_tcp_while_udp_is_blocked_and_come_back_by_themselves() {
     let hub = Hub::new();
     block(&hub.owner.server, UDP);
