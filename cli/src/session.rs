@@ -398,7 +398,9 @@ pub(crate) fn catch_up(host: &mut Host) -> Result<Option<Status>> {
     while !signals::should_stop() {
         match host.catch_up(SIGNAL_DELAY) {
             Err(Error::CatchUpTimedOut) => {}
-            Err(failure @ (Error::Store { .. } | Error::Site { .. })) => return Err(failure.into()),
+            Err(
+                failure @ (Error::Store { .. } | Error::Site { .. } | Error::KeyChangedMeanwhile),
+            ) => return Err(failure.into()),
             Err(_) if host.status() == Status::Joining && start.elapsed() < JOIN_TIMEOUT => {}
             outcome => return Ok(Some(outcome?)),
         }

@@ -228,6 +228,7 @@ impl From<dive_std::Error> for Failure {
             TooManySites(_) => DIVE_ERROR_SITE_UNREACHABLE,
             Certificate { .. } => DIVE_ERROR_CERTIFICATE,
             CorruptKeyChanges(_) => DIVE_ERROR_FILE,
+            KeyChangedMeanwhile => DIVE_ERROR_KEY_CHANGED,
             #[cfg(feature = "sites")]
             Site { ref cause, .. } => site_result(cause),
             NoToken(_) => DIVE_ERROR_TOKENS,
@@ -246,7 +247,7 @@ impl From<dive_std::Error> for Failure {
 fn site_result(error: &dive_std::SiteError) -> dive_result {
     use dive_std::{CertificateFault::ShutOut, SiteError::*};
     match error {
-        WrongTicket | KeyChangedMeanwhile | ClientCertificate(ShutOut) => DIVE_ERROR_KEY_CHANGED,
+        WrongTicket | ClientCertificate(ShutOut) => DIVE_ERROR_KEY_CHANGED,
         SiteCertificate(_) | ClientCertificate(_) => DIVE_ERROR_CERTIFICATE,
         NoCredentials | NoSuchWorld | Full => DIVE_ERROR_SITE_REFUSED,
         OpenWorld => DIVE_ERROR_OPEN_WORLD,

@@ -154,6 +154,12 @@ pub enum Error {
          key, which members that were shut out still have"
     )]
     CorruptKeyChanges(PathBuf),
+    /// The peer missed a change of key, and went on hearing others under the old one.
+    #[error(
+        "the world's key was changed while this peer was out of touch, so it may hold writes of \
+         a member that was shut out; enter the world anew"
+    )]
+    KeyChangedMeanwhile,
     /// A file could not be read or written.
     #[error("cannot {action} {path:?}: {cause}")]
     File { action: &'static str, path: PathBuf, cause: io::Error },

@@ -3,6 +3,7 @@
 //! One file, beside the user key, has a line for each change. The line holds both what the new key
 //! derives from and who is shut out, so nobody can know of the one without the other.
 
+use std::fs::{File, TryLockError};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
@@ -15,6 +16,7 @@ use crate::user_key::read_at_most;
 use crate::{Error, UserKey, private};
 
 const FILE: &str = "changed-keys";
+/// It is held until a change has been waited out.
 const LOCK: &str = "changed-keys.lock";
 const MAX_FILE: u64 = 16 << 20;
 const NOBODY: &str = "-";
@@ -110,8 +112,8 @@ impl UserKey {
         user.changes.push(Change { salt, at: SystemTime::now(), shut_out: shut_out.into(), world });
         let text: String = user.changes.iter().map(Change::to_string).collect();
         private::replace(&path, |file| file.write_all(text.as_bytes())).map_err(failed())?;
-        drop(lock);
         thread::sleep(GRACE);
+        drop(lock);
         user.ticket(name)
     }
 
@@ -174,19 +176,29 @@ impl KeyWatch {
         Ok(Self { directory: UserKey::directory()?, look_at: Instant::now(), seen: 0 })
     }
 
-    /// The world's keys, if `current` is no longer the last of them. A file that is lost or
-    /// replaced by an older one takes nobody back.
-    pub(crate) fn look(&mut self, current: &Ticket) -> Option<History> {
+    /// The world's keys, if `current` is no longer the last of them, and since when. A file that is
+    /// lost or replaced by an older one takes nobody back.
+    pub(crate) fn look(&mut self, current: &Ticket) -> Option<(History, Duration)> {
         let now = Instant::now();
         if now < self.look_at {
             return None;
         }
         self.look_at = now + LOOK_EVERY;
         let len = fs::metadata(self.directory.join(FILE)).ok()?.len();
-        let user = (len != self.seen).then(|| UserKey::load_from(&self.directory))?.ok()?;
+        let is_under_way = (len != self.seen).then(|| self.is_locked())?;
+        let mut user = UserKey::load_from(&self.directory).ok()?;
         self.seen = len;
+        // Its time is from before it was written, which on a busy disk can outlast the grace.
+        if let Some(change) = user.changes.last_mut().filter(|_| is_under_way) {
+            change.at = SystemTime::now();
+        }
         let history = user.history(current.name()).ok()?;
-        history.retired_for(|ticket| ticket.key() == current.key()).map(|_| history)
+        history.retired_for(|ticket| ticket.key() == current.key()).map(|age| (history, age))
+    }
+
+    fn is_locked(&self) -> bool {
+        let lock = File::open(self.directory.join(LOCK));
+        lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 }
 
@@ -204,7 +216,8 @@ mod tests {
         let change = |n| UserKey::change_world_key(home.path(), "big room", &[Subject([n; 16])]);
         thread::scope(|scope| (1..=2).for_each(|n| _ = scope.spawn(move || change(n).unwrap())));
 
-        let history = watch.look(&old).unwrap();
+        let (history, age) = watch.look(&old).unwrap();
+        assert!(age >= GRACE);
         assert_eq!(history.ticket, load().unwrap().ticket("big room").unwrap());
         assert_eq!((history.retired.len(), history.shut_out.len()), (2, 2));
         for (retired, _) in &history.retired {
@@ -225,5 +238,22 @@ mod tests {
         fs::write(home.path().join(FILE), text.split_inclusive('\n').next().unwrap()).unwrap();
         watch.look_at = Instant::now();
         assert!(watch.look(&history.ticket).is_none());
+    }
+
+    #[test]
+    fn a_change_that_was_slow_to_write_counts_from_when_it_is_seen() {
+        let home = tempfile::tempdir().unwrap();
+        let old = UserKey::load_from(home.path()).unwrap().ticket("lobby").unwrap();
+        fs::write(home.path().join(FILE), format!("{} 0 - lobby\n", "01".repeat(16))).unwrap();
+        let age = || {
+            let mut watch =
+                KeyWatch { directory: home.path().into(), look_at: Instant::now(), seen: 0 };
+            watch.look(&old).unwrap().1
+        };
+        let (lock, day) =
+            (File::create(home.path().join(LOCK)).unwrap(), Duration::from_secs(86_400));
+        assert!(age() > day);
+        lock.lock().unwrap();
+        assert!(age() < day);
     }
 }

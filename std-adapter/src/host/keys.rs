@@ -1,11 +1,13 @@
 //! How a host follows a change of its world's key: from the user's own file, or from its site.
 
-use dive_core::{Config, Ticket};
+use std::time::Duration;
+
+use dive_core::{Config, Ticket, WorldKey};
 
 use super::Host;
 use crate::net::Wide;
 use crate::reactor::Reactor;
-use crate::rekeying::KeyWatch;
+use crate::rekeying::{GRACE, KeyWatch};
 #[cfg(feature = "sites")]
 use crate::site::{Line, Word};
 use crate::{Error, Options};
@@ -16,6 +18,8 @@ pub(super) enum KeySource {
     Own(KeyWatch),
     #[cfg(feature = "sites")]
     Site(Line),
+    /// It came too late, and the host can only leave.
+    Missed,
 }
 
 impl KeySource {
@@ -41,7 +45,11 @@ impl Host {
     /// It goes on by its other ways, and keeps calling.
     #[cfg(feature = "sites")]
     pub fn site_error(&self) -> Option<Error> {
-        if let KeySource::Site(line) = &self.keys { line.trouble() } else { None }
+        match &self.keys {
+            KeySource::Site(line) => line.trouble(),
+            KeySource::Missed => Some(Error::KeyChangedMeanwhile),
+            _ => None,
+        }
     }
 
     /// Calls one more proxy, after all others, through the conduit that this returns.
@@ -57,54 +65,59 @@ impl Host {
     pub(super) fn follow_key(&mut self) -> Result<(), Error> {
         match &mut self.keys {
             KeySource::None => Ok(()),
-            KeySource::Own(watch) => {
-                let history = watch.look(self.peer.ticket());
-                history.map_or(Ok(()), |history| self.change_key(&history.ticket))
-            }
+            KeySource::Own(watch) => match watch.look(self.peer.ticket()) {
+                Some((history, retired_for)) => self.change_key(&history.ticket, retired_for),
+                None => Ok(()),
+            },
             #[cfg(feature = "sites")]
             KeySource::Site(_) => self.follow_site(),
+            KeySource::Missed => Err(Error::KeyChangedMeanwhile),
         }
     }
 
     #[cfg(feature = "sites")]
     fn follow_site(&mut self) -> Result<(), Error> {
-        use std::time::Duration;
-
-        use crate::{SiteError, rekeying::GRACE};
-
         while let KeySource::Site(line) = &mut self.keys {
-            let silence = self.peer.silence(self.clock.read()).map_or(Duration::MAX, Into::into);
-            let cause = match line.next_word()? {
+            match line.next_word()? {
                 None => break,
                 Some(Word::Key { ticket, retired_for, asked }) => {
-                    let retired_for = retired_for.saturating_add(asked.elapsed());
-                    if silence.saturating_add(GRACE) >= retired_for {
-                        self.change_key(&ticket)?;
-                        continue;
-                    }
-                    Some(SiteError::KeyChangedMeanwhile)
+                    self.change_key(&ticket, retired_for.saturating_add(asked.elapsed()))?;
                 }
-                Some(Word::Changing) => None,
-                Some(Word::End(cause)) => Some(cause),
-            };
-            cause.into_iter().for_each(|cause| line.end(cause));
-            // Under a key that nobody has, it neither hears the old world nor tells it anything.
-            let mut key = [0; 16];
-            let drawn = getrandom::fill(&mut key).map_err(std::io::Error::from);
-            drawn.map_err(Error::io("get random bytes"))?;
-            let key = dive_core::WorldKey::from_bytes(key);
-            self.peer.change_key(&Ticket::sealed(self.peer.ticket().name(), key)?);
+                Some(Word::Changing) => self.drop_key()?,
+                Some(Word::End(cause)) => {
+                    line.end(cause);
+                    self.drop_key()?;
+                }
+            }
         }
         Ok(())
     }
 
+    /// Carries the replica over, unless it may hold what was written under a key already void.
     #[cold]
-    fn change_key(&mut self, ticket: &Ticket) -> Result<(), Error> {
+    fn change_key(&mut self, ticket: &Ticket, retired_for: Duration) -> Result<(), Error> {
+        let silence = self.peer.silence(self.clock.read()).map(Duration::from);
+        #[cfg(feature = "store")]
+        let silence = silence.or_else(|| Some(self.store.as_ref()?.age_of_loaded()));
+        if silence.is_some_and(|silence| silence.saturating_add(GRACE) < retired_for) {
+            self.keys = KeySource::Missed;
+            return self.drop_key().and(Err(Error::KeyChangedMeanwhile));
+        }
         self.peer.change_key(ticket);
         #[cfg(feature = "store")]
         if let Some(store) = &mut self.store {
             store.change_key(ticket)?;
         }
+        Ok(())
+    }
+
+    /// Under a key that nobody has, it neither hears the old world nor tells it anything.
+    fn drop_key(&mut self) -> Result<(), Error> {
+        let mut key = [0; 16];
+        let drawn = getrandom::fill(&mut key).map_err(std::io::Error::from);
+        drawn.map_err(Error::io("get random bytes"))?;
+        self.peer
+            .change_key(&Ticket::sealed(self.peer.ticket().name(), WorldKey::from_bytes(key))?);
         Ok(())
     }
 }

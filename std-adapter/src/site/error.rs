@@ -36,12 +36,6 @@ pub enum SiteError {
     /// Its world is open, which was not asked for.
     #[error("its world is open, so that anyone can read and write it; ask for an open world")]
     OpenWorld,
-    /// The peer missed a change of key, and went on hearing others under the old one.
-    #[error(
-        "the world's key was changed while this peer was out of touch, so it may hold writes of \
-         a member that was shut out; enter the world anew"
-    )]
-    KeyChangedMeanwhile,
     /// The other end does not speak the protocol.
     #[error("the other end is no site or client of this version: {0}")]
     Protocol(String),

@@ -47,7 +47,7 @@ impl Policy {
     /// Says whether the key has changed.
     pub(super) fn follow_key(&mut self) -> bool {
         let changed = self.watch.as_mut().and_then(|watch| watch.look(&self.history.ticket));
-        changed.map(|history| self.history = history).is_some()
+        changed.map(|(history, _)| self.history = history).is_some()
     }
 
     /// The answer that admits a client, and the name in its certificate if it was by that.

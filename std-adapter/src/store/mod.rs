@@ -39,6 +39,8 @@ pub(crate) struct Store {
     failure: Option<StoreError>,
     directory: Directory,
     manifest: Manifest,
+    /// When it was opened, and how long before that it was last saved.
+    loaded: (Instant, Duration),
 }
 
 impl Store {
@@ -78,8 +80,9 @@ impl Store {
         let work = move || write(database, &batches, &tell).map_err(|error| tell(Err(error))).ok();
         let thread = thread::Builder::new().name("dive store".into()).spawn(work);
         let writer = Some((sender, thread.map_err(Error::io("start the store's thread"))?));
-        let (path, failure) = (path.into(), None);
-        let store = Self { path, writer, report, is_writing: false, failure, directory, manifest };
+        let (path, failure, loaded) = (path.into(), None, (Instant::now(), absence));
+        let store =
+            Self { path, writer, report, is_writing: false, failure, directory, manifest, loaded };
         Ok((store, loader.start(clock.read(), absence.into())))
     }
 
@@ -99,6 +102,11 @@ impl Store {
             }
         }
         Ok(())
+    }
+
+    /// How long ago it saved what it held when it was opened.
+    pub(crate) fn age_of_loaded(&self) -> Duration {
+        self.loaded.0.elapsed() + self.loaded.1
     }
 
     /// Follows its peer to a new key.

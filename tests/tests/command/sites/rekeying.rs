@@ -95,3 +95,29 @@ fn a_client_that_missed_the_change_comes_back_only_if_it_heard_nobody_meanwhile(
     eventually("it is back", || alice.run(&format!("ls {}", hub.url)) == ["honest"]);
     assert_eq!(alone.does("ls"), json!(["honest"]));
 }
+
+#[test]
+fn a_machine_that_is_told_of_the_change_late_brings_nothing_over_from_the_old_world() {
+    let hub = Hub::new();
+    let (owner, laptop, bob) = (&hub.owner, hub.stranger(), hub.stranger());
+    let copy = |name: &str| {
+        laptop.save("draft", &fs::read_to_string(hub.file(name)).unwrap());
+        fs::rename(laptop.home.path().join("draft"), laptop.home.path().join(name)).unwrap();
+    };
+    bob.save("old", &owner.run("invite lobby")[0]);
+    fs::create_dir(laptop.home.path().join("dive")).unwrap();
+    copy("dive/user.key");
+    let _peer = owner.start("peer lobby");
+    let stored = laptop.start("peer lobby --store kept");
+    owner.run("rekey lobby --tickets-only");
+    bob.run("mk @old /forged --stored");
+    stored.signal(Signal::TERM).output();
+
+    // One hears Bob, and the other has only what it saved.
+    let hearing = laptop.start("peer lobby");
+    bob.run("mk @old /more");
+    let deaf = laptop.start("peer lobby --store kept --via 127.0.0.1:9");
+    copy("dive/changed-keys");
+    [hearing, deaf].into_iter().for_each(|peer| peer.wait().assert_failed("out of touch"));
+    assert_eq!(owner.run("ls lobby"), [""; 0]);
+}
