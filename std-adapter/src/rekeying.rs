@@ -158,8 +158,16 @@ impl History {
 
     /// How long ago the earlier ticket that passes `test` was replaced.
     pub(crate) fn retired_for(&self, test: impl Fn(&Ticket) -> bool) -> Option<Duration> {
-        let (_, at) = self.retired.iter().find(|(ticket, _)| test(ticket))?;
-        Some(at.elapsed().unwrap_or_default())
+        self.find_retired(test).map(|(_, age)| age)
+    }
+
+    /// The same, with that ticket.
+    pub(crate) fn find_retired(
+        &self,
+        test: impl Fn(&Ticket) -> bool,
+    ) -> Option<(&Ticket, Duration)> {
+        let (ticket, at) = self.retired.iter().find(|(ticket, _)| test(ticket))?;
+        Some((ticket, at.elapsed().unwrap_or_default()))
     }
 }
 

@@ -26,10 +26,25 @@ const CONNECT_TIME: Duration = Duration::from_secs(3);
 /// A connection that a site has admitted.
 pub(super) struct Admitted {
     pub(super) stream: Stream,
-    /// The world's ticket, if it was by certificate, and for how long the one shown has been void.
-    pub(super) given: Option<(Ticket, Duration)>,
+    /// The world's ticket, if it was by certificate.
+    given: Option<Ticket>,
+    /// For how long the one shown has been void, if the site has proved that it once had it.
+    retired_for: Option<Duration>,
     /// A moment before the site answered.
     pub(super) asked: Instant,
+}
+
+impl Admitted {
+    /// Brings the ticket that was shown up to date, and says for how long it had been void. A site
+    /// that never had its key serves another world, and must not be given this one's replica.
+    pub(super) fn renew(&self, shown: &mut Ticket) -> Result<Option<Duration>, SiteError> {
+        match (&self.given, self.retired_for) {
+            (None, _) => Ok(None),
+            (Some(given), _) if given.key() == shown.key() => Ok(None),
+            (Some(given), Some(age)) if shown.take_secrets(given) => Ok(Some(age)),
+            _ => Err(SiteError::WrongTicket),
+        }
+    }
 }
 
 /// The ticket for a URL's world: from its site, or a saved one that names the site and is accepted.
@@ -42,7 +57,7 @@ pub(crate) fn ticket_from(url: Url<'_>, allow_open: bool) -> Result<Ticket, Erro
     let saved = saved_ticket(is_for_it)?;
     let mut reactor = Reactor::new().map_err(Error::io("make a poller"))?;
     let given = call(&site, (&world, saved.as_ref()), &mut reactor)?.given;
-    match given.map(|(ticket, _)| ticket).or(saved) {
+    match given.or(saved) {
         Some(ticket) if ticket.key().is_some() || allow_open => Ok(ticket.with_site(&site)?),
         _ => Err(Error::Site { site, cause: SiteError::OpenWorld }),
     }
@@ -90,12 +105,14 @@ fn ask(
             (Some(Message::Welcome { proof }), Some(asked), Some(ticket))
                 if proof == stream.prove(End::Site, ticket)? =>
             {
-                return Ok(Admitted { stream, given: None, asked });
+                return Ok(Admitted { stream, given: None, retired_for: None, asked });
             }
-            (Some(Message::Ticket { retired_for, ticket }), Some(asked), _)
+            (Some(Message::Ticket { proof, retired_for, ticket }), Some(asked), shown)
                 if ticket.name() == world =>
             {
-                return Ok(Admitted { stream, given: Some((*ticket, retired_for)), asked });
+                let is_proved = shown.is_some_and(|it| stream.prove(End::Site, it) == Ok(proof));
+                let retired_for = is_proved.then_some(retired_for);
+                return Ok(Admitted { stream, given: Some(*ticket), retired_for, asked });
             }
             _ => return Err(SiteError::protocol("its answer does not fit the question")),
         }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use dive_core::Ticket;
 
-use super::call::{Admitted, call};
+use super::call::call;
 use super::message::Message;
 use super::stream::{Carried, Stream};
 use super::{CertificateFault, SiteError};
@@ -58,11 +58,12 @@ impl Line {
         let mut reactor = Reactor::new().map_err(Error::io("make a poller"))?;
         let shared = Arc::<Shared>::default();
         let stream = match call(&site, (ticket.name(), Some(ticket)), &mut reactor) {
-            Ok(Admitted { given: Some((given, _)), stream, .. }) if given.key() != ticket.key() => {
-                let wrong = || Error::Site { site: site.clone(), cause: SiteError::WrongTicket };
-                ticket.take_secrets(&given).then_some(Some(stream)).ok_or_else(wrong)?
+            Ok(admitted) => {
+                admitted
+                    .renew(ticket)
+                    .map_err(|cause| Error::Site { site: site.clone(), cause })?;
+                Some(admitted.stream)
             }
-            Ok(admitted) => Some(admitted.stream),
             Err(Error::Site {
                 cause: cause @ (SiteError::Unreachable(_) | SiteError::Full),
                 ..
@@ -178,20 +179,17 @@ impl Keeper {
 
     fn call_again(&mut self) -> Result<Stream, SiteError> {
         let shown = (self.ticket.name(), Some(&self.ticket));
-        let Admitted { stream, given, asked } = match call(&self.site, shown, &mut self.reactor) {
+        let admitted = match call(&self.site, shown, &mut self.reactor) {
             Err(Error::Site { cause, .. }) => return Err(cause),
             Err(other) => return Err(SiteError::Unreachable(other.to_string())),
             Ok(admitted) => admitted,
         };
-        let newer = given.filter(|(ticket, _)| ticket.key() != self.ticket.key());
-        if newer.as_ref().is_some_and(|(ticket, _)| !self.ticket.take_secrets(ticket)) {
-            return Err(SiteError::WrongTicket);
-        }
-        if std::mem::take(&mut self.is_changing) || newer.is_some() {
-            let retired_for = newer.map(|(_, age)| age).unwrap_or_default();
+        let void_for = admitted.renew(&mut self.ticket)?;
+        if std::mem::take(&mut self.is_changing) || void_for.is_some() {
+            let (retired_for, asked) = (void_for.unwrap_or_default(), admitted.asked);
             self.tell(Word::Key { ticket: self.ticket.clone().into(), retired_for, asked });
         }
-        Ok(stream)
+        Ok(admitted.stream)
     }
 
     /// Whether the key is known to have changed, and the site will not give the new one.

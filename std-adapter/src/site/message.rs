@@ -33,8 +33,10 @@ pub(super) enum Message {
     Welcome {
         proof: Proof,
     },
-    /// Admits by certificate, and says how long ago the ticket that the client proved was replaced.
+    /// Admits by certificate. If the client proved an earlier ticket, the site proves that too, and
+    /// says how long ago it was replaced.
     Ticket {
+        proof: Proof,
         retired_for: Duration,
         ticket: Box<Ticket>,
     },
@@ -58,9 +60,13 @@ impl Message {
         match self {
             Self::Hello { proof, world } => put(1, proof, world.as_bytes()),
             Self::Welcome { proof } => put(2, proof, &[]),
-            Self::Ticket { retired_for, ticket } => {
+            Self::Ticket { proof, retired_for, ticket } => {
                 let micros = u64::try_from(retired_for.as_micros()).unwrap_or(u64::MAX);
-                put(3, &micros.to_be_bytes(), ticket.to_string().as_bytes());
+                put(
+                    3,
+                    &[&proof[..], &micros.to_be_bytes()].concat(),
+                    ticket.to_string().as_bytes(),
+                );
             }
             Self::Refusal(why) => {
                 let number = REFUSALS.iter().position(|known| known == why);
@@ -92,9 +98,11 @@ impl Message {
             }
             (2, proof) => Self::Welcome { proof: proof.try_into().ok()? },
             (3, body) => {
+                let (&proof, body) = body.split_first_chunk()?;
                 let (&micros, text) = body.split_first_chunk()?;
                 let ticket = Box::new(str::from_utf8(text).ok()?.parse().ok()?);
                 Self::Ticket {
+                    proof,
                     retired_for: Duration::from_micros(u64::from_be_bytes(micros)),
                     ticket,
                 }
@@ -118,7 +126,7 @@ mod tests {
         let mut all = vec![
             Message::Hello { proof: [1; 16], world: "big room".into() },
             Message::Welcome { proof: [2; 16] },
-            Message::Ticket { retired_for: Duration::from_micros(3), ticket },
+            Message::Ticket { proof: [3; 16], retired_for: Duration::from_micros(3), ticket },
             Message::Changing,
             Message::Frame(vec![4; MAX_DATAGRAM]),
             Message::Beat,

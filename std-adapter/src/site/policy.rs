@@ -75,9 +75,12 @@ impl Policy {
         } else if self.credentials.is_public(chain) {
             return Err(SiteError::ClientCertificate(CertificateFault::Public));
         }
-        let retired_for = self.history.retired_for(is_shown).unwrap_or(Duration::MAX);
+        let (proof, retired_for) = match self.history.find_retired(is_shown) {
+            Some((earlier, age)) => (stream.prove(End::Site, earlier)?, age),
+            None => (Proof::default(), Duration::MAX),
+        };
         let ticket = self.ticket_to_give().map_err(SiteError::protocol)?.into();
-        Ok((Message::Ticket { retired_for, ticket }, Some(name)))
+        Ok((Message::Ticket { proof, retired_for, ticket }, Some(name)))
     }
 
     fn ticket_to_give(&self) -> Result<Ticket, Error> {

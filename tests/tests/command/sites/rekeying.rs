@@ -121,3 +121,19 @@ fn a_machine_that_is_told_of_the_change_late_brings_nothing_over_from_the_old_wo
     [hearing, deaf].into_iter().for_each(|peer| peer.wait().assert_failed("out of touch"));
     assert_eq!(owner.run("ls lobby"), [""; 0]);
 }
+
+#[test]
+fn a_site_with_the_certificate_and_not_the_key_is_given_no_replica() {
+    let hub = Hub::new();
+    let alice = hub.guest("pki/alice.pem");
+    alice.save("ticket", &hub.owner.run(&format!("invite lobby --site {}", hub.host))[0]);
+    let mut alone = alice.start("shell @ticket --json");
+    alone.does("mk /secret");
+
+    // Another user key makes another world, of the same name and at the same place.
+    fs::remove_file(hub.file("dive/user.key")).unwrap();
+    let _site = hub.serve("--no-multicast");
+    alone.wait().assert_failed("present key");
+    alice.pipe("mk @ticket /secret", "").assert_failed("present key");
+    assert_eq!(alice.run(&format!("ls {}", hub.url)), [""; 0]);
+}
