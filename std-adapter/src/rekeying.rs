@@ -204,6 +204,12 @@ impl KeyWatch {
         history.retired_for(|ticket| ticket.key() == current.key()).map(|age| (history, age))
     }
 
+    /// A number that changes with the key of any of the user's worlds.
+    #[cfg(feature = "sites")]
+    pub(crate) fn revision(&self) -> u64 {
+        self.seen
+    }
+
     fn is_locked(&self) -> bool {
         let lock = File::open(self.directory.join(LOCK));
         lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))

@@ -161,9 +161,13 @@ impl Site {
             Ok(())
         })?;
         site.spawn("dive site listener", reactor.waker(), move || {
-            if listener.policy.follow_key() {
+            let before = listener.policy.revision();
+            let has_new_key = listener.policy.follow_key();
+            if listener.policy.revision() != before {
                 let _ = admit.send(listener.policy.admission()?);
                 proxy_waker.wake();
+            }
+            if has_new_key {
                 listener.on_new_key();
             }
             listener.turn(&mut reactor).map_err(Error::io("wait for clients"))

@@ -10,7 +10,7 @@ use super::message::{Message, Proof};
 use super::stream::{End, Stream};
 use super::{CertificateFault, SiteConfig, SiteError};
 use crate::rekeying::{History, KeyWatch};
-use crate::{Error, Subject, UserKey, resolve_admission};
+use crate::{Error, Subject, UserKey};
 
 pub(super) struct Policy {
     pub(super) credentials: SiteCredentials,
@@ -24,10 +24,11 @@ impl Policy {
     /// Only the user who changes a world's key knows who is shut out. So a site that was merely
     /// given a sealed world's ticket gives it to nobody.
     pub(super) fn new(ticket: &Ticket, config: &SiteConfig) -> Result<Self, Error> {
-        let (history, watch) = match ticket.is_by_name() && ticket.key().is_some() {
-            true => (UserKey::load()?.history(ticket.name())?, Some(KeyWatch::new()?)),
-            false => (History::of(ticket.clone()), None),
+        let history = match ticket.is_by_name() && ticket.key().is_some() {
+            true => UserKey::load()?.history(ticket.name())?,
+            false => History::of(ticket.clone()),
         };
+        let watch = ticket.is_by_name().then(KeyWatch::new).transpose()?;
         let takes_certificates = watch.is_some() || ticket.key().is_none();
         let credentials = SiteCredentials::read(&config.certificates, takes_certificates)?;
         let policy = Self { credentials, history, watch, fallbacks: config.fallbacks.clone() };
@@ -36,12 +37,19 @@ impl Policy {
         Ok(policy)
     }
 
-    /// Whom the site's proxy admits: this world by its present token, and the user's links.
+    /// Whom the site's proxy admits: this world by its present token, and if it is the user's own,
+    /// their other worlds and their links.
     pub(super) fn admission(&self) -> Result<Admission, Error> {
         let ticket = &self.history.ticket;
-        let line = Admission::only_line_for(ticket).and_then(|line| line.parse().ok());
-        let only = line.ok_or_else(|| Error::NoToken(ticket.name().into()))?;
-        if ticket.is_by_name() || self.watch.is_some() { resolve_admission(None) } else { Ok(only) }
+        let own = Admission::only_line_for(ticket);
+        let own = own.ok_or_else(|| Error::NoToken(ticket.name().into()))?;
+        let others = if self.watch.is_some() { UserKey::load()?.tokens() } else { String::new() };
+        Ok(format!("{own}\n{others}").parse().expect("it writes what a proxy reads"))
+    }
+
+    /// A number that changes whenever [`admission`](Self::admission) may have.
+    pub(super) fn revision(&self) -> u64 {
+        self.watch.as_ref().map_or(0, KeyWatch::revision)
     }
 
     /// Says whether the key has changed.

@@ -137,3 +137,16 @@ fn a_site_with_the_certificate_and_not_the_key_is_given_no_replica() {
     alice.pipe("mk @ticket /secret", "").assert_failed("present key");
     assert_eq!(alice.run(&format!("ls {}", hub.url)), [""; 0]);
 }
+
+#[test]
+fn a_site_follows_the_tokens_of_its_users_other_worlds() {
+    let hub = Hub::new();
+    let (owner, bob) = (&hub.owner, hub.stranger());
+    let (_site, via) = (hub.serve("--no-multicast"), format!("--via {}:4231", hub.host));
+    let _peer = owner.start(&format!("peer attic {via}"));
+    bob.save("old", &owner.run("invite attic")[0]);
+    bob.run(&format!("mk @old /box {via}"));
+    owner.run("rekey attic --tickets-only");
+    bob.pipe(&format!("ls @old {via}"), "").assert_failed("it does not have the token");
+    eventually("it is back", || owner.pipe(&format!("ls attic {via}"), "").lines == ["box"]);
+}
