@@ -30,7 +30,8 @@ pub(super) struct Forger {
 impl Forger {
     /// Listens until it knows the world's clock.
     pub(super) fn new(sim: &mut Sim) -> Self {
-        let (tape, withheld): (Rc<RefCell<Vec<Vec<u8>>>>, Rc<RefCell<Vec<_>>>) = Default::default();
+        let tape = Rc::<RefCell<Vec<Vec<u8>>>>::default();
+        let withheld = Rc::<RefCell<Vec<_>>>::default();
         let (recorder, barred) = (Rc::clone(&tape), Rc::clone(&withheld));
         sim.network.filter = Box::new(move |packet| {
             recorder.borrow_mut().push(packet.bytes.into());
