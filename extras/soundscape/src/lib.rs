@@ -22,6 +22,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod clip;
 mod codec;
 mod concealment;
 mod converter;
@@ -34,10 +35,11 @@ mod sounds;
 mod voice;
 mod wav;
 
+pub use clip::Clip;
 pub use jitter::Losses;
 pub use mixer::Mixer;
 pub use opus::OpusEncoder;
-pub use sounds::{Clip, SOUND, is_audible};
+pub use sounds::{SOUND, is_audible};
 pub use wav::WavFile;
 
 /// The mix's frames a second.

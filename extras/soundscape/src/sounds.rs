@@ -6,12 +6,11 @@ use dive_core::{
     Duration, Entity, EntityId, Event, Looping, Playback, Playhead, Progress, Value, World,
     WorldTime,
 };
-use hound::{SampleFormat, WavReader};
 
 use crate::concealment::Seam;
 use crate::converter::Converter;
 use crate::placement::{Ears, Fader, SILENT};
-use crate::{BLOCK_FRAMES, BLOCK_TIME, Block, MAX_CHANNELS, Problem, RATES};
+use crate::{BLOCK_FRAMES, BLOCK_TIME, Block, Clip, Problem};
 
 /// The key of the property that holds a sound.
 pub const SOUND: &str = "sound";
@@ -24,48 +23,6 @@ const MOST_SAMPLES: usize = 1 << 27;
 /// Whether a sound can be played so: only forwards, and within three octaves of its pitch.
 pub fn is_audible(playback: Playback) -> bool {
     (0.125..=8.0).contains(&playback.speed) && playback.looping != Looping::Bounce
-}
-
-/// A stored sound, in mono.
-pub struct Clip {
-    samples: Vec<i16>,
-    rate: u32,
-}
-
-impl Clip {
-    /// Reads a WAV file. One that ends before its header says, as from a pipe, is taken as it is.
-    pub fn from_wav(bytes: &[u8]) -> Result<Self, Problem> {
-        let mut reader =
-            WavReader::new(bytes).map_err(|error| Problem::Sound(error.to_string()))?;
-        let (spec, channels) = (reader.spec(), usize::from(reader.spec().channels));
-        if !RATES.contains(&spec.sample_rate) || !(1..=MAX_CHANNELS).contains(&channels) {
-            return Err(Problem::Sound(format!(
-                "it has {channels} channels at {} Hz",
-                spec.sample_rate
-            )));
-        }
-        let unit = 2_f32.powi(i32::from(spec.bits_per_sample) - 1);
-        let mut all: Box<dyn Iterator<Item = f32>> = match spec.sample_format {
-            SampleFormat::Float => Box::new(reader.samples::<f32>().map_while(Result::ok)),
-            SampleFormat::Int => {
-                Box::new(reader.samples::<i32>().map_while(|n| Some(n.ok()? as f32 / unit)))
-            }
-        };
-        let frame = || (0..channels).map(|_| all.next()).sum::<Option<f32>>();
-        let samples =
-            std::iter::from_fn(frame).map(|sum| (sum / channels as f32 * 32_768.0) as i16);
-        let clip = Self { samples: samples.collect(), rate: spec.sample_rate };
-        if clip.samples.is_empty() {
-            Err(Problem::Sound("it has no samples".into()))
-        } else {
-            Ok(clip)
-        }
-    }
-
-    /// How many seconds it lasts.
-    pub fn duration(&self) -> f64 {
-        self.samples.len() as f64 / f64::from(self.rate)
-    }
 }
 
 /// A playback, less its length: stopping it does not make it another.
