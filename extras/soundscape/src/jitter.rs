@@ -183,10 +183,12 @@ impl JitterBuffer {
         let ahead = header.sequence.wrapping_sub(newest.header.sequence).cast_signed();
         let at = newest.at
             + i64::from(header.timestamp.wrapping_sub(newest.header.timestamp).cast_signed());
+        // To go back further would keep all that follows waiting for as long.
+        let is_recent = (0..=self.rate * LONGEST_MS / 1_000).contains(&(newest.at - at));
         let bit = 1_u128.checked_shl(ahead.unsigned_abs().into());
         match bit {
             // An older number has an older time, and a copy has the same.
-            Some(bit) if ahead <= 0 && at <= newest.at && (ahead < 0 || at == newest.at) => {
+            Some(bit) if ahead <= 0 && is_recent && (ahead < 0 || at == newest.at) => {
                 let is_new = newest.seen & bit == 0;
                 newest.seen |= bit;
                 is_new.then_some(at)

@@ -99,6 +99,16 @@ fn a_sender_may_restart_with_any_numbers() {
 }
 
 #[test]
+fn a_stray_from_long_ago_does_not_silence_a_stream() {
+    let mut arrivals = Vec::from_iter(on_time(packets(&l16(), 100)));
+    let (at, (mut header, payload)) = arrivals[0].clone();
+    header.sequence = header.sequence.wrapping_sub(1);
+    header.timestamp = header.timestamp.wrapping_sub(1 << 30);
+    arrivals.insert(1, (at, (header, payload)));
+    Room::new().hear(&l16(), arrivals, 120).blocks(5..100).assert_tone(0.93);
+}
+
+#[test]
 fn a_clock_that_drifts_leaves_no_gap_and_no_backlog() {
     for format in [l16(), StreamFormat::audio("PCMU", 8_000, 1)] {
         // Left alone, this would come to 180 ms.
