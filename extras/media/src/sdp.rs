@@ -1,5 +1,6 @@
 //! Session descriptions (RFC 8866), as ffmpeg and GStreamer write and read them.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::net::{IpAddr, SocketAddr};
@@ -29,7 +30,8 @@ pub fn read_sdp(text: &str, port: u16) -> Result<Vec<StreamFormat>, Error> {
         if !matches!(&*media.proto, "RTP/AVP" | "RTP/AVPF") {
             return Err(Error::Sdp(format!("it is for {}, and not plain RTP", media.proto)));
         }
-        for number in media.fmt.split_whitespace() {
+        let mut seen = BTreeSet::new();
+        for number in media.fmt.split_whitespace().filter(|&number| seen.insert(number)) {
             let blame = |why| Error::Sdp(format!("payload type {number}: {why}"));
             formats.push(format_in(media, medium, number).map_err(blame)?);
         }
@@ -87,8 +89,9 @@ pub fn write_sdp(format: &StreamFormat, to: SocketAddr) -> String {
     lines.join("\r\n") + "\r\n"
 }
 
-/// Writes [that description](write_sdp) to a file.
+/// Writes [that description](write_sdp) to a file, if that passes the [check](check_sdp_file).
 pub fn save_sdp(path: &Path, format: &StreamFormat, to: SocketAddr) -> Result<(), Error> {
+    check_sdp_file(path)?;
     fs::write(path, write_sdp(format, to)).map_err(|error| blame(path, error))
 }
 
@@ -154,6 +157,23 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn a_type_that_is_listed_again_counts_once() {
+        let text = format!("v=0\nm=audio 1 RTP/AVP{}\n", " 0".repeat(30_000));
+        assert_eq!(read_sdp(&text, 1).unwrap(), [parse_format("pcmu").unwrap()]);
+    }
+
+    #[test]
+    fn saving_replaces_only_a_description() {
+        let path = std::env::temp_dir().join(format!("dive-{}.sdp", std::process::id()));
+        let save = || save_sdp(&path, &parse_format("opus").unwrap(), ([127, 0, 0, 1], 9).into());
+        assert!(save().is_ok() && save().is_ok());
+        fs::write(&path, "notes").unwrap();
+        let (saved, text) = (save(), fs::read_to_string(&path).unwrap());
+        fs::remove_file(&path).unwrap();
+        assert!(saved.is_err() && text == "notes");
     }
 
     #[test]
