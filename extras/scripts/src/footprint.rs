@@ -33,6 +33,16 @@ impl Footprint {
         self.made.push(id);
     }
 
+    /// Counts only the key from now on, unless the value is still there.
+    pub(crate) fn note_removal(&mut self, world: &World, (id, key): (EntityId, &str)) {
+        if let Some(cost) = self.written.get_mut(&(id, key.into()))
+            && world.entity(id).is_some_and(|entity| entity.property(key).is_none())
+        {
+            let left = KEY_COST + key.len();
+            self.bytes -= std::mem::replace(cost, left) - left;
+        }
+    }
+
     /// Counts a value of `size` bytes in place of the last one under that key.
     pub(crate) fn allow_value(
         &mut self,

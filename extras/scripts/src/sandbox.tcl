@@ -80,7 +80,10 @@ proc serve {commands} {
         while {1} {
             lassign [exchange {*}$outcome] - script
             set outcome done
-            if {[catch {run $script} message options]} {
+            set code [catch {run $script} message options]
+            if {$code ni {0 1}} {
+                set outcome [list failed "command returned bad code: $code"]
+            } elseif {$code == 1} {
                 set is_full [string match {TCL MEMORY*} [dict get $options -errorcode]]
                 set verb [expr {$is_full ? "full" : "failed"}]
                 set outcome [list $verb [string range $message 0 999]]

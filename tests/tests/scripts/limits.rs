@@ -83,6 +83,24 @@ fn a_script_that_reaches_outside_is_stopped_even_if_it_catches() {
 }
 
 #[test]
+fn a_property_that_was_unset_makes_room() {
+    let script = "while {[incr n] < 37} {dive_set . k$n [string repeat x 60000]; dive_unset . k$n}";
+    Stage::new().run("/queue", script);
+}
+
+#[test]
+fn a_handler_may_return_any_code() {
+    let mut stage = Stage::new();
+    let script = "
+        foreach code {break continue 7} {dive_after 0 [list return -code $code]}
+        dive_after 10 {dive_set . alive 1}
+    ";
+    stage.run("/odd", script);
+    stage.expect("/odd/alive", 1);
+    stage.expect_told("/odd", NoticeKind::Trouble, "bad code: 7");
+}
+
+#[test]
 fn a_flood_of_output_is_cut_short() {
     let mut stage = Stage::new();
     let script =

@@ -78,7 +78,9 @@ pub(super) fn set(call: &mut Call<'_>, args: &[String]) -> Outcome {
 pub(super) fn unset(call: &mut Call<'_>, args: &[String]) -> Outcome {
     let (id, key) = (call.entity(&args[0])?.id(), &args[1]);
     check_key(key)?;
-    call.write(id, |editor| editor.remove_property(id, key).map(drop))
+    let outcome = call.write(id, |editor| editor.remove_property(id, key).map(drop));
+    call.actor.footprint.note_removal(call.host.world(), (id, key));
+    outcome
 }
 
 pub(super) fn shift(call: &mut Call<'_>, args: &[String]) -> Outcome {
