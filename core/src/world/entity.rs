@@ -64,7 +64,7 @@ impl<'a> Entity<'a> {
 
     /// Its scale along its own axes.
     pub fn scale(self) -> Vec3 {
-        let bytes = self.register(RegisterKind::SCALE, "");
+        let bytes = self.sole(RegisterKind::SCALE).map(Register::value);
         let scale = bytes.and_then(|bytes| Reader(bytes).take().ok());
         scale.map_or(Vec3::ONE, Vec3::from_array)
     }
@@ -216,6 +216,7 @@ impl<'a> Entity<'a> {
         self.moving().map(|moving| moving.motion)
     }
 
+    #[inline]
     fn moving(self) -> Option<Moving> {
         let register = self
             .sole(RegisterKind::MOTION)
@@ -234,8 +235,10 @@ impl<'a> Entity<'a> {
         register.map_or((Stamp::UNWRITTEN, &[]), |register| (register.stamp, register.value()))
     }
 
+    #[inline]
     fn sole(self, kind: RegisterKind) -> Option<&'a Register> {
-        let place = self.row().is(Flags::KEYED).then(|| Place::new(self.slot, Key::sole(kind)))?;
+        let may_have = self.row().is(Flags::KEYED) && self.world.keyed.may_have(self.slot, kind);
+        let place = may_have.then(|| Place::new(self.slot, Key::sole(kind)))?;
         self.world.keyed.get(&place).filter(|register| !register.value().is_empty())
     }
 

@@ -4,6 +4,7 @@
 
 use alloc::collections::BTreeMap;
 use alloc::collections::btree_map::Entry;
+use alloc::vec::Vec;
 use core::ops::Range;
 
 use compact_str::CompactString;
@@ -76,12 +77,22 @@ const _: () = assert!(size_of::<Register>() == 48);
 #[derive(Default)]
 pub(super) struct Keyed {
     registers: PlaceMap<Register>,
+    /// A bit for each row that has a register of [`BESIDE_POSE`].
+    beside_pose: Vec<u64>,
     /// How many values there are of each size past [`LARGE`].
     large: BTreeMap<usize, usize>,
     memory: usize,
 }
 
 const LARGE: usize = 64 << 10;
+
+/// The kinds that are looked for whenever an entity is located, and that few entities have.
+const BESIDE_POSE: [RegisterKind; 3] =
+    [RegisterKind::SCALE, RegisterKind::MOTION, RegisterKind::OCCLUDED];
+
+fn bit_of(slot: Slot) -> (usize, u64) {
+    (slot.0 as usize / 64, 1 << (slot.0 % 64))
+}
 
 impl Keyed {
     /// What a register costs: its entry here, and in the sets of what is unsent and untold.
@@ -91,6 +102,13 @@ impl Keyed {
 
     pub(super) fn get(&self, place: &Place) -> Option<&Register> {
         self.registers.get(place)
+    }
+
+    /// False only if a row has no register of this kind. It costs far less than a search.
+    #[inline]
+    pub(super) fn may_have(&self, slot: Slot, kind: RegisterKind) -> bool {
+        let (word, bit) = bit_of(slot);
+        !BESIDE_POSE.contains(&kind) || self.beside_pose.get(word).is_some_and(|it| it & bit != 0)
     }
 
     pub(super) fn range(&self, range: Range<Place>) -> impl Iterator<Item = (&Place, &Register)> {
@@ -104,6 +122,11 @@ impl Keyed {
         if value.len() > LARGE {
             *self.large.entry(value.len()).or_default() += 1;
         }
+        if BESIDE_POSE.contains(&place.key().kind) {
+            let (word, bit) = bit_of(place.slot);
+            self.beside_pose.resize(self.beside_pose.len().max(word + 1), 0);
+            self.beside_pose[word] |= bit;
+        }
         let name_len = place.name.len();
         if let Some(old) = self.registers.insert(place, register) {
             self.discount(name_len, old.bytes.len());
@@ -111,6 +134,8 @@ impl Keyed {
     }
 
     pub(super) fn forget(&mut self, slot: Slot) {
+        let (word, bit) = bit_of(slot);
+        self.beside_pose.get_mut(word).into_iter().for_each(|it| *it &= !bit);
         while let Some((place, old)) = self.registers.pop_first(slot) {
             self.discount(place.name.len(), old.bytes.len());
         }

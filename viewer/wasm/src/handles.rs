@@ -21,6 +21,9 @@ pub(crate) enum Subject {
 pub(crate) struct Handles {
     ids: Vec<Option<EntityId>>,
     by_id: HashMap<EntityId, Handle, FixedState>,
+    /// For each, the one that was last asked for after it; and the last that was asked for.
+    after: Vec<Handle>,
+    last: Handle,
     free: Vec<Handle>,
     /// Those given up in this frame, which must not mean two entities within it.
     retired: Vec<Handle>,
@@ -30,7 +33,8 @@ impl Handles {
     /// Others choose the ids, so `seed` must be secret.
     pub(crate) fn new(seed: u64) -> Self {
         let by_id = HashMap::with_hasher(FixedState::with_seed(seed));
-        let mut handles = Self { ids: Vec::new(), by_id, free: Vec::new(), retired: Vec::new() };
+        let (ids, after, free, retired) = Default::default();
+        let mut handles = Self { ids, by_id, after, last: 0, free, retired };
         handles.insert(EntityId::ROOT);
         handles
     }
@@ -42,6 +46,7 @@ impl Handles {
     pub(crate) fn insert(&mut self, id: EntityId) -> Handle {
         let handle = self.free.pop().unwrap_or_else(|| {
             self.ids.push(None);
+            self.after.push(0);
             self.ids.len() as Handle - 1
         });
         self.ids[handle as usize] = Some(id);
@@ -58,6 +63,17 @@ impl Handles {
 
     pub(crate) fn of(&self, id: EntityId) -> Option<Handle> {
         self.by_id.get(&id).copied()
+    }
+
+    /// The same, but with no search if entities are asked for in the same order in every frame.
+    #[inline]
+    pub(crate) fn of_next(&mut self, id: EntityId) -> Option<Handle> {
+        let last = self.last as usize;
+        if self.id(self.after[last]) != Some(id) {
+            self.after[last] = self.of(id)?;
+        }
+        self.last = self.after[last];
+        Some(self.last)
     }
 
     pub(crate) fn id(&self, handle: Handle) -> Option<EntityId> {

@@ -106,7 +106,7 @@ impl Mirror {
 
     fn take(&mut self, world: &World, event: &Event) {
         let id = event.id();
-        let entity = match (self.handles.of(id), event) {
+        let entity = match (self.handles.of_next(id), event) {
             (Some(handle), _) => handle,
             (None, Event::Added(_)) => self.handles.insert(id),
             (None, _) => return,

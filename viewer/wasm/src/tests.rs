@@ -147,3 +147,27 @@ fn a_handle_is_used_again_only_in_a_later_frame() {
     let frame = bench.frame();
     assert_eq!((changes(frame), frame.transforms[0][0]), ([("added", 1)].into(), 0.0));
 }
+
+#[test]
+fn a_scale_is_shown_for_its_own_entity_in_whatever_order_they_move() {
+    let (mut bench, ball) = Bench::new();
+    let mut editor = bench.peer.edit(bench.now);
+    let [large, plain] = ["/large", "/plain"].map(|path| editor.ensure_path(path).unwrap());
+    editor.set_scale(large, dive_core::Vec3::splat(2.0)).unwrap();
+    editor.add_type(plain, "a3dl:object3D.box").unwrap();
+    bench.frame();
+    let orders = [[ball, large, plain], [ball, large, plain], [plain, large, ball]];
+    for (round, order) in orders.into_iter().enumerate() {
+        let x = |id| (3 * round + order.iter().position(|&other| other == id).unwrap()) as f64;
+        order.into_iter().for_each(|id| bench.put(id, x(id)));
+        let mut shown = alloc::collections::BTreeMap::new();
+        for _ in 0..100 {
+            let frame = bench.frame();
+            shown.extend(frame.handles.iter().copied().zip(frame.transforms.iter().copied()));
+        }
+        for (id, scale) in [(ball, 1.0), (large, 2.0), (plain, 1.0)] {
+            let transform = shown[&bench.mirror.handles.of(id).unwrap()];
+            assert_eq!((transform[0], transform[7]), (x(id), scale));
+        }
+    }
+}
