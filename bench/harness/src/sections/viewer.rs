@@ -4,8 +4,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use dive_tests::lab::Machine;
-use trials::MOVING_ENTITIES;
-use trials::viewer::{Frames, Trial};
+use trials::viewer::{Frames, RATE, Trial};
+use trials::{MOVING_ENTITIES, Pose};
 
 use crate::contender::{build, run};
 use crate::plan::{Plan, interleave};
@@ -14,6 +14,8 @@ use crate::sample::Sample;
 
 const PROGRAM: &str = "bench-viewer";
 const BUILD: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../viewer/build.js");
+/// In MB/s. Easing keeps entities moving between updates, so only this shows that those arrived.
+const ALL_UPDATES: f64 = (MOVING_ENTITIES * size_of::<Pose>()) as f64 * RATE as f64 / 1e6;
 
 pub fn rows(plan: &Plan) -> Result<Vec<Row>> {
     build(PROGRAM)?;
@@ -40,7 +42,8 @@ pub fn rows(plan: &Plan) -> Result<Vec<Row>> {
             row("moved in a frame", "", |it| it.moved_in_a_frame)
                 .target(Target::AtLeast(0.9 * MOVING_ENTITIES as f64)),
             row("frames", "/s", |it| it.frames_a_second),
-            row("received", "MB/s", |it| it.received_bytes_a_second / 1e6),
+            row("received", "MB/s", |it| it.received_bytes_a_second / 1e6)
+                .target(Target::AtLeast(0.9 * ALL_UPDATES)),
         ]
     });
     Ok(rows.collect())
