@@ -80,3 +80,17 @@ test("with its line open and the proxy gone, a page warns of what would be lost"
   lab.dive("proxy", "--listen", address, "--no-multicast");
   await expect.poll(mayClose).toBe(true);
 });
+
+test("a supplied ticket chooses the way to a world, whatever a gateway chose before", async ({ lab }) => {
+  const [url, page] = [await lab.view(), await lab.page()];
+  await page.goto(url);
+  const follow = (ticket?: string) =>
+    page.evaluate(async (ticket) => {
+      const gateway = { world: "yard", open: true, via: ["127.0.0.1:1"] };
+      const body = JSON.stringify({ ...gateway, ticket, allowOpen: true, allowEmpty: true });
+      return (await fetch("worlds/0", { method: "POST", body })).json();
+    }, ticket);
+  const ticket = `dive:open@yard?via=${(await lab.via())[1]}`;
+  const outcomes = [await follow(), await follow(), await follow(ticket), await follow(ticket)];
+  expect(outcomes).toEqual([1, 1, 2, 2].map((berth) => ({ berth })));
+});
