@@ -1,23 +1,18 @@
 //! Plain RTP into a world.
 
 use std::collections::BTreeMap;
-use std::net::{SocketAddr, UdpSocket};
+use std::mem;
+use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::{Duration, Instant};
-use std::{io, mem, thread};
 
-use dive_std::{EntityId, Host, StreamFormat, Waker};
+use dive_std::{EntityId, Feed, Host, StreamFormat, Waker};
 
 use crate::rtp::is_rtcp;
 use crate::sdp::{blame, load_sdp};
 use crate::{Error, Notice, fixed_format, read_rtp};
 
 const ANNOUNCE_EVERY: Duration = Duration::from_millis(250);
-/// Room for a large key frame, which an encoder sends all at once.
-const BACKLOG: usize = 1_024;
-const SOCKET_BUFFER: usize = 4 << 20;
 
 /// What says which format a payload type stands for, where RFC 3551 does not.
 #[derive(Clone, Debug)]
@@ -31,12 +26,9 @@ pub enum Legend {
     File(PathBuf),
 }
 
-/// A UDP port whose RTP becomes an entity's stream. A thread waits on it, and wakes the host.
+/// A UDP port whose RTP becomes an entity's stream.
 pub struct Inlet {
-    /// The thread ends when this is dropped.
-    _socket: Arc<UdpSocket>,
-    address: SocketAddr,
-    arrivals: Receiver<(SocketAddr, Vec<u8>)>,
+    feed: Feed,
     legend: Legend,
     /// For each payload type: its latest source, and what it means there.
     formats: BTreeMap<u8, (u32, StreamFormat)>,
@@ -49,23 +41,17 @@ pub struct Inlet {
 impl Inlet {
     /// Listens at `HOST:PORT`. Whoever can reach that can stream into the world.
     pub fn open(address: &str, legend: Legend, waker: Waker) -> Result<Self, Error> {
-        let unusable = |error| Error::Address(address.into(), error);
-        let socket = Arc::new(bind(address).map_err(unusable)?);
-        let address = socket.local_addr().map_err(unusable)?;
+        let feed = Feed::open(address, waker);
+        let feed = feed.map_err(|error| Error::Address(address.into(), error))?;
         let current = match &legend {
             Legend::Format(format) => Some(format.clone()),
             Legend::File(path) if path.metadata().is_ok_and(|file| file.len() > 0) => {
-                load_sdp(path, address.port())?.into_iter().next()
+                load_sdp(path, feed.address().port())?.into_iter().next()
             }
             _ => None,
         };
-        let ((queue, arrivals), shared) = (mpsc::sync_channel(BACKLOG), Arc::clone(&socket));
-        let reader = thread::Builder::new().name("rtp".into());
-        reader.spawn(move || read(&shared, &queue, &waker)).map_err(unusable)?;
         Ok(Self {
-            _socket: socket,
-            address,
-            arrivals,
+            feed,
             legend,
             formats: BTreeMap::new(),
             current,
@@ -77,7 +63,7 @@ impl Inlet {
 
     /// Where it listens.
     pub fn address(&self) -> SocketAddr {
-        self.address
+        self.feed.address()
     }
 
     /// Sends what has arrived from `entity`, or else announces the format. Call it after every
@@ -88,7 +74,7 @@ impl Inlet {
         entity: EntityId,
         mut tell: impl FnMut(Notice),
     ) -> Result<(), Error> {
-        for (from, datagram) in Vec::from_iter(self.arrivals.try_iter().take(BACKLOG)) {
+        for (from, datagram) in self.feed.arrivals() {
             if let Some((payload_type, header, payload)) = read_rtp(&datagram) {
                 let format = self.format(payload_type, header.ssrc, &mut tell);
                 host.streams().send(entity, format, header, payload)?;
@@ -134,7 +120,7 @@ impl Inlet {
                 (StreamFormat { payload_type, ..format.clone() }, None)
             }
             Legend::File(path) => {
-                let listed = load_sdp(path, self.address.port()).and_then(|formats| {
+                let listed = load_sdp(path, self.address().port()).and_then(|formats| {
                     let found = formats.into_iter().find(|f| f.payload_type == payload_type);
                     found
                         .ok_or_else(|| blame(path, format!("it lacks payload type {payload_type}")))
@@ -142,29 +128,6 @@ impl Inlet {
                 listed.map_or_else(|error| (fallback, Some(error)), |format| (format, None))
             }
             _ => (fallback, None),
-        }
-    }
-}
-
-fn bind(address: &str) -> io::Result<UdpSocket> {
-    let socket = UdpSocket::bind(address)?;
-    if socket.local_addr()?.ip().is_multicast() {
-        return Err(io::Error::other("it is a multicast address"));
-    }
-    // A smaller buffer will do, where the system allows no more.
-    let _ = socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER);
-    socket.set_read_timeout(Some(Duration::from_millis(100)))?;
-    Ok(socket)
-}
-
-/// Runs until the inlet has dropped its share of the socket.
-fn read(socket: &Arc<UdpSocket>, queue: &SyncSender<(SocketAddr, Vec<u8>)>, waker: &Waker) {
-    let mut buffer = vec![0; 1 << 16];
-    while Arc::strong_count(socket) > 1 {
-        if let Ok((len, from)) = socket.recv_from(&mut buffer)
-            && queue.send((from, buffer[..len].into())).is_ok()
-        {
-            waker.wake();
         }
     }
 }

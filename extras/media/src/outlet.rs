@@ -1,11 +1,11 @@
 //! An entity's stream out of a world, as plain RTP.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket};
+use std::mem;
+use std::net::{SocketAddr, UdpSocket};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
-use std::{io, mem};
 
-use dive_std::{EntityId, Host, Incarnation, Medium, StreamFormat, StreamPacket};
+use dive_std::{EntityId, Feed, Host, Incarnation, Medium, StreamFormat, StreamPacket};
 
 use crate::format::is_same;
 use crate::{Error, Notice, check_sdp_file, save_sdp, write_rtp};
@@ -160,16 +160,5 @@ impl Outlet {
 
 /// A socket for sending to a player at `HOST:PORT`, and that address.
 pub fn aim(to: &str) -> Result<(UdpSocket, SocketAddr), Error> {
-    bind_for(to).map_err(|error| Error::Address(to.into(), error))
-}
-
-fn bind_for(to: &str) -> io::Result<(UdpSocket, SocketAddr)> {
-    // Players listen on IPv4 unless they are told otherwise.
-    let to = to.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6);
-    let to = to.filter(|to| to.port() != 0).ok_or(io::Error::other("it needs a port"))?;
-    let socket = match to {
-        SocketAddr::V4(_) => UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0))?,
-        SocketAddr::V6(_) => UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0))?,
-    };
-    Ok((socket, to))
+    Feed::aim(to).map_err(|error| Error::Address(to.into(), error))
 }
