@@ -16,8 +16,10 @@ CHECKOUT = Path(__file__).parent.parent
 
 
 def build_library() -> Path:
+    """`CARGO` and `CARGOFLAGS` are as for the Makefile, and `DIVE_PROFILE` is its `PROFILE`."""
     profile = os.environ.get("DIVE_PROFILE", "release")
-    command = [os.environ.get("CARGO", "cargo"), "build", "--locked", "--package=libdive"]
+    command = [os.environ.get("CARGO", "cargo"), "build", "--package=libdive"]
+    command += os.environ.get("CARGOFLAGS", "--locked").split()
     command += [f"--profile={profile}", "--message-format=json-render-diagnostics"]
     try:
         report = subprocess.check_output(command, cwd=CHECKOUT, text=True)

@@ -30,15 +30,10 @@ fn text(path: &Path) -> &str {
     path.to_str().unwrap()
 }
 
-/// Runs the checkout's Makefile. `DIVE_PROFILE=release` tests what users get, which takes longer.
 fn make(goal: &str, settings: &[String]) {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();
-    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
-    let profile = std::env::var("DIVE_PROFILE").unwrap_or("dev".into());
-    let mut make = Command::new("make");
-    make.args(["-C", CHECKOUT, goal]).args(settings);
-    succeed(make.env("PROFILE", profile).env("CARGO_TARGET_DIR", target));
+    succeed(dive_tests::make(env!("CARGO_TARGET_TMPDIR")).arg(goal).args(settings));
 }
 
 fn files_under(folder: &Path) -> BTreeSet<String> {

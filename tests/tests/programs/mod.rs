@@ -10,9 +10,7 @@ pub(crate) static PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| {
     let built = target.join("debug");
     dive_tests::build(env!("CARGO_TARGET_TMPDIR"));
     let prefix = target.join("tmp/prefix");
-    let mut install = Command::new("make");
-    install.args(["-C", "..", "install", "PROFILE=dev"]).env("CARGO_TARGET_DIR", target);
-    succeed(install.env("PREFIX", &prefix));
+    succeed(dive_tests::make(env!("CARGO_TARGET_TMPDIR")).arg("install").env("PREFIX", &prefix));
     let mut examples = Command::new("make");
     examples.args(["-B", "-C", "../examples/c"]).env("OUT", &built);
     succeed(examples.env("PKG_CONFIG_PATH", prefix.join("lib/pkgconfig")));
