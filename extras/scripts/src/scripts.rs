@@ -252,9 +252,10 @@ impl Scripts {
         }
     }
 
-    /// A click on a part of something is a click on the whole.
+    /// A click on a part of something is a click on the whole. But what is sent comes to one peer,
+    /// which may not run the whole's script.
     fn deliver(&mut self, world: &World, speaker: Option<Key>, mail: Mail) {
-        let reach = if mail.message.method == SELECT { usize::MAX } else { 1 };
+        let reach = if mail.said && mail.message.method == SELECT { usize::MAX } else { 1 };
         let lineage = world.entity(mail.message.to).into_iter().flat_map(Entity::lineage);
         let (parts, mail) =
             (if mail.said { &Part::BOTH[..] } else { &[Part::Shared] }, Rc::new(mail));

@@ -143,6 +143,18 @@ fn the_door_opens_at_a_click_on_its_handle_and_shuts_at_a_message() {
 }
 
 #[test]
+fn a_click_that_is_sent_goes_to_one_script_though_its_runner_has_the_parents_too() {
+    let mut stage = Stage::new();
+    let script = "dive_register select {puts clicked}; dive_register message end {puts ended}";
+    let [door, handle] = ["/door", "/door/handle"].map(|path| stage.run(path, script));
+    stage.user.messenger().send(&Message::new(handle, "select")).unwrap();
+    stage.expect_told("/door/handle", NoticeKind::Printed, "clicked");
+    stage.user.messenger().send(&Message::new(door, "end")).unwrap();
+    stage.expect_told("/door", NoticeKind::Printed, "ended");
+    assert_eq!(stage.told("/door", NoticeKind::Printed), ["begun", "ended"]);
+}
+
+#[test]
 fn the_robot_can_be_picked_up_and_its_script_edited() {
     let mut stage = Stage::new();
     let robot = stage.run("/robot", example_script("robot.tcl"));
