@@ -64,7 +64,13 @@ impl Mix {
         let mut wav = None;
         let session =
             Session::stay_after(self.view.world.start(self.view.groups, false)?, |host| {
-                let create = |path| WavFile::new(File::create(path)?);
+                // A file may have come while the peer was joining. A pipe or a device is written to.
+                let create = |path: &PathBuf| {
+                    let may_exist = self.force || path.metadata().is_ok_and(|it| !it.is_file());
+                    let mut file = File::options();
+                    file.write(true).create(true).truncate(true).create_new(!may_exist);
+                    WavFile::new(file.open(path)?)
+                };
                 wav = self.wav.as_deref().map(create).transpose().with_context(blame)?;
                 if let Some((path, player)) = self.sdp.as_ref().zip(player.as_ref()) {
                     save_sdp(path, &player.format, player.to)?;
