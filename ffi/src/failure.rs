@@ -121,7 +121,9 @@ impl From<Error> for Failure {
             Error::Cycle => DIVE_ERROR_CYCLE.into(),
             Error::NotJoined => DIVE_ERROR_NOT_JOINED.into(),
             Error::NotOwner => DIVE_ERROR_NOT_OWNER.into(),
+            #[cfg(feature = "peer")]
             Error::Guarded => DIVE_ERROR_GUARDED.into(),
+            #[cfg(feature = "peer")]
             Error::NoIdentity => DIVE_ERROR_NO_IDENTITY.into(),
             Error::Held => DIVE_ERROR_HELD.into(),
             Error::TooManyGrabs => DIVE_ERROR_TOO_MANY_GRABS.into(),
