@@ -29,13 +29,14 @@ fn another_user_changes_a_guarded_entity_only_by_asking_its_owner() {
     bob.pipe("send @ticket /hall/door open", "").assert_failed("no peer of the user who guards it");
 
     let mut owner = alice.start("shell lobby --json");
-    let asking =
-        Running::new(&mut bob.command(&bob.desk, "ask @ticket /hall/door open @timeout=30 --json"));
+    // The asker stays. One that went at once could not repeat a receipt that was lost.
+    let mut asking = bob.start_on(&bob.desk, "shell @ticket --json");
+    asking.type_in("ask /hall/door open @timeout=30\n");
     assert_eq!(owner.does("recv 30")["identity"], his);
     for line in ["set /hall/door open true", "sync", "reply done=true"] {
         assert_eq!(owner.does(line), Json::Null);
     }
-    assert_eq!(asking.next_json()["identity"], hers);
+    assert_eq!(asking.next_json()["ok"]["identity"], hers);
     owner.end().output();
     let door: Json = bob.run("dump @ticket")[1].parse().unwrap();
     assert_eq!((&door["owner"], &door["props"]), (&json!(hers), &json!({"open": true})));
