@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::net::{SocketAddr, UdpSocket};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -65,7 +65,7 @@ impl Mix {
         let session =
             Session::stay_after(self.view.world.start(self.view.groups, false)?, |host| {
                 // A file may have come while the peer was joining. A pipe or a device is written to.
-                let create = |path: &PathBuf| {
+                let create = |path: &Path| {
                     let may_exist = self.force || path.metadata().is_ok_and(|it| !it.is_file());
                     let mut file = File::options();
                     file.write(true).create(true).truncate(true).create_new(!may_exist);
