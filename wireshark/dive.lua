@@ -11,10 +11,10 @@ local COMMON_LEN, HEADER_LEN, FRAME_LEN, TAG_LEN = 17, 30, 9, 12
 
 local CLASSES = {
     [0] = "Update", "Beacon", "Request", "Repair", "Digest", "Query", "Fragment", "Want", "Flush",
-    "Confirm", "Ping", "Pong", "Lease", "Refresh", "Report",
+    "Confirm", "Ping", "Pong", "Lease", "Refresh", "Report", "Retired",
     [16] = "Seek", [17] = "Hello", [18] = "Probe", [19] = "Answer", [20] = "Tick", [21] = "Hail",
-    [22] = "Enlist", [23] = "Grant",
-    [28] = "Audio", [29] = "Video",
+    [22] = "Enlist", [23] = "Grant", [24] = "Grab", [25] = "Mail", [26] = "Notice",
+    [27] = "Delivery", [28] = "Audio", [29] = "Video",
 }
 local SIGNALS = { [0] = "Call", "Reply", "Challenge", "Refusal", "Wishes", "Beacon" }
 local MARKS = { [0] = "Mark", "Echo" }

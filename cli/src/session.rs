@@ -399,7 +399,10 @@ pub(crate) fn catch_up(host: &mut Host) -> Result<Option<Status>> {
         match host.catch_up(SIGNAL_DELAY) {
             Err(Error::CatchUpTimedOut) => {}
             Err(
-                failure @ (Error::Store { .. } | Error::Site { .. } | Error::KeyChangedMeanwhile),
+                failure @ (Error::Store { .. }
+                | Error::Site { .. }
+                | Error::KeyChangedMeanwhile
+                | Error::KeyRetired),
             ) => return Err(failure.into()),
             Err(_) if host.status() == Status::Joining && start.elapsed() < JOIN_TIMEOUT => {}
             outcome => return Ok(Some(outcome?)),

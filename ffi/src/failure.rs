@@ -220,7 +220,7 @@ impl From<dive_std::Error> for Failure {
             NobodyAnswered(_) => DIVE_ERROR_NOBODY_ANSWERED,
             CatchUpTimedOut | Incomplete => DIVE_ERROR_INCOMPLETE,
             NamesAddress { .. } | NamesUnreachable => DIVE_ERROR_CONFIG,
-            NamesSilent { .. } => DIVE_ERROR_NOBODY_ANSWERED,
+            NamesSilent { .. } | NamesUntrusted => DIVE_ERROR_NOBODY_ANSWERED,
             ListIncomplete => DIVE_ERROR_INCOMPLETE,
             Entry(_) | EntryFile { .. } => DIVE_ERROR_ENTRY,
             Gateway(dive_core::GatewayError::Open) => DIVE_ERROR_OPEN_WORLD,
@@ -230,7 +230,7 @@ impl From<dive_std::Error> for Failure {
             TooManySites(_) => DIVE_ERROR_SITE_UNREACHABLE,
             Certificate { .. } => DIVE_ERROR_CERTIFICATE,
             CorruptKeyChanges(_) => DIVE_ERROR_FILE,
-            KeyChangedMeanwhile => DIVE_ERROR_KEY_CHANGED,
+            KeyChangedMeanwhile | KeyRetired => DIVE_ERROR_KEY_CHANGED,
             #[cfg(feature = "sites")]
             Site { ref cause, .. } => site_result(cause),
             NoToken(_) => DIVE_ERROR_TOKENS,

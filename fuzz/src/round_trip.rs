@@ -51,7 +51,7 @@ pub fn round_trip(datagram: &[u8], now: WorldTime) -> Result<(), DropReason> {
         Class::Pong => control::<Pong>(reader).map(drop),
         Class::Lease => control::<Lease>(reader).map(drop),
         Class::Refresh => control::<Refresh>(reader).map(drop),
-        Class::Seek => Ok(()),
+        Class::Seek | Class::Retired => Ok(()),
         Class::Hello | Class::Tick => control::<Standing>(reader).map(drop),
         Class::Probe | Class::Hail => control::<Probe>(reader).map(drop),
         Class::Answer => control::<Answer>(reader).map(drop),

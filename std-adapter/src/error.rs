@@ -114,6 +114,12 @@ pub enum Error {
     /// None of the name servers answered.
     #[error("no name server answered {asked}")]
     NamesSilent { asked: String },
+    /// The name servers on the local network could be anybody's.
+    #[error(
+        "no name server on the local network has the world's token; to take the word of one \
+         without it, give its HOST:PORT"
+    )]
+    NamesUntrusted,
     /// A name server was given no way to be asked.
     #[error("a name server without multicast needs an address to listen at")]
     NamesUnreachable,
@@ -160,6 +166,12 @@ pub enum Error {
          a member that was shut out; enter the world anew"
     )]
     KeyChangedMeanwhile,
+    /// A member has said that the world's key was changed, and the ticket names no site to ask.
+    #[error(
+        "a member says that the world's key was changed, so this ticket is void; get a new one \
+         from the world's owner"
+    )]
+    KeyRetired,
     /// A file could not be read or written.
     #[error("cannot {action} {path:?}: {cause}")]
     File { action: &'static str, path: PathBuf, cause: io::Error },

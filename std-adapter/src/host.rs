@@ -16,12 +16,13 @@ use dive_core::{
 
 use self::keys::KeySource;
 use crate::clock::Clock;
+use crate::names::locate;
 use crate::net::{Network, Wide, from_core, is_conduit};
 use crate::reactor::Reactor;
 #[cfg(feature = "store")]
 use crate::store::Store;
 use crate::vigil::Vigil;
-use crate::{Entry, Error, Interface, Options, Silence, SocketCounters, Waker, find_world};
+use crate::{Entry, Error, Interface, Options, Silence, SocketCounters, Waker};
 
 /// How long [`Host::join`] puts up with being unable to send.
 pub(crate) const JOIN_STALL: Duration = Duration::from_secs(10);
@@ -100,7 +101,7 @@ impl Host {
         let mut missing = None;
         if options.via.is_empty() && options.relay.is_none() {
             let found = (!options.names.is_empty())
-                .then(|| find_world(config.ticket.name(), &options))
+                .then(|| locate(&config.ticket, &options))
                 .transpose()?;
             let reported = found.iter().flatten().flat_map(Entry::proxies);
             let reported = reported.filter(|&new| config.ticket.proxies().all(|p| p != new));

@@ -26,10 +26,12 @@ const MAX_LISTED: usize = 1 << 16;
 
 /// What a client is to do.
 #[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "there is one to a client")]
 pub enum Errand {
     /// Find the world of this name, which is not sent.
     Find(String),
+    /// The same, for a peer that will call what is found. Anybody on the island can pose as a
+    /// server, so one that was not named counts only if it holds the world's token.
+    Locate(Entry, Token),
     /// List the worlds. Servers that hold the master token add their sealed ones.
     List(Option<MasterToken>),
     /// Keep a world known, by its token, until [`NameClient::withdraw`].
@@ -56,7 +58,7 @@ pub enum NameStatus {
     Silent,
     /// A list broke off, or had no end.
     Incomplete,
-    /// No server takes the announcement, and one says why.
+    /// No server takes the announcement or has the token, and one says why.
     Refused(NameRefusal),
 }
 
@@ -212,7 +214,7 @@ impl NameClient {
             |wanted: fn(&NameStatus) -> bool| self.calls.iter().map(|c| c.status).find(wanted);
         let answered = find(|&status| status == Answered);
         let is_content = match self.errand {
-            Errand::Find(_) => !self.found.is_empty(),
+            Errand::Find(_) | Errand::Locate(..) => !self.found.is_empty(),
             _ => self.stays && answered.is_some(),
         };
         let window = if self.calls.iter().any(|c| c.session.is_some()) { GATHER } else { PATIENCE };
@@ -256,6 +258,7 @@ impl NameClient {
         let mut entries = Vec::new();
         let question = match &self.errand {
             Errand::Find(name) => Message::Find(NameHash::of(name)),
+            Errand::Locate(world, _) => Message::Find(world.hash()),
             Errand::List(_) => Message::List(call.after),
             Errand::Announce(entry, _) => {
                 entry.write(entry.name(), &mut entries);
@@ -271,6 +274,9 @@ impl NameClient {
         match &self.errand {
             Errand::List(Some(master)) if !self.calls[index].is_foreign => {
                 Some((Scope::Master, master.for_links()))
+            }
+            Errand::Locate(world, token) if self.calls[index].named.is_empty() => {
+                Some((Scope::World(world.tag()), *token))
             }
             Errand::Announce(entry, token) => Some((Scope::World(entry.tag()), *token)),
             _ => None,
@@ -341,15 +347,13 @@ impl NameClient {
         &mut self,
         index: usize,
         answer: Message,
-        mut entries: Reader<'_>,
+        entries: Reader<'_>,
     ) -> Result<(), DropReason> {
         let call = &mut self.calls[index];
         call.status = match (&self.errand, answer) {
-            (Errand::Find(name), Message::Found) => {
-                if !entries.is_empty() {
-                    self.found.insert(name.clone(), Entry::read(&mut entries, Some(name))?);
-                }
-                NameStatus::Answered
+            (Errand::Find(name), Message::Found) => note_found(&mut self.found, name, entries)?,
+            (Errand::Locate(world, _), Message::Found) => {
+                note_found(&mut self.found, world.name(), entries)?
             }
             (Errand::List(Some(_)), Message::Refusal(NameRefusal::Token)) if !call.is_foreign => {
                 call.is_foreign = true;
@@ -372,7 +376,9 @@ impl NameClient {
             (Errand::Announce(..), Message::Noted { stays }) if stays == self.stays => {
                 NameStatus::Answered
             }
-            (Errand::Announce(..), Message::Refusal(why)) => NameStatus::Refused(why),
+            (Errand::Announce(..) | Errand::Locate(..), Message::Refusal(why)) => {
+                NameStatus::Refused(why)
+            }
             _ => return Err(DropReason::Duplicate),
         };
         call.ask_again(match call.status {
@@ -382,6 +388,17 @@ impl NameClient {
         });
         Ok(())
     }
+}
+
+fn note_found(
+    found: &mut BTreeMap<String, Entry>,
+    name: &str,
+    mut entries: Reader<'_>,
+) -> Result<NameStatus, Malformed> {
+    if !entries.is_empty() {
+        found.insert(name.into(), Entry::read(&mut entries, Some(name))?);
+    }
+    Ok(NameStatus::Answered)
 }
 
 /// Its entries must rise, so that every page is progress.

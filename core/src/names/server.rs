@@ -106,7 +106,7 @@ impl NameServer {
         };
         let (mut reader, mut entries) = (Reader(&body), Vec::new());
         let answer = match (reader.take()?, frame.scope()) {
-            (Message::Find(hash), None) => {
+            (Message::Find(hash), None | Some(Scope::World(_))) => {
                 if let Some(entry) = self.directory.get(hash) {
                     entry.write("", &mut entries);
                 }

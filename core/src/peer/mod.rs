@@ -41,6 +41,7 @@ use self::census::Census;
 use self::mail::Desk;
 use self::media::Media;
 use self::proxies::Proxies;
+use self::rekeying::Retirement;
 use self::sponsor::{Hails, Sponsor};
 use self::volunteering::Volunteer;
 use crate::meter::{Meter, Reading};
@@ -100,6 +101,7 @@ pub struct Peer {
     volunteer: Volunteer,
     mail: Mailroom,
     media: Media,
+    retirement: Retirement,
     /// How long a peer that is leaving stays for its last words.
     lingers_until: Instant,
     /// Whether every group has been caught up on, at some time.
@@ -153,6 +155,7 @@ impl Peer {
             volunteer: Volunteer::new(),
             mail: Mailroom::new(config.memory_budget / 16),
             media: Media::new(config.memory_budget),
+            retirement: Retirement::default(),
             lingers_until: Instant::ZERO,
             joined: false,
             loaded_until: WorldTime::ZERO,
@@ -206,6 +209,9 @@ impl Peer {
     }
 
     fn next_datagram(&mut self, buffer: &mut [u8; MAX_DATAGRAM]) -> Option<Transmit> {
+        if let Some(notice) = self.retirement.transmit(self.net.now, buffer) {
+            return Some(notice);
+        }
         self.run_due_timers();
         // With thousands of groups the post may never be empty for long.
         self.post_run = if self.net.post.is_empty() { 0 } else { (self.post_run + 1) % POST_RUN };
@@ -245,6 +251,7 @@ impl Peer {
             net.now
         };
         let sending = posted.min(paced.max(net.pacer.deadline(net.now)));
+        let sending = sending.min(self.retirement.deadline());
         self.clock.reading_at(self.next_timer().min(sending).min(self.proxies.deadline()))
     }
 
@@ -605,7 +612,8 @@ impl Peer {
             self.proxies.on_multicast(self.net.now, source.peer);
         }
         match (header.class, header.group) {
-            (Class::Answer, _) => return self.on_answer(&header, &source, &Reader(body).take()?),
+            (Class::Answer, _) => return self.on_answer(&header, &source, Reader(body)),
+            (Class::Retired, GroupId::WORLD) => self.retirement.on_notice(&self.ticket),
             (Class::Hail | Class::Enlist, GroupId::WORLD) => {
                 return self.on_tracker(header.class, &source, body);
             }
@@ -667,8 +675,9 @@ impl Peer {
         &mut self,
         header: &Header,
         source: &Source,
-        answer: &Answer,
+        mut body: Reader<'_>,
     ) -> Result<(), DropReason> {
+        let (answer, is_partial) = (&body.take()?, body.0.first() == Some(&Answer::PARTIAL));
         let (synced, round_trip) = self.net.on_answer(header, source, answer)?;
         match synced {
             Synced::First(lead) => self.on_first_clock(lead),
@@ -687,7 +696,7 @@ impl Peer {
             Synced::Apart => return Ok(()),
         }
         self.groups.with((&mut self.replica, &mut self.net), header.group, |member, _, net| {
-            member.on_answer(net.now, source, answer, round_trip);
+            member.on_answer(net.now, source, (answer, is_partial), round_trip);
         });
         Ok(())
     }

@@ -32,7 +32,7 @@ pub enum Status {
     CaughtUp,
     /// Nobody answered, so it started the world.
     First,
-    /// Everyone who had the whole world left before it was fetched.
+    /// Everyone who had the whole world left before this peer, or its donor, had fetched it.
     Incomplete,
     /// The world does not fit the memory budget, so some of it is missing.
     OverBudget,
@@ -246,10 +246,11 @@ impl CatchUp {
             }
         } else if let Some(pull) = self.pull.take_if(|pull| pull.is_done()) {
             if !self.status.is_settled() {
-                self.status = Status::CaughtUp;
+                self.status =
+                    if pull.donor.is_partial { Status::Incomplete } else { Status::CaughtUp };
             }
             // The donor had more, so it is the peer that this one missed.
-            if self.status != Status::Incomplete || pull.brought_news {
+            if self.status != Status::Incomplete || pull.brought_news && !pull.donor.is_partial {
                 self.recover(net.now);
             }
             return Some(Outcome::Pulled(pull));

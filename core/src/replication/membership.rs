@@ -225,7 +225,7 @@ impl Membership {
         &mut self,
         now: Instant,
         source: &Source,
-        answer: &Answer,
+        (answer, is_partial): (&Answer, bool),
         round_trip: Duration,
     ) {
         if !self.status().is_settled() {
@@ -234,8 +234,8 @@ impl Membership {
         if self.status() == Status::Joining && answer.standing.serving {
             self.tenants.expect(answer.owners as usize, now, round_trip);
         }
-        let donor =
-            Donor { peer: source.peer, address: source.address, cookie: answer.cookie, round_trip };
+        let (peer, address) = source.contact();
+        let donor = Donor { peer, address, cookie: answer.cookie, round_trip, is_partial };
         self.catch_up.on_answer(now, donor, answer.standing.serving);
     }
 
@@ -375,7 +375,11 @@ impl Membership {
         let (time, owners) = (net.world_time(), count_owners(&replica.world, self.group) as u32);
         let answer = Answer { nonce, time, standing, cookie, crowd: self.crowd(), owners };
         let envelope = Envelope::to_peer(Class::Answer, self.group, to.contact());
-        net.post.send_padded(envelope, &answer, len.min(net.link.room(self.group)));
+        let len = len.min(net.link.room(self.group));
+        match self.status() {
+            Status::Incomplete => net.post.send_padded(envelope, &(answer, Answer::PARTIAL), len),
+            _ => net.post.send_padded(envelope, &answer, len),
+        }
     }
 
     fn offer(&mut self, at: Instant) {

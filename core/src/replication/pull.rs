@@ -32,6 +32,8 @@ pub(super) struct Donor {
     pub(super) address: Address,
     pub(super) cookie: Cookie,
     pub(super) round_trip: Duration,
+    /// Whether it knows that it lacks some of the group.
+    pub(super) is_partial: bool,
 }
 
 /// What a pull is for.
@@ -197,7 +199,7 @@ impl Pull {
             let (number, due) = (net.dice.number() >> 32, net.now);
             self.asked.push(Asked { number, sections, due, tries: 0 });
         }
-        let Donor { peer, address, cookie, round_trip } = self.donor;
+        let Donor { peer, address, cookie, round_trip, .. } = self.donor;
         let Errand { cutoff, mutual, .. } = self.errand;
         let mut survey = Survey::new(world, self.group, cutoff);
         for asked in self.asked.iter_mut().filter(|asked| asked.due <= net.now) {

@@ -162,7 +162,12 @@ impl Transport {
         Some((envelope, self.seal((envelope, None), &body, out)))
     }
 
-    fn seal(&mut self, what: (Envelope, Option<u64>), body: &[u8], out: &mut [u8]) -> usize {
+    pub(crate) fn seal(
+        &mut self,
+        what: (Envelope, Option<u64>),
+        body: &[u8],
+        out: &mut [u8],
+    ) -> usize {
         let clock = (self.timekeeper.epoch(), self.world_time());
         self.link.endpoint.seal(what, clock, body, out)
     }

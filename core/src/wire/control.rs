@@ -347,3 +347,8 @@ pub struct Answer {
     /// How many peers' ephemeral entities it sees in the group, plus how many grabs.
     pub owners: u32,
 }
+
+impl Answer {
+    /// As the byte after the last field, it says that the sender knows its replica to lack something.
+    pub const PARTIAL: u8 = 1;
+}

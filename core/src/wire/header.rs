@@ -10,7 +10,7 @@ use crate::{DropReason, GroupId, Incarnation, WorldTime};
 const RTP_V2: u8 = 0x80;
 /// RTP's marker bit, which here says that a group follows.
 const IN_GROUP: u8 = 0x80;
-/// In the first byte, where RTP reads it as one contributing source.
+/// In the first byte. RTP then takes the world tag for a contributing source, which does no harm.
 const ADDRESSED: u8 = 1;
 /// Classes are RTP's dynamic payload types.
 const FIRST_PAYLOAD_TYPE: u8 = 96;
@@ -85,6 +85,8 @@ classes! {
     Refresh = 13,
     /// A tracker's records. It repeats them itself, so nobody asks for one that was lost.
     Report = 14,
+    /// Says that the key which seals it has been replaced.
+    Retired = 15,
     /// A call for someone to say hello.
     Seek = 16,
     /// A sign of life.

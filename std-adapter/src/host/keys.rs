@@ -20,6 +20,8 @@ pub(super) enum KeySource {
     Site(Line),
     /// It came too late, and the host can only leave.
     Missed,
+    /// A member has said that there is one, and nothing will bring it.
+    Retired,
 }
 
 impl KeySource {
@@ -64,14 +66,22 @@ impl Host {
     #[inline]
     pub(super) fn follow_key(&mut self) -> Result<(), Error> {
         match &mut self.keys {
+            KeySource::None if self.peer.is_key_retired() => {
+                self.keys = KeySource::Retired;
+                self.drop_key().and(Err(Error::KeyRetired))
+            }
             KeySource::None => Ok(()),
             KeySource::Own(watch) => match watch.look(self.peer.ticket()) {
-                Some((history, retired_for)) => self.change_key(&history.ticket, retired_for),
+                Some((history, retired_for)) => {
+                    self.peer.retire_key(self.clock.read());
+                    self.change_key(&history.ticket, retired_for)
+                }
                 None => Ok(()),
             },
             #[cfg(feature = "sites")]
             KeySource::Site(_) => self.follow_site(),
             KeySource::Missed => Err(Error::KeyChangedMeanwhile),
+            KeySource::Retired => Err(Error::KeyRetired),
         }
     }
 

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use dive_core::MasterToken;
 use dive_core::names::{Entry, Errand, NameStatus};
+use dive_core::{MasterToken, Ticket};
 
 use super::station::Station;
 use crate::{Error, Options};
@@ -18,6 +18,15 @@ const STALL: Duration = Duration::from_secs(10);
 pub fn find_world(name: &str, options: &Options) -> Result<Option<Entry>, Error> {
     Entry::new(name)?;
     Ok(run(Errand::Find(name.into()), options)?.pop())
+}
+
+/// Like [`find_world`], for a peer that will call the entry's proxies.
+pub(crate) fn locate(ticket: &Ticket, options: &Options) -> Result<Option<Entry>, Error> {
+    // Each user has a token of their own for an open world.
+    match ticket.token().filter(|_| ticket.key().is_some()) {
+        Some(token) => Ok(run(Errand::Locate(Entry::new(ticket.name())?, token), options)?.pop()),
+        None => find_world(ticket.name(), options),
+    }
 }
 
 /// Asks the same servers for their open and public worlds, and gives them by name. Those that hold
@@ -39,6 +48,7 @@ fn run(errand: Errand, options: &Options) -> Result<Vec<Entry>, Error> {
     match station.machine.status() {
         NameStatus::Answered => Ok(station.machine.entries().cloned().collect()),
         NameStatus::Incomplete => Err(Error::ListIncomplete),
+        NameStatus::Refused(_) => Err(Error::NamesUntrusted),
         _ => {
             let named = options.names.iter().filter(|&name| name != Options::MULTICAST);
             let named = named.map(|name| format!("at {name:?}"));

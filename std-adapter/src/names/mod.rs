@@ -6,5 +6,6 @@ mod server;
 mod station;
 
 pub use announcement::Announcement;
+pub(crate) use lookup::locate;
 pub use lookup::{find_world, list_worlds};
 pub use server::{NameHost, load_entries};

@@ -119,6 +119,12 @@ fn a_joiner_whose_only_donor_dies_knows_that_it_is_incomplete() {
     sim.crash(0);
     sim.settle(joiner);
     assert_eq!(sim.peer(joiner).status(), Status::Incomplete);
+
+    let heir = sim.start();
+    sim.settle(heir);
+    sim.run_for(secs(10));
+    assert_eq!(sim.world(heir).len(), sim.world(joiner).len());
+    assert_eq!([joiner, heir].map(|host| sim.peer(host).status()), [Status::Incomplete; 2]);
 }
 
 #[test]

@@ -88,6 +88,26 @@ fn the_island_s_servers_are_all_asked() {
 }
 
 #[test]
+fn a_peer_takes_proxies_only_from_a_server_that_it_named_or_that_has_its_token() {
+    let mut sim = Sim::new(2);
+    let locate = |master| {
+        let token = Ticket::open("sim").unwrap().with_token_of(master).token().unwrap();
+        Errand::Locate(Entry::new("sim").unwrap(), token)
+    };
+    let stranger = serve(&mut sim, "sim via=stranger:1");
+    let client = sim.start_errand(locate(THEIRS), island());
+    assert_eq!(outcome(&mut sim, client), NameStatus::Refused(NameRefusal::Token));
+    assert_eq!(sim.errand(client).entries().count(), 0);
+    assert_eq!(ask(&mut sim, locate(THEIRS), only(stranger)), ["sim via=stranger:1"]);
+
+    let mut admission = Admission::default();
+    admission.add_master(THEIRS);
+    let own = sim.start_names(&read_entries("sim via=own:1").unwrap(), &admission);
+    sim.network.latency = Box::new(move |a, b| ms(if a == own || b == own { 50 } else { 1 }));
+    assert_eq!(ask(&mut sim, locate(THEIRS), island()), ["sim via=own:1"]);
+}
+
+#[test]
 fn a_long_list_crosses_loss_whole_or_says_that_it_broke_off() {
     let longest = format!("{} url=x://{}", "z".repeat(255), "y".repeat(1_024 - 255 - 4));
     let mut lines =

@@ -7,6 +7,22 @@ use super::*;
 const STRANGER: Host = 99;
 
 #[test]
+fn peers_that_are_left_with_a_retired_key_are_told_despite_loss() {
+    let new = Ticket::sealed("sim", WorldKey::from_bytes([9; 16])).unwrap();
+    let mut sim = Sim::with_peers(1, 5);
+    sim.run_for(secs(3));
+    sim.network.loss = 0.5;
+    let (owner, now) = sim.call(0);
+    owner.retire_key(now);
+    owner.change_key(&new);
+    sim.run_for(secs(5));
+    assert_eq!(sim.sent(Class::Retired).datagrams, 20);
+    sim.call(1).0.change_key(&new);
+    let told = [0, 1, 2, 3, 4].map(|host| sim.peer(host).is_key_retired());
+    assert_eq!(told, [false, false, true, true, true]);
+}
+
+#[test]
 fn a_peer_with_another_key_reads_nothing_and_can_tell_why() {
     let tickets = [
         (Ticket::sealed("sim", WorldKey::from_bytes([8; 16])), DropReason::WrongKey),
@@ -103,7 +119,7 @@ fn foreign_and_newer_traffic_is_counted_under_its_reason() {
         ([&[0x80, 96][..], &[0x55; 170]].concat(), DropReason::Foreign),
         (Vec::new(), DropReason::Foreign),
         (changed(16, 2), DropReason::NewerVersion),
-        (changed(1, 96 + 15), DropReason::UnknownClass),
+        (changed(1, 96 + 31), DropReason::UnknownClass),
         (changed(35, !update[35]), DropReason::Unauthentic),
         (update.clone(), DropReason::Duplicate),
     ];

@@ -13,13 +13,12 @@ fn a_running_site_shuts_members_out_and_keeps_its_world_its_store_and_its_other_
     stays.does("mk /ball");
     stays.does("avatar /alice");
     let goes = [bob.start(&format!("shell {url}")), guest.start("shell @ticket")];
-    // Bob keeps the key, and a peer that pays the site no heed.
+    // Bob keeps the key, in a ticket that names no site.
     let ticket = bob.run(&format!("invite {url}")).concat();
     bob.save("old", ticket.split("&site=").next().unwrap());
-    let mut lingers = bob.start("shell @old --json");
-    lingers.await_answer("ls", json!(["ball", "alice"]));
+    let mut told = bob.start("shell @old --json");
+    told.await_answer("ls", json!(["ball", "alice"]));
     owner.start("peer lobby --store asleep").signal(Signal::TERM).output();
-    let stale = owner.start(&format!("peer {} --store stale", ticket.split('?').next().unwrap()));
 
     for (words, why) in [
         ("rekey loby --tickets-only", "has been shared"),
@@ -33,6 +32,9 @@ fn a_running_site_shuts_members_out_and_keeps_its_world_its_store_and_its_other_
     assert_eq!(owner.pipe("rekey lobby", "").code, Some(2));
     assert!(owner.run("invite lobby")[0].starts_with(&ticket[..40]));
     owner.run("rekey lobby --shut-out pki/bob.crt");
+    told.wait().assert_failed("this ticket is void");
+    let stale = owner.start(&format!("peer {} --store stale", ticket.split('?').next().unwrap()));
+    let mut lingers = bob.start("shell @old --json");
     lingers.does("mk /forged");
     lingers.await_answer("sync stored", Json::Null);
     stays.does("mk /secret");
