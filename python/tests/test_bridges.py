@@ -83,16 +83,10 @@ def test_bad_osc_is_named_and_reaches_nothing_else(bridge, keeper, peer, room):
     outside = peer.ensure_path("/outside")
     room.links.add("door", outside)
     client, errors = bridge("osc", "--listen", "127.0.0.1:0")
-    nested = b""
-    for _ in range(3000):
-        nested = (
-            b"#bundle\0" + bytes(8) + (struct.pack(">i", len(nested)) + nested if nested else b"")
-        )
     for datagram, cause in [
         (b"hello", "not OSC"),
-        (nested, "levels"),
         (b"/a\0\0," + b"[" * 30000 + b"]" * 30000 + b"\0\0\0", "levels"),
-        (build_msg("/a" * 33, 1).dgram, "levels"),
+        (build_msg("/a" * 33, 1).dgram, None),
         (build_msg("/../outside/x", 1).dgram, "mean something else"),
         (build_msg("/a%2Fb/x", 1).dgram, "cannot hold '/'"),
         (build_msg("/a/position", [1, 2]).dgram, "takes 3 numbers"),
@@ -101,7 +95,7 @@ def test_bad_osc_is_named_and_reaches_nothing_else(bridge, keeper, peer, room):
         (build_msg("/VMC/Ext/Tra/Pos", ["x", 1.0]).dgram, "a name and 7 numbers"),
     ]:
         client._sock.sendto(datagram, (client._address, client._port))
-        if cause != "levels" or datagram is nested:
+        if cause:  # Each is told once.
             assert cause in errors.readline()
     client.send_message("/door/x", 1)
     settle(client, keeper[room.path])
@@ -131,6 +125,14 @@ def test_vmc_comes_in_right_handed_and_goes_out_as_it_came(bridge, keeper, room,
     bridge("osc", "--vmc", "--to", f"127.0.0.1:{receiver.getsockname()[1]}")
     heard = hear(receiver, *sent, ["/VMC/Ext/Blend/Apply"], ["/VMC/Ext/OK", 1])
     assert ("/VMC/Ext/Bone/Pos", "Spine") not in heard
+
+    # Every frame is whole, whatever has changed.
+    for weight in [0.25, 0.125]:
+        (seen / "root").properties["blend:A"] = weight
+        frame = []
+        while ["A", weight] not in [message.params for message in frame]:
+            frame = [timed.message for timed in OscPacket(receiver.recv(65536)).messages]
+        assert len(frame) == len(sent) + 4 and frame[-1].address == "/VMC/Ext/T"
 
 
 def test_plain_osc_goes_out(bridge, peer, room, receiver):

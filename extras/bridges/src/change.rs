@@ -29,8 +29,8 @@ pub enum Refusal {
         /// What it should have had.
         wanted: &'static str,
     },
-    /// An address, an array or a bundle is too deep.
-    #[error("an address, an array or a bundle has too many levels")]
+    /// An address or an array is too deep.
+    #[error("an address or an array has too many levels")]
     TooDeep,
     /// The sender has used too many addresses.
     #[error("more than {MAX_ADDRESSES} different addresses have come")]

@@ -17,8 +17,6 @@ const REFRESH: Duration = Duration::from_secs(1);
 const MAX_BUNDLE: usize = 1400;
 /// The most that every system sends in a datagram.
 const MAX_MESSAGE: usize = 8192;
-/// A bundle's start, with the time tag that means at once.
-const BUNDLE: &[u8; 16] = b"#bundle\0\0\0\0\0\0\0\0\x01";
 
 /// Which addresses an [`Outlet`] sends.
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +35,9 @@ pub struct Outlet {
     dialect: Dialect,
     sent: HashMap<EntityId, Transform>,
     refreshed: Option<Instant>,
+    began: Instant,
+    /// The last frame of VMC.
+    model: Vec<OscMessage>,
 }
 
 /// What one frame has to tell.
@@ -59,23 +60,29 @@ impl Outlet {
             Dialect::Plain(convention) => Dialect::Plain(convention.inverse()),
             Dialect::Vmc => Dialect::Vmc,
         };
-        Self { at: at.into(), dialect, sent: HashMap::new(), refreshed: None }
+        let (sent, refreshed, model) = Default::default();
+        Self { at: at.into(), dialect, sent, refreshed, began: Instant::now(), model }
     }
 
-    /// The datagrams for what has changed since the last call.
+    /// The datagrams for what has changed since the last call, or with VMC for all if any has.
     pub fn next_frame(&mut self, host: &mut Host) -> Vec<Vec<u8>> {
         let is_refresh = self.refreshed.is_none_or(|last| last.elapsed() >= REFRESH);
         if is_refresh {
             self.refreshed = Some(Instant::now());
         }
-        let mut news = News::gather(host, is_refresh);
+        // A frame of VMC is whole: at `Apply`, a receiver adds up the blend shapes since the last.
+        let is_vmc = matches!(self.dialect, Dialect::Vmc);
+        let mut news = News::gather(host, is_refresh || is_vmc);
         if let Some(top) = host.world().find(&self.at) {
             self.visit(top, &mut news);
         }
         self.sent = news.transforms;
-        if matches!(self.dialect, Dialect::Vmc) && !news.messages.is_empty() {
-            news.messages.push(OscMessage { addr: vmc::BLEND_APPLY.into(), args: Vec::new() });
-            news.messages.push(OscMessage { addr: vmc::AVAILABLE.into(), args: vec![1.into()] });
+        if is_vmc {
+            if news.messages.is_empty() || !is_refresh && news.messages == self.model {
+                return Vec::new();
+            }
+            self.model.clone_from(&news.messages);
+            news.messages.extend(vmc::end_of_frame(self.began.elapsed()));
         }
         bundle(news.messages)
     }
@@ -148,7 +155,7 @@ fn bundle(messages: Vec<OscMessage>) -> Vec<Vec<u8>> {
         let element = [&(bytes.len() as u32).to_be_bytes()[..], &bytes].concat();
         match bundles.last_mut().filter(|last| last.len() + element.len() <= MAX_BUNDLE) {
             Some(last) => last.extend(element),
-            None => bundles.push([&BUNDLE[..], &element].concat()),
+            None => bundles.push([&osc::BUNDLE[..], &element].concat()),
         }
     }
     bundles

@@ -1,6 +1,7 @@
 //! The Virtual Motion Capture protocol: Unity's poses of a humanoid and of tracked devices, in OSC.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use dive_core::{DVec3, Pose, Quat, Value};
 use dive_recordings::Convention;
@@ -14,9 +15,6 @@ pub(crate) const PREFIX: &str = "/VMC/";
 const ROOT_POSE: &str = "/VMC/Ext/Root/Pos";
 const BONE_POSE: &str = "/VMC/Ext/Bone/Pos";
 const BLEND_VALUE: &str = "/VMC/Ext/Blend/Val";
-pub(crate) const BLEND_APPLY: &str = "/VMC/Ext/Blend/Apply";
-/// Says that a model is loaded, which some receivers wait for.
-pub(crate) const AVAILABLE: &str = "/VMC/Ext/OK";
 
 /// The entity of the model, and the start of the keys of its blend shapes.
 const ROOT: &str = "root";
@@ -119,6 +117,17 @@ pub(crate) fn blend_message(steps: &[&str], key: &str, value: &Value) -> Option<
     };
     let name = key.strip_prefix(BLEND).filter(|_| steps == [ROOT])?;
     Some(OscMessage { addr: BLEND_VALUE.into(), args: vec![name.into(), weight.into()] })
+}
+
+/// Applies the blend shapes, says that a model is loaded, and gives the time by which receivers
+/// tell that their sender is alive.
+pub(crate) fn end_of_frame(time: Duration) -> [OscMessage; 3] {
+    [
+        ("/VMC/Ext/Blend/Apply", vec![]),
+        ("/VMC/Ext/OK", vec![1.into()]),
+        ("/VMC/Ext/T", vec![time.as_secs_f32().into()]),
+    ]
+    .map(|(address, args)| OscMessage { addr: address.into(), args })
 }
 
 #[cfg(test)]
