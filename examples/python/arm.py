@@ -42,8 +42,8 @@ def main(world: str) -> None:
         joints = peer.batch(build(peer.ensure_path("/arm")))
         # The peer goes on serving the world while this thread waits for input.
         threading.Thread(target=peer.run).start()
-        for line in sys.stdin:
-            halves = np.array(line.split(), float).reshape(len(JOINTS), 1) / 2
+        for words in filter(None, map(str.split, sys.stdin)):
+            halves = np.array(words, float).reshape(len(JOINTS), 1) / 2
             joints.set_poses(offsets, np.hstack([axes * np.sin(halves), np.cos(halves)]))
 
 

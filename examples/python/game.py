@@ -21,7 +21,7 @@ MARKS = {"goal": (10, "gold"), "trap": (-5, "red")}
 def on_field(field: dive.Entity, latitude: float, longitude: float) -> tuple[float, float, float]:
     """X is east and Z is south, from wherever the first player started."""
     north, east = field.properties.setdefault("origin", [latitude, longitude])
-    x = math.radians(longitude - east) * math.cos(math.radians(north))
+    x = math.radians(math.remainder(longitude - east, 360)) * math.cos(math.radians(north))
     return x * EARTH_RADIUS, 0, math.radians(north - latitude) * EARTH_RADIUS
 
 
@@ -36,7 +36,7 @@ def main(world: str, name: str) -> None:
         ahead.position = 0, 0, 2
         threading.Thread(target=peer.run).start()
 
-        for words in map(str.split, sys.stdin):
+        for words in filter(None, map(str.split, sys.stdin)):
             if words[0] in MARKS:
                 points, colour = MARKS[words[0]]
                 x, _, z = ahead.locate(field).position

@@ -23,7 +23,7 @@ def finish(program):
 
 def test_the_arm_follows_its_joint_angles(start, keeper):
     arm = example(start, "arm.py")
-    tell(arm, "0 0 0 0 0 0 0")
+    tell(arm, "0 0 0 0 0 0 0\n")
     tell(arm, f"{math.pi / 2} 0 0 {math.pi / 2} 0 0 0")
     finish(arm)
     hand = next(entity for entity in keeper["/arm"].subtree() if entity.name == "hand")
@@ -35,7 +35,7 @@ def test_a_goal_scores_and_a_trap_costs(start, keeper):
     head = keeper.ensure_path("/heads/one")
     head.rotation = 0, math.sqrt(0.5), 0, math.sqrt(0.5)
     one = example(start, "game.py", "one")
-    for line in ["60 10", "goal", "60.0001 10", "trap"]:
+    for line in ["60 10", "", "goal", "60.0001 10", "trap"]:
         tell(one, line)
     finish(one)
     goal, trap = keeper["/field/goal"], keeper["/field/trap"]

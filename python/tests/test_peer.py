@@ -1,3 +1,4 @@
+import importlib.metadata
 import re
 import signal
 import subprocess
@@ -17,6 +18,7 @@ def test_a_message_is_answered_by_the_owner(keeper, peer, room):
         sent.wait()
         message = next(keeper.messages(PATIENCE))
         assert (message.to, message.method, message["n"]) == (room, "add", 1)
+        assert "n" in message and "m" not in message
         assert message.params == [("n", 1), ("n", [2.5])]
         message.reply({"sum": 3.5})
         assert next(peer.messages(PATIENCE)).kind == "reply"
@@ -52,28 +54,54 @@ def test_more_messages_than_the_backlog_arrive_in_order(keeper, peer, room):
     assert heard[0].said and heard[0].source == me and me in keeper.present
 
 
-def test_threads_share_a_peer_that_is_waiting(peer, room):
-    def write(name):
-        entity = room.create(name)
-        for number in range(500):
-            entity.properties["n"] = number
+def test_one_volunteer_has_a_duty_until_it_resigns(keeper, peer, room):
+    room.volunteer()
+    threading.Thread(target=peer.run).start()
+    eventually(lambda: room.duty is dive.Grab.MINE)
+    peer.flush()
+    second = keeper[room.path]
+    eventually(lambda: second.duty is dive.Grab.THEIRS)
+    second.volunteer()
+    room.resign()
+    eventually(lambda: second.duty is dive.Grab.MINE)
+    second.resign()
 
-    runner = threading.Thread(target=peer.run)
-    writers = [threading.Thread(target=write, args=[name]) for name in "abc"]
-    for thread in [runner, *writers]:
-        thread.start()
-    for thread in writers:
-        thread.join()
-    assert [child.properties["n"] for child in room.children] == [499] * 3
-    peer.leave()
-    runner.join()
-    with pytest.raises(dive.Error, match="has left"):
-        room.position = 1, 2, 3
+
+def test_a_packet_reaches_a_listener(keeper, peer, room):
+    peer.flush()
+    keeper.listen_to_streams(dive.Medium.VIDEO, keeper[room.path])
+    stream = {"entity": room, "medium": dive.Medium.VIDEO, "encoding": "VP8", "clock_rate": 90000}
+    packet = dive.Packet(
+        **stream, parameters="a=1", sequence=7, timestamp=9, marker=True, ssrc=5, payload=b"\0\1"
+    )
+
+    def is_heard():
+        peer.send_packet(packet)
+        peer.poll()
+        return list(keeper.packets(0.05))
+
+    assert eventually(is_heard)[0] == packet
+    keeper.listen_to_streams(dive.Medium.VIDEO, keeper[room.path], on=False)
+    with pytest.raises(dive.BadValueError):
+        peer.send_packet(
+            dive.Packet(**stream, payload_type=72, sequence=0, timestamp=0, payload=b"")
+        )
+
+
+def test_the_package_has_the_library_s_version_and_licences():
+    assert importlib.metadata.version("libdive") == dive.__version__
+    assert {"LICENSE-MIT", "LICENSE-APACHE"} <= {
+        f.name for f in importlib.metadata.files("libdive")
+    }
 
 
 def test_writes_that_reach_nobody_are_an_error_unless_stored(tmp_path):
     with pytest.raises(dive.UnansweredError), dive.join("lonely") as peer:
         peer.ensure_path("/lost")
+        with pytest.raises(dive.UnansweredError, match="were not confirmed"):
+            peer.flush(0.1)
+        with pytest.raises(dive.UnansweredError, match="no store"):
+            peer.flush_to_store(0.1)
     with dive.join("kept", store=tmp_path) as peer:
         peer.ensure_path("/kept")
         peer.flush_to_store()

@@ -52,6 +52,9 @@ def test_properties_and_types_are_containers(room):
     room.types.add("y")
     room.types.discard("y")
     assert room.types | {"z"} == {"x" * 255, "z"}
+    room.types = ["a", "b"]
+    room.types |= {"c"}
+    assert room.types == {"a", "b", "c"}
 
 
 def test_bad_input_is_refused_and_changes_nothing(room):
@@ -72,6 +75,8 @@ def test_bad_input_is_refused_and_changes_nothing(room):
     for position in [(1, 2), (1, 2, 3, 4), (math.inf, 0, 0)]:
         with pytest.raises(ValueError):
             room.position = position
+    with pytest.raises(TypeError, match="expected a str"):
+        room.create(7)
     with pytest.raises(dive.NotFoundError, match="nowhere"):
         room / "nowhere"
     assert (room.properties, room.children, room.position) == ({}, [], (0, 0, 0))
@@ -158,6 +163,20 @@ def test_poses_go_in_bulk(keeper, peer, room):
     with pytest.raises(ValueError, match=r"\(1000, 3\)"):
         batch.set_poses(positions.T, rotations)
     peer.batch([]).set_poses(*peer.batch([]).get_poses())
+
+
+def test_poses_go_in_from_any_array_of_the_right_shape(peer, room):
+    batch = peer.batch([room.create("a"), room.create("b")])
+    numbers = np.arange(24).reshape(4, 6)[::2, ::-2]
+    rotations = np.broadcast_to(np.array([0, 0, 0, 1], np.int8), (2, 4))
+    for step, kind in enumerate([np.float16, ">f8", np.int64, object]):
+        batch.set_poses(np.asfortranarray(numbers + step, kind), rotations)
+        assert (batch.get_poses()[0] == numbers + step).all()
+    batch.set_poses(numbers, rotations)
+    for wrong in [numbers[:, :1], numbers[:1], 5, numbers.ravel(), np.ma.masked_less(numbers, 99)]:
+        with pytest.raises(ValueError):
+            batch.set_poses(wrong, rotations)
+    assert batch.get_poses()[0].tolist() == numbers.tolist()
 
 
 def test_an_animation_moves_its_target_until_rewound(room):

@@ -13,6 +13,7 @@ from dive._library import ffi, lib
 from dive._messages import Delivery, Message, Params, Sent
 from dive._parts import Link, Links, Properties, Types
 from dive._peer import Peer, invite, join
+from dive._streams import Medium, Packet
 from dive._values import Value, ValueLike
 
 __version__: str = ffi.string(lib.dive_version()).decode()
@@ -28,9 +29,11 @@ __all__ = [
     "Link",
     "Links",
     "Location",
+    "Medium",
     "Message",
     "NotAllowedError",
     "NotFoundError",
+    "Packet",
     "Params",
     "Peer",
     "Properties",

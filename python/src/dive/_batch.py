@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 #: A `dive_pose`.
 _POSE = np.dtype([("position", np.float64, 3), ("rotation", np.float32, 4)])
-#: The same bytes. NumPy copies whole rows of these several times faster than their numbers.
-_ROWS = np.dtype([("position", "V24"), ("rotation", "V16")])
+_POSES = ffi.typeof("dive_pose[]")
+_get_poses, _set_poses, _from_buffer = lib.dive_get_poses, lib.dive_set_poses, ffi.from_buffer
 
 
 class Batch:
@@ -25,20 +25,23 @@ class Batch:
 
     def __init__(self, peer: Peer, entities: Iterable[Entity]) -> None:
         self.entities = tuple(entities)
-        self._peer = peer
+        # A batch of 100 takes C two microseconds, so all that can be is worked out here.
+        self._peer, self._handle, self._count = peer, peer._handle, len(self.entities)
         self._ids = ffi.new("dive_id[]", [entity._id for entity in self.entities])
-        rows = np.empty((len(self), 1), _ROWS)
-        self._positions, self._rotations = rows["position"], rows["rotation"]
-        self._poses = ffi.from_buffer("dive_pose[]", rows)
+        poses = np.empty(self._count, _POSE)
+        self._positions, self._rotations = poses["position"], poses["rotation"]
+        self._shapes = self._positions.shape, self._rotations.shape
+        self._poses = ffi.from_buffer(_POSES, poses)
 
     def __len__(self) -> int:
-        return len(self.entities)
+        return self._count
 
     def get_poses(self) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
         """New arrays of the positions, N by 3, and the rotations, N by 4, as last written."""
-        poses = np.empty(len(self), _POSE)
-        buffer = ffi.from_buffer("dive_pose[]", poses)
-        self._peer._handle.call(lib.dive_get_poses, self._ids, buffer, len(self))
+        poses = np.empty(self._count, _POSE)
+        handle, buffer = self._handle, _from_buffer(_POSES, poses)
+        with handle.turn():
+            handle.conclude(_get_poses(handle.pointer, self._ids, buffer, self._count))
         return poses["position"], poses["rotation"]
 
     def set_poses(self, positions: ArrayLike, rotations: ArrayLike) -> None:
@@ -46,13 +49,22 @@ class Batch:
 
         A pose that is refused does not hold back the others, and the first such is raised.
         """
-        with self._peer._handle:
-            self._positions[:] = self._rows(positions, np.float64, 3).view("V24")
-            self._rotations[:] = self._rows(rotations, np.float32, 4).view("V16")
-            self._peer._handle.call(lib.dive_set_poses, self._ids, self._poses, len(self))
+        if not (
+            type(positions) is type(rotations) is np.ndarray
+            and (positions.shape, rotations.shape) == self._shapes
+        ):
+            positions, rotations = map(_rows, (positions, rotations), self._shapes)
+        handle = self._handle
+        with handle.turn():
+            self._positions[...], self._rotations[...] = positions, rotations
+            handle.conclude(_set_poses(handle.pointer, self._ids, self._poses, self._count))
 
-    def _rows(self, numbers: ArrayLike, kind: type, width: int) -> NDArray[Any]:
-        rows: NDArray[Any] = np.asarray(numbers, kind)
-        if rows.shape not in {(len(self), width), (width,)}:
-            raise ValueError(f"expected the shape {len(self), width}, and not {rows.shape}")
-        return rows if rows.strides[-1] == rows.itemsize else np.ascontiguousarray(rows)
+
+def _rows(numbers: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.float64]:
+    if np.ma.isMaskedArray(numbers):
+        # What lies under a mask is no pose, and NaN is refused.
+        numbers = np.ma.filled(np.ma.asarray(numbers, np.float64), np.nan)
+    rows = np.asarray(numbers, np.float64)
+    if rows.shape not in {shape, shape[1:]}:
+        raise ValueError(f"expected the shape {shape}, and not {rows.shape}")
+    return rows

@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from dive._errors import NotFoundError
-from dive._handle import fill_text
+from dive._errors import NotFoundError, get_text
 from dive._library import C, c_string, ffi, lib, microseconds
 from dive._parts import Links, Properties, Types
 
@@ -30,7 +29,7 @@ _LOOPING = {
 
 
 class Grab(enum.Enum):
-    """Who holds an entity."""
+    """Who holds an entity, or has its duty."""
 
     FREE = lib.DIVE_GRAB_FREE
     ASKING = lib.DIVE_GRAB_ASKING
@@ -81,7 +80,7 @@ class Entity:
     @property
     def id(self) -> str:
         """Its id, which is the same at every peer."""
-        return fill_text(lib.dive_id_format, self._id)
+        return get_text(lib.dive_id_format, self._id)
 
     @property
     def exists(self) -> bool:
@@ -170,6 +169,15 @@ class Entity:
     @property
     def types(self) -> Types:
         return Types(self)
+
+    @types.setter
+    def types(self, names: Iterable[str]) -> None:
+        if isinstance(names, str):
+            raise TypeError(f"expected a set of types, such as {{{names!r}}}")
+        wanted, types = set(names), self.types
+        with self.peer.transaction():
+            types |= wanted - set(types)
+            types &= wanted
 
     @property
     def links(self) -> Links:
@@ -286,9 +294,24 @@ class Entity:
     @contextmanager
     def owned(self) -> Iterator[Entity]:
         """Holds it for the length of a `with` block."""
-        self.own()
         try:
+            self.own()
             yield self
         finally:
-            if self.exists:
+            if self.peer._handle.is_open and self.exists:
                 self.release()
+
+    def volunteer(self) -> None:
+        """Offers to act for it. One volunteer has the duty, and another takes over if that goes."""
+        self._call(lib.dive_volunteer)
+
+    def resign(self) -> None:
+        """Withdraws that offer, if there is one."""
+        self._call(lib.dive_resign, ffi.NULL)
+
+    @property
+    def duty(self) -> Grab:
+        """Act for it only while this is `Grab.MINE`. No event tells of a change."""
+        duty = ffi.new("uint32_t *")
+        self._call(lib.dive_get_duty, duty, ffi.NULL)
+        return Grab(duty[0])

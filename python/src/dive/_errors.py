@@ -1,6 +1,6 @@
 """The library's results, as exceptions."""
 
-from dive._library import lib, py_string
+from dive._library import C, ffi, lib, py_string
 
 
 class Error(Exception):
@@ -32,7 +32,7 @@ _KINDS = {
     for kind, names in [
         (NotFoundError, "NO_SUCH_ENTITY NO_SUCH_PROPERTY NO_SUCH_LINK"),
         (BadValueError, "RANGE NAME CYCLE NOT_FINITE ZERO_QUATERNION VALUE_TOO_LARGE TOO_DEEP"),
-        (BadValueError, "MALFORMED_VALUE MESSAGE_TOO_LARGE URL TICKET CONFIG"),
+        (BadValueError, "MALFORMED_VALUE MESSAGE_TOO_LARGE URL TICKET CONFIG STREAM_FORMAT"),
         (NotAllowedError, "BUILT_IN NOT_OWNER HELD GUARDED"),
         (UnansweredError, "NOBODY_ANSWERED INCOMPLETE UNCONFIRMED NOT_STORED"),
     ]
@@ -43,3 +43,12 @@ _KINDS = {
 def check(result: int) -> None:
     if result:
         raise _KINDS.get(result, Error)(py_string(lib.dive_last_error()), result)
+
+
+def get_text(function: C, *arguments: object) -> str:
+    """The text that a function writes, if it takes no peer."""
+    length = ffi.new("size_t *")
+    check(function(*arguments, ffi.NULL, 0, length))
+    text = ffi.new("char[]", length[0] + 1)
+    check(function(*arguments, text, len(text), length))
+    return py_string(text)

@@ -42,7 +42,7 @@ def take_events(peer: Peer) -> list[Event]:
     """All that are waiting. Those that the reader's own writes then make wait for the next call."""
     raw, taken = ffi.new("dive_event[]", _AT_ONCE), list[Event]()
     size, count = ffi.sizeof("dive_event"), _AT_ONCE
-    with peer._handle:
+    with peer._handle.turn():
         while count == _AT_ONCE:
             count = peer._handle.get("size_t *", lib.dive_next_events, raw, size, _AT_ONCE)
             for event in raw[0:count]:

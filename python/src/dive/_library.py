@@ -15,6 +15,8 @@ lib: C = ffi.dlopen(str(Path(__file__).with_name("libdive.bin")))
 
 
 def c_string(text: str) -> bytes:
+    if not isinstance(text, str):
+        raise TypeError(f"expected a str, and not {text!r}")
     # C would take what comes before it for the whole.
     if "\0" in text:
         raise ValueError(f"a name cannot hold a NUL: {text!r}")

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
 from dive._entity import Entity
-from dive._errors import UnansweredError, check
-from dive._handle import SLICE, fill_text
+from dive._errors import UnansweredError, check, get_text
 from dive._library import C, c_string, ffi, lib, microseconds, py_string
 from dive._values import Value, ValueLike, pack, unpack
 
@@ -54,6 +53,9 @@ class Message:
     def __getitem__(self, key: str) -> Value:
         return dict(reversed(self.params))[key]
 
+    def __contains__(self, key: object) -> bool:
+        return any(key == other for other, _ in self.params)
+
     def reply(self, params: Params = ()) -> Sent:
         """Answers the peer that sent it."""
         draft = Draft(self.to, self.method, params)
@@ -87,7 +89,6 @@ class Sent:
     def reply(self, timeout: float | None = 10) -> Message:
         """Waits for the next reply to it. Raises `UnansweredError` if none comes."""
         hopeful = Delivery.PENDING, Delivery.DELIVERED, Delivery.UNKNOWN
-        self.peer._handle.hurry()
         for _ in self.peer._handle.polls(timeout):
             if self._replies or take_message(self.peer, lib.dive_take_reply, self.nonce):
                 return self._replies.popleft()
@@ -121,28 +122,27 @@ class Draft:
 
     def post(self, peer: Peer, function: C) -> Sent:
         """Waits while too many are under way, which ends when they arrive or time out."""
-        nonce = ffi.new("uint64_t *")
+        handle, nonce = peer._handle, ffi.new("uint64_t *")
+        polls = handle.polls(None)
         while True:
-            with peer._handle as pointer:
-                result = function(pointer, self.raw, _SIZE, nonce)
-                if result != lib.DIVE_ERROR_BACKLOG:
-                    check(result)
+            with handle.turn():
+                if handle.call(function, self.raw, _SIZE, nonce, unless=lib.DIVE_ERROR_BACKLOG):
                     return Sent(peer, nonce[0])
-            peer._handle.poll(SLICE)
+            next(polls)
 
 
 def identity_text(identity: C) -> str | None:
     is_somebody = any(identity.bytes)
-    return fill_text(lib.dive_identity_format, ffi.addressof(identity)) if is_somebody else None
+    return get_text(lib.dive_identity_format, ffi.addressof(identity)) if is_somebody else None
 
 
 def take_message(peer: Peer, function: C, *arguments: object) -> Message | None:
     raw = ffi.new("dive_message *")
-    with peer._handle as pointer:
-        result = function(pointer, *arguments, raw, _SIZE)
-        if result == lib.DIVE_ERROR_NO_MESSAGE:
+    with peer._handle.turn():
+        if not peer._handle.call(
+            function, *arguments, raw, _SIZE, unless=lib.DIVE_ERROR_NO_MESSAGE
+        ):
             return None
-        check(result)
         params = (raw.params[at] for at in range(raw.param_count))
         message = Message(
             to=Entity(peer, raw.to),

@@ -94,7 +94,7 @@ class Links(_Part):
     """The links of an entity, in order. Names may repeat."""
 
     def __iter__(self) -> Iterator[Link]:
-        with self._handle:
+        with self._handle.turn():
             ids, count = self._ids()
             return iter([self._read(link) for link in ids[0:count]])
 
@@ -117,7 +117,7 @@ class Links(_Part):
             aim = self._entity._id, c_string(target)
         else:
             aim = target._id, ffi.NULL
-        with self._handle:
+        with self._handle.turn():
             return self._read(self._entity._get("uint64_t *", function, *arguments, *aim))
 
     def add(self, name: str, target: Entity | str, index: int = 2**32 - 1) -> Link:

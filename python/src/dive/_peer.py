@@ -6,16 +6,20 @@ import os
 import warnings
 import weakref
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TypeVar
 
 from dive._batch import Batch
 from dive._entity import Entity
-from dive._errors import Error, check
+from dive._errors import Error, check, get_text
 from dive._events import Event, take_events
-from dive._handle import FLUSH_TIMEOUT, Handle, fill_text
-from dive._library import C, c_string, ffi, lib, microseconds, py_string
+from dive._handle import FLUSH_TIMEOUT, Handle
+from dive._library import C, c_string, ffi, lib, py_string
 from dive._messages import Draft, Message, Params, Sent, identity_text, take_message
+from dive._streams import Medium, Packet, send_packet, take_packet
+
+_T = TypeVar("_T")
 
 #: Looking for others ends by itself much sooner, unless nothing can be sent.
 _JOIN_TIMEOUT = 10.0
@@ -23,7 +27,7 @@ _JOIN_TIMEOUT = 10.0
 
 def invite(world: str) -> str:
     """The ticket that lets another machine into a world. It holds the world's key."""
-    return fill_text(lib.dive_invite, c_string(world))
+    return get_text(lib.dive_invite, c_string(world))
 
 
 def join(
@@ -76,7 +80,6 @@ class Peer:
         self._handle = handle
         self._events = deque[Event]()
         self._sent = weakref.WeakValueDictionary[int, Sent]()
-        self.root = Entity(self, lib.dive_root())
         weakref.finalize(self, handle.leave_at_last)
 
     def __enter__(self) -> Peer:
@@ -87,6 +90,12 @@ class Peer:
             self.leave()
         else:
             self._handle.leave_at_last()
+
+    @property
+    def root(self) -> Entity:
+        """The entity at `/`."""
+        # Keeping it would make a cycle, and a peer that is dropped would not leave.
+        return Entity(self, lib.dive_root())
 
     def _entities(self, function: C, *arguments: object) -> list[Entity]:
         ids, count = self._handle.array("dive_id[]", function, *arguments)
@@ -126,9 +135,7 @@ class Peer:
 
     def _identity(self, function: C, *arguments: object) -> str | None:
         identity = ffi.new("dive_identity *")
-        with self._handle as pointer:
-            if (result := function(pointer, *arguments, identity)) != lib.DIVE_ERROR_NO_IDENTITY:
-                check(result)
+        self._handle.call(function, *arguments, identity, unless=lib.DIVE_ERROR_NO_IDENTITY)
         return identity_text(identity[0])
 
     @property
@@ -147,8 +154,8 @@ class Peer:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """The writes in a `with` block arrive together. Those before an exception stand."""
-        with self._handle as pointer:
-            check(lib.dive_begin(pointer))
+        with self._handle.turn():
+            self._handle.call(lib.dive_begin)
             self._handle.transactions += 1
             try:
                 yield
@@ -193,17 +200,16 @@ class Peer:
 
     def run(self, seconds: float | None = None) -> None:
         """Sends and receives for so long, or until the peer leaves. Use it in place of sleeping."""
-        for _ in self._running(seconds):
-            pass
+        any(self._running(seconds, tuple))
 
-    def _running(self, seconds: float | None) -> Iterator[bool]:
-        """Like `Handle.polls`, and leaving meanwhile is an end and not an error."""
-        with self._handle:
-            pass
+    def _running(self, seconds: float | None, take: Callable[[], Iterable[_T]]) -> Iterator[_T]:
+        """Gives what `take` does after each poll. Leaving meanwhile is an end and not an error."""
+        was_open = self._handle.is_open
         try:
-            yield from self._handle.polls(seconds)
+            for _ in self._handle.polls(seconds):
+                yield from take()
         except Error:
-            if self._handle.is_open:
+            if self._handle.is_open or not was_open:
                 raise
 
     def events(self, seconds: float | None = None) -> Iterator[Event]:
@@ -211,20 +217,20 @@ class Peer:
 
         Changes that are not read coalesce, and none is lost by leaving the loop.
         """
-        self._handle.hurry()
-        for _ in self._running(seconds):
-            self._events += take_events(self)
-            while self._events:
-                yield self._events.popleft()
-            if self._handle.is_open and self._handle.get("dive_bool *", lib.dive_has_events):
-                self._handle.hurry()
+        return self._running(seconds, self._take_events)
+
+    def _take_events(self) -> Iterator[Event]:
+        self._events += take_events(self)
+        while self._events and self._handle.is_open:
+            yield self._events.popleft()
+        if self._handle.get("dive_bool *", lib.dive_has_events):
+            self._handle.hurry()
 
     def messages(self, seconds: float | None = None) -> Iterator[Message]:
         """Runs the peer as `run` does, and gives each message that comes, replies included."""
-        self._handle.hurry()
-        for _ in self._running(seconds):
-            while self._handle.is_open and (message := take_message(self, lib.dive_next_message)):
-                yield message
+        return self._running(
+            seconds, lambda: iter(lambda: take_message(self, lib.dive_next_message), None)
+        )
 
     def set_listening(self, listening: bool) -> None:
         """Says whether this peer takes what others `say`. At first it does not."""
@@ -254,6 +260,23 @@ class Peer:
         """Like `send`, but to every other peer that listens in the entity's group."""
         return Draft(to, method, params).sent_by(source, time).post(self, lib.dive_say)
 
+    def listen_to_streams(
+        self, medium: Medium, entity: Entity | None = None, *, on: bool = True
+    ) -> None:
+        """Starts or stops taking a medium from one entity, or from every entity in view."""
+        if entity is None:
+            self._handle.call(lib.dive_listen_to_streams, medium.value, on)
+        else:
+            self._handle.call(lib.dive_listen_to_stream, entity._id, medium.value, on)
+
+    def send_packet(self, packet: Packet) -> None:
+        """Sends it to the other peers that listen in its entity's group. No loss is repaired."""
+        send_packet(self, packet)
+
+    def packets(self, seconds: float | None = None) -> Iterator[Packet]:
+        """Runs the peer as `run` does, and gives each packet of the streams that it listens to."""
+        return self._running(seconds, lambda: iter(lambda: take_packet(self), None))
+
     def catch_up(self) -> None:
         """Waits until the peer holds every group in view, or knows that it is the first."""
 
@@ -269,11 +292,11 @@ class Peer:
 
     def flush(self, timeout: float = FLUSH_TIMEOUT) -> None:
         """Waits until a peer that is staying holds every write. Raises `UnansweredError`."""
-        self._handle.drive(lib.dive_flush, microseconds(timeout))
+        self._handle.flush(lib.dive_begin_flush, lib.dive_flush, timeout)
 
     def flush_to_store(self, timeout: float = 10) -> None:
         """Waits until a store has every write on disk. Raises `UnansweredError`."""
-        self._handle.drive(lib.dive_flush_to_store, microseconds(timeout))
+        self._handle.flush(lib.dive_begin_flush_to_store, lib.dive_flush_to_store, timeout)
 
     def leave(self, timeout: float = FLUSH_TIMEOUT) -> None:
         """Flushes and leaves. Raises `UnansweredError` if the last writes reached nobody."""

@@ -24,7 +24,7 @@ def measure(peer: dive.Peer, size: int, rounds: int) -> list[tuple[str, list[flo
     rotations /= np.linalg.norm(rotations, axis=1, keepdims=True)
     batch.set_poses(positions, rotations)
     # What a C program has: its structs, filled in already.
-    pointer, ids, poses = peer._handle._pointer, batch._ids, batch._poses
+    pointer, ids, poses = peer._handle.pointer, batch._ids, batch._poses
     room = ffi.new("dive_pose[]", size)
 
     def time_of(job: Callable[[], object]) -> float:
