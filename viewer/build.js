@@ -4,7 +4,7 @@
 
 import { execFileSync, execSync } from "node:child_process";
 import console from "node:console";
-import { cpSync, existsSync, mkdirSync, rmSync, statSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import process from "node:process";
@@ -66,6 +66,9 @@ async function buildPage(module) {
     format: "esm",
     target: "es2022",
   });
+  // It comes last, since `dive view` takes a folder that has it for a whole build.
+  const [, version] = /^version = "(.+)"/m.exec(readFileSync(join(root, "Cargo.toml"), "utf8"));
+  writeFileSync(join(dist, "version"), `${version}\n`);
 }
 
 /** The same folder as the `dirs` crate's `data_dir`. */

@@ -35,7 +35,7 @@ impl View {
         announce(&viewer, json)?;
         let mut trouble = None;
         while session.poll(CHECK_EVERY)? {
-            let now = match viewer.attend(&mut session.host) {
+            let now = match viewer.attend_while(&mut session.host, || !signals::should_stop()) {
                 Err(error @ Error::KeyChanged) => return Err(error.into()),
                 // An interface that has gone may return, so this is said once and tried again.
                 outcome => outcome.err().map(|error| error.to_string()),

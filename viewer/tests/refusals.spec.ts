@@ -47,6 +47,23 @@ test("a page says that there is no room, and enters once there is", async ({ lab
   await expect(page.getByRole("status")).toHaveText("Live");
 });
 
+test("a page says that dive view has stopped, or that it no longer answers", async ({ lab }) => {
+  for (const [signal, text] of [
+    ["SIGINT", "dive view has stopped"],
+    ["SIGKILL", "dive view does not answer"],
+  ] as const) {
+    const view = lab.dive("view", "lobby", ...(await lab.via()));
+    const page = await lab.open(await view.line());
+    await view.stop(signal);
+    await page.evaluate(() => {
+      const now = performance.now.bind(performance);
+      performance.now = () => now() + 20_000;
+    });
+    await expect(page.getByRole("status")).toContainText(text);
+    await page.close();
+  }
+});
+
 test("a page that cannot read its ticket says so", async ({ lab }) => {
   const page = await lab.page();
   await page.routeWebSocket(/worlds/, (socket) => socket.send("a ticket of another version"));

@@ -157,7 +157,7 @@ impl Stage {
             }
             self.show(&status)?;
             if let Some(viewer) = &mut self.viewer {
-                viewer.attend(&mut self.actors[0].host)?;
+                viewer.attend_while(&mut self.actors[0].host, || !signals::should_stop())?;
             }
             self.run_until(start + FRAME * (frame + 1))?;
         }

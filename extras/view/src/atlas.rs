@@ -133,7 +133,7 @@ impl Atlas {
                 while !stop.is_asked() && !keeper.berth().is_closed() {
                     // Any trouble may pass. Meanwhile the page shows that it hears nobody.
                     if host.poll(Duration::from_secs(1)).is_err()
-                        | keeper.attend(&mut host).is_err()
+                        | keeper.attend(&mut host, || !stop.is_asked()).is_err()
                     {
                         thread::sleep(RETRY);
                     }

@@ -82,7 +82,11 @@ impl Keeper {
         self.berth.clone()
     }
 
-    pub(crate) fn attend(&mut self, host: &mut Host) -> Result<(), Error> {
+    pub(crate) fn attend(
+        &mut self,
+        host: &mut Host,
+        mut goes_on: impl FnMut() -> bool,
+    ) -> Result<(), Error> {
         if host.peer().ticket().key() != self.berth.ticket.key() {
             self.berth.is_closed.store(true, Ordering::Release);
             self.island = None;
@@ -91,7 +95,7 @@ impl Keeper {
         }
         if let Ok((gateway, following, reply)) = self.errands.try_recv() {
             let began = Instant::now();
-            let goes_on = || began.elapsed() < CROSSING_TIME;
+            let goes_on = || began.elapsed() < CROSSING_TIME && goes_on();
             let _ = reply.send(host.follow_while(&gateway, &following, goes_on));
         }
         self.follow_proxy(host)

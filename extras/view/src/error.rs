@@ -3,16 +3,22 @@
 use std::io;
 use std::path::PathBuf;
 
+use crate::files::{VERSION, how_to_install};
+
 /// Why the viewer cannot be served, or a page cannot go through a gateway. The text is complete.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message documents its fields")]
 pub enum Error {
     #[error(
-        "the viewer is not installed in {0:?}; run `node viewer/build.js install` in libdive's \
-         source, or name the folder of a build in DIVE_VIEWER"
+        "the viewer is not installed in {0:?}; {how}", how = how_to_install()
     )]
     NotInstalled(PathBuf),
+    #[error(
+        "the viewer in {folder:?} is of version {version:?}, and not {VERSION:?}; {}",
+        how_to_install()
+    )]
+    OtherVersion { folder: PathBuf, version: String },
     #[error("cannot read the viewer's file {path:?}: {cause}")]
     File { path: PathBuf, cause: io::Error },
     #[error("cannot listen at {address:?}: {cause}")]

@@ -1,11 +1,13 @@
 //! The viewer's files. They are read once, so no request ever names a path on disk.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use crate::Error;
 
+pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 const INDEX: &str = "index.html";
 const MEDIA_TYPES: [(&str, &str); 5] = [
     ("html", "text/html; charset=utf-8"),
@@ -27,12 +29,18 @@ impl Files {
         Self::read(&named.or_else(usual).ok_or_else(|| Error::NotInstalled("~".into()))?)
     }
 
-    /// The build in a folder.
+    /// The build in a folder, which must be of this crate's version.
     pub fn read(folder: &Path) -> Result<Self, Error> {
-        if !folder.join(INDEX).is_file() {
-            return Err(Error::NotInstalled(folder.into()));
-        }
         let failed = |path: &Path, cause| Error::File { path: path.into(), cause };
+        let path = folder.join("version");
+        let version = fs::read_to_string(&path).map_err(|cause| match cause.kind() {
+            ErrorKind::NotFound => Error::NotInstalled(folder.into()),
+            _ => failed(&path, cause),
+        })?;
+        if version.trim() != VERSION {
+            let version = version.trim().into();
+            return Err(Error::OtherVersion { folder: folder.into(), version });
+        }
         let mut files = BTreeMap::new();
         for entry in fs::read_dir(folder).map_err(|cause| failed(folder, cause))? {
             let entry = entry.map_err(|cause| failed(folder, cause))?;
@@ -51,4 +59,18 @@ impl Files {
         let (media_type, bytes) = self.0.get(if name.is_empty() { INDEX } else { name })?;
         Some((media_type, bytes))
     }
+}
+
+/// Cargo keeps the source that it installed from. A package has none of the viewer's.
+pub(crate) fn how_to_install() -> String {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2);
+    let script = source.map(|source| source.join("viewer").join("build.js"));
+    let (place, script) = match script.filter(|script| script.is_file()) {
+        Some(script) => (String::new(), format!("{script:?}")),
+        None => (format!(" in a checkout of libdive {VERSION}"), "viewer/build.js".into()),
+    };
+    format!(
+        "run `rustup target add wasm32-unknown-unknown && node {script} install`{place}, with \
+         Node 20.19 or later, or name the folder of a build in DIVE_VIEWER"
+    )
 }

@@ -69,7 +69,16 @@ impl Viewer {
     ///
     /// Once the host has a new key, this cuts off that world's pages and gives [`Error::KeyChanged`].
     pub fn attend(&mut self, host: &mut Host) -> Result<(), Error> {
-        self.keeper.as_mut().map_or(Ok(()), |keeper| keeper.attend(host))
+        self.attend_while(host, || true)
+    }
+
+    /// Like [`attend`](Self::attend), but gives up a gateway as soon as `goes_on` says no.
+    pub fn attend_while(
+        &mut self,
+        host: &mut Host,
+        goes_on: impl FnMut() -> bool,
+    ) -> Result<(), Error> {
+        self.keeper.as_mut().map_or(Ok(()), |keeper| keeper.attend(host, goes_on))
     }
 
     /// The page's address. Whoever has it and can reach the server gets the world's key.

@@ -10,7 +10,7 @@ use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mio::net::TcpListener;
 use mio::{Events, Interest, Poll, Token, Waker};
@@ -19,7 +19,7 @@ use crate::atlas::Atlas;
 use crate::berth::RETRY;
 use crate::guard::Guard;
 use crate::http::{Refusal, Request, respond};
-use crate::tunnel::Tunnel;
+use crate::tunnel::{GOODBYE, Tunnel};
 use crate::worker::{Stop, Worker};
 use crate::{Error, Files, random};
 
@@ -46,6 +46,13 @@ struct Seats(Arc<()>, usize);
 impl Seats {
     fn take(&self) -> Option<Arc<()>> {
         Some(self.0.clone()).filter(|seat| Arc::strong_count(seat) <= self.1 + 1)
+    }
+
+    fn wait_until_empty(&self, patience: Duration) {
+        let began = Instant::now();
+        while Arc::strong_count(&self.0) > 1 && began.elapsed() < patience {
+            thread::sleep(Duration::from_millis(10));
+        }
     }
 }
 
@@ -74,6 +81,7 @@ impl Server {
             move || drop(waker.wake()),
             move |stop| {
                 served.accept(&listener, poll, &stop);
+                served.pages.wait_until_empty(GOODBYE);
                 served.atlas.close();
             },
         )?;

@@ -12,7 +12,8 @@ use dive_core::wire::{Frame, unbundle};
 use mio::net::{TcpStream, UdpSocket};
 use mio::{Events, Interest, Poll, Token};
 use tungstenite::handshake::derive_accept_key;
-use tungstenite::protocol::{Role, WebSocketConfig};
+use tungstenite::protocol::frame::coding::CloseCode;
+use tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
 use tungstenite::{Error, Message, WebSocket};
 
 use crate::berth::Berth;
@@ -23,6 +24,8 @@ use crate::worker::Stop;
 const HEARTBEAT: Duration = Duration::from_millis(100);
 /// A page's peer calls its proxy five times a second.
 const SILENCE: Duration = Duration::from_secs(30);
+/// How long the server, as it stops, waits for its pages to hear that.
+pub(crate) const GOODBYE: Duration = Duration::from_secs(1);
 const MAX_MESSAGE: usize = 128 << 10;
 /// What a slow page has waiting. More is lost, and repaired like any other loss.
 const MAX_BACKLOG: usize = 1 << 20;
@@ -75,6 +78,20 @@ impl<'a> Tunnel<'a> {
             match self.poll.poll(&mut events, Some(if has_more { Duration::ZERO } else { wait })) {
                 Err(error) if error.kind() != ErrorKind::Interrupted => return Err(error.into()),
                 _ => {}
+            }
+        }
+        if stop.is_asked() { self.say_goodbye() } else { Ok(()) }
+    }
+
+    /// Waits for the page's answer: closing a socket that has bytes unread would reset it.
+    fn say_goodbye(mut self) -> Result<(), Error> {
+        let (mut events, began) = (Events::with_capacity(4), Instant::now());
+        let frame = CloseFrame { code: CloseCode::Away, reason: "stopped".into() };
+        self.page.close(Some(frame)).or_else(ignore_congestion)?;
+        while let Some(left) = GOODBYE.checked_sub(began.elapsed()) {
+            if let Err(error) = self.page.read() {
+                ignore_congestion(error)?;
+                self.poll.poll(&mut events, Some(left))?;
             }
         }
         Ok(())

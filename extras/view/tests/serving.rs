@@ -1,6 +1,6 @@
 //! The server on 127.0.0.1, with a native peer in a page's place and a relay in multicast's.
 
-use std::io::{Read, Write};
+use std::io::{self, Write};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
@@ -28,6 +28,7 @@ impl Lab {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("index.html"), "the page").unwrap();
+        fs::write(folder.path().join("version"), env!("CARGO_PKG_VERSION")).unwrap();
         fs::write(folder.path().join("notes.txt"), "private").unwrap();
         let mut viewer =
             Viewer::listen("127.0.0.1:0", Files::read(folder.path()).unwrap()).unwrap();
@@ -44,15 +45,18 @@ impl Lab {
         stream
     }
 
-    /// The whole response to a request, in which `@` stands for the page's path.
-    fn ask(&self, line: &str, rest: &str) -> String {
+    /// Sends a request, in which `@` stands for the page's path.
+    fn request(&self, line: &str, rest: &str) -> TcpStream {
         let (url, host) = (self.viewer.url(), self.viewer.local_address());
         let line = line.replace('@', url.strip_prefix(&format!("http://{host}")).unwrap());
-        let (mut stream, mut response) = (self.connect(), String::new());
+        let mut stream = self.connect();
         let request = format!("{line} HTTP/1.1\r\nHost: {host}\r\nOrigin: http://{host}\r\n{rest}");
         stream.write_all(request.as_bytes()).unwrap();
-        stream.read_to_string(&mut response).unwrap();
-        response
+        stream
+    }
+
+    fn ask(&self, line: &str, rest: &str) -> String {
+        io::read_to_string(self.request(line, rest)).unwrap()
     }
 
     fn socket(&self) -> Option<WebSocket<TcpStream>> {
@@ -135,8 +139,35 @@ fn pages_and_their_messages_are_limited() {
 }
 
 #[test]
-fn a_missing_viewer_names_the_command_that_installs_it() {
-    let error = Files::read(tempfile::tempdir().unwrap().path()).err().unwrap();
-    assert!(matches!(error, Error::NotInstalled(_)));
-    assert!(error.to_string().contains("`node viewer/build.js install`"));
+fn a_viewer_that_is_missing_or_of_another_version_names_the_command_that_installs_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let missing = Files::read(folder.path()).err().unwrap();
+    fs::write(folder.path().join("version"), "0.0.9\n").unwrap();
+    let old = Files::read(folder.path()).err().unwrap();
+    assert!(matches!(missing, Error::NotInstalled(_)) && old.to_string().contains("\"0.0.9\""));
+    for text in [missing.to_string(), old.to_string()] {
+        assert!(text.contains("&& node ") && text.contains("build.js"), "{text}");
+    }
+}
+
+#[test]
+fn a_crossing_is_given_up_when_asked() {
+    let mut lab = Lab::new();
+    let body =
+        r#"{"world": "attic", "via": [], "open": true, "allowOpen": true, "allowEmpty": true}"#;
+    let rest = format!("Content-Length: {}\r\n\r\n{body}", body.len());
+    let stream = lab.request("POST @worlds/0", &rest);
+    let (began, mut was_asked) = (Instant::now(), false);
+    while !was_asked {
+        assert!(began.elapsed() < PATIENCE);
+        lab.host.poll(Duration::from_millis(10)).unwrap();
+        let goes_on = || {
+            was_asked = true;
+            false
+        };
+        lab.viewer.attend_while(&mut lab.host, goes_on).unwrap();
+    }
+    let response = io::read_to_string(stream).unwrap();
+    assert!(response.contains(r#"{"error":"#), "{response}");
+    lab.host.abandon();
 }

@@ -8,6 +8,10 @@ const LONGEST_RETRY = 3000;
 const MAX_BACKLOG = 1 << 20;
 /** The statuses that come with a sentence: the world has been left, has a new key, or is full. */
 const REFUSALS = [404, 410, 503];
+/** The code with which `dive view` closes the line as it stops. */
+const GOING_AWAY = 1001;
+/** After so long with no answer, the user is told what may be wrong. */
+const DOUBT = 20_000;
 
 export interface Listener {
   ticket(text: string): void;
@@ -16,12 +20,14 @@ export interface Listener {
 
 export class Line {
   state: "connecting" | "open" | "lost" = "connecting";
-  /** Why a server that answers will not open the line, for the user to read. */
+  /** Why the line will not open, for the user to read. */
   refusal: string | undefined;
   private socket: WebSocket | undefined;
   private retry = FIRST_RETRY;
   private timer = 0;
   private silentChecks = 0;
+  private heard = performance.now();
+  private hasStopped = false;
 
   constructor(
     private readonly url: URL,
@@ -47,10 +53,15 @@ export class Line {
   private connect(): void {
     this.socket = new WebSocket(this.url.href.replace(/^http/, "ws"));
     this.socket.binaryType = "arraybuffer";
-    this.socket.onclose = () => this.lose();
+    this.socket.onclose = ({ code }) => {
+      this.hasStopped ||= code === GOING_AWAY;
+      this.lose();
+    };
     this.socket.onmessage = ({ data }: MessageEvent<string | ArrayBuffer>) => {
       this.state = "open";
       this.refusal = undefined;
+      this.heard = performance.now();
+      this.hasStopped = false;
       this.retry = FIRST_RETRY;
       this.silentChecks = 0;
       if (typeof data === "string") this.listener.ticket(data);
@@ -81,7 +92,12 @@ export class Line {
       if (response.status === 403) return "dive view has restarted: open the address that it printed";
       return REFUSALS.includes(response.status) ? response.text() : undefined;
     };
-    const refusal = await ask().catch(() => undefined);
+    const refusal = await ask().catch(() => this.explainSilence());
     if (this.state !== "open") this.refusal = refusal;
+  }
+
+  private explainSilence(): string | undefined {
+    if (this.hasStopped) return "dive view has stopped: start it again, and open the address that it prints";
+    if (performance.now() - this.heard > DOUBT) return "dive view does not answer: is it still running?";
   }
 }
