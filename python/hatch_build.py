@@ -1,4 +1,7 @@
-"""Puts libdive in the wheel, with declarations that are made from its header."""
+"""Puts libdive in the wheel, with declarations that are made from its header.
+
+An sdist gets the library's source.
+"""
 
 import json
 import os
@@ -12,7 +15,18 @@ from typing import Any
 from cffi import FFI
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-CHECKOUT = Path(__file__).parent.parent
+#: Where an sdist has the Cargo workspace.
+PACKED = "workspace"
+HERE = Path(__file__).parent
+CHECKOUT = HERE / PACKED if (HERE / PACKED).is_dir() else HERE.parent
+
+
+def workspace_files() -> dict[str, str]:
+    """Cargo holds to its lock file only if every member is there."""
+    wanted = [".", *(f":!{name}" for name in ["bench", "docs", "examples", "fuzz", "python"])]
+    names = subprocess.check_output(["git", "ls-files", "-z", *wanted], cwd=CHECKOUT, text=True)
+    files = [name for name in names.split("\0") if not (CHECKOUT / name).is_symlink()]
+    return {str(CHECKOUT / name): f"{PACKED}/{name}" for name in files if name}
 
 
 def build_library() -> Path:
@@ -40,6 +54,9 @@ def declarations() -> str:
 class Hook(BuildHookInterface):  # type: ignore[type-arg]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self.scratch = tempfile.TemporaryDirectory()
+        if self.target_name == "sdist":
+            build_data["force_include"] = workspace_files()
+            return
         module = Path(self.scratch.name, "_declarations.py")
         ffi = FFI()
         ffi.cdef(declarations())

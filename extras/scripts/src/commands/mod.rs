@@ -169,7 +169,7 @@ fn truth(value: bool) -> Word {
 mod tests {
     #[test]
     fn the_manual_has_every_command() {
-        let manual = include_str!("../../../../docs/scripts.md");
+        let manual = include_str!("../../manual.md");
         for command in super::COMMANDS {
             assert!(manual.contains(&format!("`{}`", command.usage)), "{}", command.usage);
         }
