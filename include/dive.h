@@ -519,13 +519,10 @@ dive_result dive_begin_flush(dive_peer *peer, uint64_t timeout);
 /* How the latest flush stands: a `DIVE_FLUSH_` constant. */
 dive_result dive_get_flush_status(const dive_peer *peer, uint32_t *status);
 
-/* What the clock that the world's peers share read when this peer last looked at its own. It
- * counts from the world's start. `DIVE_ERROR_JOINING` until the peer has met others or is first. */
-dive_result dive_get_world_time(const dive_peer *peer, uint64_t *time);
-
-/* Like `dive_get_world_time`, but for this moment: a host reads its clock, and a sans-IO peer goes
- * by the latest `now` that any function was given. */
-dive_result dive_read_world_clock(dive_peer *peer, uint64_t *time);
+/* What the clock that the world's peers share reads now. It counts from the world's start. A host
+ * looks at its own clock, and a sans-IO peer goes by the latest `now` that any function was given.
+ * `DIVE_ERROR_JOINING` until the peer has met others or is first. */
+dive_result dive_get_world_time(dive_peer *peer, uint64_t *time);
 
 /* The rate that congestion control lets the peer send at present, in bytes a second. */
 dive_result dive_get_rate(const dive_peer *peer, uint64_t *rate);
@@ -625,7 +622,7 @@ dive_result dive_leave(dive_peer *peer, uint64_t timeout);
 
 /* Like `dive_leave`, and frees the peer too. On success `status`, which may be NULL, gets
  * `DIVE_FLUSH_CONFIRMED` or `DIVE_FLUSH_STRANDED`. */
-dive_result dive_hand_over(dive_peer *peer, uint64_t timeout, uint32_t *status);
+dive_result dive_leave_with_status(dive_peer *peer, uint64_t timeout, uint32_t *status);
 
 /* Makes a waker for the peer. It may outlive the peer, and is freed with `dive_waker_free`. */
 dive_result dive_waker_new(const dive_peer *peer, dive_waker **waker);
@@ -802,6 +799,8 @@ typedef struct {
   uint32_t reason;
   /* False for a warning: the world can be used all the same. */
   dive_bool is_fault;
+  /* Zero. */
+  uint32_t reserved;
 } dive_finding;
 
 /* Examines the way that `dive_start` would take to `world`, which takes three seconds and writes
@@ -1091,7 +1090,7 @@ dive_result dive_ensure_path_from(dive_peer *peer, dive_id start, const char *pa
 
 /* Moves or renames an entity, with everything under it. Under a new parent it comes last. Under
  * a stub it goes out of view, and is held until that group has it. */
-dive_result dive_move(dive_peer *peer, dive_id id, dive_id parent, const char *name);
+dive_result dive_move_to(dive_peer *peer, dive_id id, dive_id parent, const char *name);
 
 /* Sets the number that sorts an entity among its siblings. A new entity's is the world time. */
 dive_result dive_set_order(dive_peer *peer, dive_id id, int64_t order);
@@ -1212,7 +1211,7 @@ dive_result dive_get_scale(const dive_peer *peer, dive_id id, float *scale);
  * Motion
  *
  * A writer that gives a tolerance sends a pose only when its readers' prediction would stray.
- * Readers ask `dive_locate` where an entity is at a world time, such as `dive_read_world_clock`'s.
+ * Readers ask `dive_locate` where an entity is at a world time, such as `dive_get_world_time`'s.
  * ================================================================================================
  */
 
@@ -2737,7 +2736,7 @@ typedef struct {
   dive_channel channel;
 } dive_route;
 
-/* Someone that a proxy has admitted. */
+/* Someone that a proxy has admitted. Growable. */
 typedef struct {
   /* Where it is. For a host, see `dive_proxy_get_caller_address`. */
   dive_address address;
@@ -2791,9 +2790,10 @@ dive_result dive_proxy_set_links(dive_proxy *proxy, const dive_address *proxies,
  * `DIVE_ERROR_NO_PROXY` past the last. */
 dive_result dive_proxy_get_link_status(const dive_proxy *proxy, size_t index, uint32_t *status);
 
-/* Everyone that it has admitted. */
+/* Everyone that it has admitted. `caller_size` is `sizeof(dive_caller)`. */
 dive_result dive_proxy_get_callers(const dive_proxy *proxy,
                                    dive_caller *callers,
+                                   size_t caller_size,
                                    size_t capacity,
                                    size_t *len);
 

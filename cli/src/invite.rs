@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use dive_std::{Admission, Ticket, UserKey, resolve_world, site_name};
+use dive_std::{Admission, Ticket, UserKey, invite, site_name};
 
 use crate::session::WorldName;
 use crate::{output, rekey};
@@ -53,7 +53,7 @@ impl Token {
         let Some(world) = self.world else {
             return UserKey::load()?.tokens().lines().try_for_each(|line| print(line, json));
         };
-        let line = Admission::line_for(&resolve_world(&world, false)?);
+        let line = Admission::line_for(&invite(&world)?);
         print(line.context("the ticket has no token; get a new one from `dive invite`")?, json)
     }
 }

@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use dive_std::{
-    Announcement, Entry, NameHost, NameStatus, Options, UserKey, find_world, list_worlds,
-    load_entries, resolve_admission,
+    Announcement, Entry, NameHost, NameStatus, UserKey, find_world, list_worlds, load_entries,
+    resolve_admission,
 };
 use serde::Serialize;
 
@@ -78,7 +78,8 @@ struct Listed<'a> {
 
 impl Worlds {
     pub(crate) fn run(self, json: bool) -> Result<()> {
-        let options = Options { names: self.names, ..self.island.options(&[]) };
+        let mut options = self.island.options(&[]);
+        options.names = self.names;
         let entries = match &self.name {
             Some(name) => {
                 let found = find_world(name, &options)?;

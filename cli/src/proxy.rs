@@ -5,9 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use clap::Args;
-use dive_std::{
-    Admission, Error, Options, ProxyConfig, ProxyHost, ProxyStatus, UserKey, resolve_admission,
-};
+use dive_std::{Admission, Error, ProxyConfig, ProxyHost, ProxyStatus, UserKey, resolve_admission};
 
 use crate::output::note;
 use crate::session::{CHECK_EVERY, IslandArgs, report_interface};
@@ -53,7 +51,8 @@ impl Proxy {
         let mut tokens = Tokens::new(self.tokens, self.admit_anyone);
         let mut config = ProxyConfig::new(tokens.read()?);
         config.multicast = !self.no_multicast;
-        let options = Options { pcap: self.pcap, ..self.island.options(&self.link) };
+        let mut options = self.island.options(&self.link);
+        options.pcap = self.pcap;
         let mut host = ProxyHost::start(&self.listen, config, options)?;
         let mut log =
             self.log.map(|path| Log::start(path, self.interval, &mut host)).transpose()?;

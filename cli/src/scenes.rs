@@ -93,10 +93,10 @@ impl FromArgMatches for Loads {
                 }
             }
         }
-        let Limits { bytes, time } = Limits::default();
+        let Limits { bytes, time, .. } = Limits::default();
         let bytes = load_limit.map_or(bytes, |mebibytes| u64::from(mebibytes) << 20);
         let time = load_timeout.map_or(time, |seconds| Duration::from_secs(seconds.into()));
-        Ok(Self { files, limits: Limits { bytes, time } })
+        Ok(Self { files, limits: Limits::new(bytes, time) })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

@@ -32,7 +32,7 @@ impl ScriptArgs {
         }
         let mut settings = Settings::default();
         settings.tclsh.clone_from(&self.tclsh);
-        settings.most = self.max_scripts.map_or(settings.most, usize::from);
+        settings.max_scripts = self.max_scripts.map_or(settings.max_scripts, usize::from);
         let scripts = Scripts::new(settings)?;
         // Otherwise a script could stall the peer, by filling a pipe that nobody reads.
         let (printer, notices) = mpsc::sync_channel(4_096);

@@ -8,7 +8,7 @@ use clap::{Args, ValueEnum, value_parser};
 use dive_core::{FlushStatus, GroupId};
 use dive_std::{
     Cause, Config, Error, Host, Interface, InterfaceChoice, Options, Site, SiteError, Status,
-    Ticket, resolve_world,
+    Ticket, invite, invite_open,
 };
 
 use crate::identity;
@@ -39,7 +39,7 @@ pub(crate) struct WorldName {
 
 impl WorldName {
     pub(crate) fn ticket(&self) -> Result<Ticket> {
-        Ok(resolve_world(&self.world, self.open)?)
+        Ok(if self.open { invite_open(&self.world) } else { invite(&self.world) }?)
     }
 }
 
@@ -59,14 +59,10 @@ pub(crate) struct IslandArgs {
 
 impl IslandArgs {
     pub(crate) fn options(&self, via: &[String]) -> Options {
-        let interface = self.interface.clone().unwrap_or(InterfaceChoice::Automatic);
-        Options {
-            interface,
-            ipv6: self.ipv6,
-            hops: self.hops,
-            via: via.into(),
-            ..Options::default()
-        }
+        let mut options = Options::default();
+        options.interface = self.interface.clone().unwrap_or(InterfaceChoice::Automatic);
+        (options.ipv6, options.hops, options.via) = (self.ipv6, self.hops, via.into());
+        options
     }
 }
 
@@ -120,8 +116,9 @@ pub(crate) struct Assurance {
 
 impl WorldArgs {
     pub(crate) fn options(&self) -> Options {
-        let (names, pcap) = (self.names.clone(), self.pcap.clone());
-        Options { names, pcap, ..self.island.options(&self.via) }
+        let mut options = self.island.options(&self.via);
+        (options.names, options.pcap) = (self.names.clone(), self.pcap.clone());
+        options
     }
 
     pub(crate) fn ticket(&self) -> Result<Ticket> {

@@ -9,8 +9,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use dive_core::meter::{Flow, Reading};
-use dive_core::wire::{Class, WorldTag};
+use dive_core::meter::{Class, Flow, Reading, WorldTag};
 use dive_core::{GroupId, Traffic};
 use dive_std::{Error, ProxyHost, socket_address};
 use serde::Serialize;

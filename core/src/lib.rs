@@ -49,6 +49,8 @@
 extern crate alloc;
 
 // Each layer uses only those above it in this list.
+// This one is for libdive's own crates and tests, and may change with any version.
+#[doc(hidden)]
 pub mod wire;
 
 #[cfg(feature = "alloc")]
@@ -66,17 +68,18 @@ mod world;
 mod replication;
 
 #[cfg(feature = "alloc")]
-mod gateway;
-#[cfg(feature = "alloc")]
-mod listening;
-#[cfg(feature = "alloc")]
-pub mod names;
-#[cfg(feature = "alloc")]
 mod peer;
 #[cfg(feature = "alloc")]
 pub mod proxy;
 pub mod serial;
 mod tracker;
+
+#[cfg(feature = "alloc")]
+mod gateway;
+#[cfg(feature = "alloc")]
+mod listening;
+#[cfg(feature = "alloc")]
+pub mod names;
 #[cfg(feature = "alloc")]
 mod types;
 
@@ -116,6 +119,7 @@ pub use motion::{Tolerance, Transform};
 pub use name::{MAX_NAME, NameError, check_name, check_type};
 pub use pose::{Pose, Precision};
 pub use seed::{EmptySeed, Seed};
+#[doc(hidden)]
 pub use stamp::Stamp;
 pub use ticket::{Channel, Ticket, TicketError, WorldKey};
 pub use time::{Duration, Instant, WorldTime};
@@ -124,32 +128,29 @@ pub use tracker::{
     EntityHandle, Mailbox, PropertyHandle, Scalar, Tracker, TrackerError, TrackerMessage,
     TrackerStatus, Uplink,
 };
-pub use wire::{MAX_DATAGRAM, TRACKER_DATAGRAM};
+pub use wire::{MAX_DATAGRAM, Refusal, TRACKER_DATAGRAM};
 
 #[cfg(feature = "alloc")]
 pub use self::{
+    animation::{
+        Animated, AnimationError, Interpolation, Keyframes, Looping, Playback, Playhead, Progress,
+    },
     gateway::{Gateway, GatewayError},
+    link::{Aspect, LinkId, ParseLinkIdError, Target},
+    listening::{EventKinds, EventSource, ListenerId, Listeners, Scope},
     peer::{
-        Aura, Blockage, Config, ConfigError, Delivery, Draft, Editor, Grid, LoadError, Loaded,
-        Loader, Mailroom, Message, Messenger, Neighbour, Peer, Received, Subscription,
+        Aura, Blockage, Config, ConfigError, Delivery, Draft, DraftLink, DraftTarget, Editor, Grid,
+        Loaded, Mailroom, Message, Messenger, Neighbour, Peer, Received, RestoreError, Restorer,
+        StreamCounters, StreamFormat, StreamPacket, Streams, Subscription,
     },
     replication::{Batch, FlushStatus, Status},
-    value::Value,
-    world::{Entity, Event, Frame, Grab, Location, PropertyKey, World},
-};
-#[cfg(feature = "alloc")]
-pub use self::{
-    link::{Aspect, LinkId, ParseLinkIdError, Target},
-    listening::{Audience, EventKinds, EventSource, ListenerId, Listeners, Round, Scope},
-    peer::{DraftLink, DraftTarget},
-    peer::{StreamCounters, StreamFormat, StreamPacket, Streams},
     types::{Definition, DefinitionError, Rule, Shape, Violation, type_lineage},
     url::{Url, UrlError},
+    value::Value,
     wire::{Medium, RtpHeader},
-    world::{Link, LinkState, PathError},
+    world::{Entity, Event, Frame, Grab, Link, LinkState, Location, PathError, PropertyKey, World},
 };
-
+// The C library makes its listeners of these.
 #[cfg(feature = "alloc")]
-pub use self::animation::{
-    Animated, AnimationError, Interpolation, Keyframes, Looping, Playback, Playhead, Progress,
-};
+#[doc(hidden)]
+pub use listening::{Audience, Round};

@@ -202,7 +202,7 @@ pub unsafe extern "C" fn dive_start_playback(
             from: (given.has_from != 0).then_some(given.from),
             length: (given.length != 0.0).then_some(given.length),
         };
-        Ok(editor.play(id.into(), playback, moment(at))?)
+        Ok(editor.start_playback(id.into(), playback, moment(at))?)
     })
 }
 
@@ -216,7 +216,7 @@ pub extern "C" fn dive_stop_playback(
     had: Option<&mut MaybeUninit<dive_bool>>,
 ) -> dive_result {
     edit(peer, |editor| {
-        offer(had, editor.stop(id.into(), moment(at))?.into());
+        offer(had, editor.stop_playback(id.into(), moment(at))?.into());
         Ok(())
     })
 }

@@ -140,6 +140,7 @@ fn copy<T>(items: impl Iterator<Item = T>, room: &mut [MaybeUninit<T>]) {
 }
 
 /// A struct to which later versions may add members, so that the caller's can be shorter or longer.
+/// It must not end in padding, where a later member would lie within an earlier version's size.
 ///
 /// # Safety
 ///

@@ -7,7 +7,7 @@ use alloc::ffi::CString;
 use alloc::vec::Vec;
 use core::mem::{MaybeUninit, offset_of};
 
-use dive_std::{Cause, Checkup, Finding, resolve_world};
+use dive_std::{Cause, Checkup, Finding};
 use libc::{c_char, size_t};
 
 use crate::boundary::{Buffer, Growable, give, required, string};
@@ -59,11 +59,13 @@ pub struct dive_finding {
     pub reason: u32,
     /// False for a warning: the world can be used all the same.
     pub is_fault: dive_bool,
+    /// Zero.
+    pub reserved: u32,
 }
 
 // SAFETY: its members are integers and pointers.
 unsafe impl Growable for dive_finding {
-    const FIRST_SIZE: usize = offset_of!(Self, is_fault) + size_of::<dive_bool>();
+    const FIRST_SIZE: usize = offset_of!(Self, reserved) + size_of::<u32>();
 }
 
 fn texts(finding: &Finding) -> [CString; 5] {
@@ -90,7 +92,7 @@ pub unsafe extern "C" fn dive_checkup_run(
             let checkup = if world.is_null() {
                 Checkup::of_machine(options)?
             } else {
-                let ticket = resolve_world(string(world)?, config.open != 0)?;
+                let ticket = config.ticket(string(world)?)?;
                 Checkup::of_world(config.for_peer(ticket)?, options)?
             };
             let texts = checkup.findings.iter().map(texts).collect();
@@ -133,7 +135,7 @@ pub unsafe extern "C" fn dive_checkup_get_finding(
         let [name, problem, fix, command, options] = texts[index].each_ref().map(|t| t.as_ptr());
         let reason = if let Cause::Mismatch(reason) = cause { number_of(reason)? } else { 0 };
         let (cause, is_fault) = (cause_number(cause)?, is_fault.into());
-        dive_finding { name, problem, fix, command, options, cause, reason, is_fault }
+        dive_finding { name, problem, fix, command, options, cause, reason, is_fault, reserved: 0 }
             .store(finding, finding_size)
     })
 }

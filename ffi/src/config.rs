@@ -65,7 +65,7 @@ pub struct dive_config {
 
 // SAFETY: its members are integers and pointers.
 unsafe impl Growable for dive_config {
-    const FIRST_SIZE: usize = offset_of!(Self, interface_name) + size_of::<*const c_char>();
+    const FIRST_SIZE: usize = offset_of!(Self, store) + size_of::<*const c_char>();
 }
 
 impl dive_config {
@@ -98,13 +98,19 @@ impl dive_config {
     }
 
     #[cfg(feature = "std")]
+    pub(crate) fn ticket(&self, world: &str) -> Outcome<Ticket> {
+        Ok(if self.open == 0 { dive_std::invite(world) } else { dive_std::invite_open(world) }?)
+    }
+
+    #[cfg(feature = "std")]
     pub(crate) unsafe fn for_network(&self) -> Outcome<dive_std::Options> {
         use core::net::Ipv4Addr;
 
         use crate::{boundary::string, failure::Failure, result::DIVE_ERROR_CONFIG};
 
         let refuse = |cause| move |_| Failure::because(DIVE_ERROR_CONFIG, cause);
-        let mut options = dive_std::Options { ipv6: self.ipv6 != 0, ..Default::default() };
+        let mut options = dive_std::Options::default();
+        options.ipv6 = self.ipv6 != 0;
         if let Some(hops) = chosen(self.hops) {
             options.hops = hops.try_into().map_err(refuse("hops must be at most 255"))?;
         }
@@ -128,7 +134,8 @@ impl dive_config {
     }
 }
 
-fn chosen(setting: impl Into<u64>) -> Option<u64> {
+/// A setting, unless it is the zero that asks for the default.
+pub(crate) fn chosen(setting: impl Into<u64>) -> Option<u64> {
     Some(setting.into()).filter(|&setting| setting != 0)
 }
 

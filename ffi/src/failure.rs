@@ -213,6 +213,7 @@ impl From<dive_std::Error> for Failure {
             File { .. } | CorruptUserKey(_) | CorruptIdentityKey(_) | NoConfigDirectory => {
                 DIVE_ERROR_FILE
             }
+            Edit(refusal) => return refusal.into(),
             Loss(_) => DIVE_ERROR_RANGE,
             Memberships { .. } => DIVE_ERROR_MEMBERSHIPS,
             TokenFile { .. } | TokenAsFile => DIVE_ERROR_TOKENS,

@@ -6,7 +6,7 @@
 
 use core::mem::MaybeUninit;
 
-use dive_std::{Following, Gateway, resolve_world};
+use dive_std::{Following, Gateway, invite};
 use libc::c_char;
 
 use crate::boundary::{give, optional_string};
@@ -40,11 +40,10 @@ pub unsafe extern "C" fn dive_follow(
                 return Err(DIVE_ERROR_RANGE.into());
             }
             let gateway = Gateway::of(entity(host.world(), gateway)?);
-            let following = Following {
-                ticket: optional_string(ticket)?.map(|t| resolve_world(t, false)).transpose()?,
-                allow_open: flags & DIVE_FOLLOW_ALLOW_OPEN != 0,
-                allow_empty: flags & DIVE_FOLLOW_ALLOW_EMPTY != 0,
-            };
+            let mut following = Following::default();
+            following.ticket = optional_string(ticket)?.map(invite).transpose()?;
+            following.allow_open = flags & DIVE_FOLLOW_ALLOW_OPEN != 0;
+            following.allow_empty = flags & DIVE_FOLLOW_ALLOW_EMPTY != 0;
             let entered = host.follow(&gateway.map_err(dive_std::Error::from)?, &following)?;
             Ok(Level::Host(entered).into_handle())
         })

@@ -8,7 +8,7 @@ use core::mem::MaybeUninit;
 use core::time::Duration;
 use std::time::Instant;
 
-use dive_std::{Host, Options, Polled, Waker, resolve_world};
+use dive_std::{Host, Polled, Waker};
 use libc::{c_char, size_t};
 
 use crate::boundary::{Growable, give, offer, required, string};
@@ -73,12 +73,7 @@ pub unsafe extern "C" fn dive_join(
     world: *const c_char,
     peer: Option<&mut MaybeUninit<*mut dive_peer>>,
 ) -> dive_result {
-    guard(|| {
-        give(peer, || {
-            let ticket = resolve_world(string(world)?, false)?;
-            Ok(Level::Host(Host::join(ticket, Options::default())?).into_handle())
-        })
-    })
+    guard(|| give(peer, || Ok(Level::Host(dive_std::join(string(world)?)?).into_handle())))
 }
 
 /// Like `dive_join`, but takes settings and returns once any store has been read. Follow it with
@@ -94,7 +89,7 @@ pub unsafe extern "C" fn dive_start(
         give(peer, || {
             let config = dive_config::load(config, config_size)?;
             let options = config.for_network()?;
-            let ticket = resolve_world(string(world)?, config.open != 0)?;
+            let ticket = config.ticket(string(world)?)?;
             let (store, config) = (config.store, config.for_peer(ticket)?);
             let host = match store.is_null() {
                 true => Host::start(config, options)?,
@@ -196,13 +191,13 @@ pub extern "C" fn dive_sync(
 /// writes may have gone with it. The peer is freed on every result but `DIVE_ERROR_WRONG_LEVEL`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dive_leave(peer: *mut dive_peer, timeout: u64) -> dive_result {
-    dive_hand_over(peer, timeout, None)
+    dive_leave_with_status(peer, timeout, None)
 }
 
 /// Like `dive_leave`, and frees the peer too. On success `status`, which may be NULL, gets
 /// `DIVE_FLUSH_CONFIRMED` or `DIVE_FLUSH_STRANDED`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn dive_hand_over(
+pub unsafe extern "C" fn dive_leave_with_status(
     peer: *mut dive_peer,
     timeout: u64,
     status: Option<&mut MaybeUninit<u32>>,

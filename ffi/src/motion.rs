@@ -1,7 +1,7 @@
 //! Motion
 //!
 //! A writer that gives a tolerance sends a pose only when its readers' prediction would stray.
-//! Readers ask `dive_locate` where an entity is at a world time, such as `dive_read_world_clock`'s.
+//! Readers ask `dive_locate` where an entity is at a world time, such as `dive_get_world_time`'s.
 
 use core::mem::{MaybeUninit, offset_of};
 

@@ -168,6 +168,7 @@ pub extern "C" fn dive_announcement_get_status(
                 NameStatus::Refused(NameRefusal::Token) => DIVE_NAMES_REFUSED_TOKEN,
                 NameStatus::Refused(NameRefusal::Full) => DIVE_NAMES_REFUSED_FULL,
                 NameStatus::Refused(NameRefusal::Configured) => DIVE_NAMES_REFUSED_CONFIGURED,
+                _ => return Err(DIVE_ERROR_INTERNAL.into()),
             })
         })
     })

@@ -311,20 +311,11 @@ pub extern "C" fn dive_get_flush_status(
     read(peer, |peer| give(status, || Ok(flush_number(peer.flush_status()))))
 }
 
-/// What the clock that the world's peers share read when this peer last looked at its own. It
-/// counts from the world's start. `DIVE_ERROR_JOINING` until the peer has met others or is first.
+/// What the clock that the world's peers share reads now. It counts from the world's start. A host
+/// looks at its own clock, and a sans-IO peer goes by the latest `now` that any function was given.
+/// `DIVE_ERROR_JOINING` until the peer has met others or is first.
 #[unsafe(no_mangle)]
 pub extern "C" fn dive_get_world_time(
-    peer: Option<&dive_peer>,
-    time: Option<&mut MaybeUninit<u64>>,
-) -> dive_result {
-    read(peer, |peer| give(time, || Ok(peer.world_time().ok_or(DIVE_ERROR_JOINING)?.as_micros())))
-}
-
-/// Like `dive_get_world_time`, but for this moment: a host reads its clock, and a sans-IO peer goes
-/// by the latest `now` that any function was given.
-#[unsafe(no_mangle)]
-pub extern "C" fn dive_read_world_clock(
     peer: Option<&mut dive_peer>,
     time: Option<&mut MaybeUninit<u64>>,
 ) -> dive_result {

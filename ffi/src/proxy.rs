@@ -12,10 +12,9 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::ffi::c_char;
-use core::mem::MaybeUninit;
+use core::mem::{MaybeUninit, offset_of};
 
-use dive_core::proxy::{Proxy, Remote, Route, Side};
-use dive_core::wire::Role;
+use dive_core::proxy::{Proxy, Remote, Role, Route, Side};
 use dive_core::{Address, Instant};
 
 use crate::boundary::{Buffer, Growable, array, array_mut, give, required, string};
@@ -63,8 +62,9 @@ pub struct dive_route {
     pub channel: dive_channel,
 }
 
-/// Someone that a proxy has admitted.
+/// Someone that a proxy has admitted. Growable.
 #[repr(C)]
+#[derive(Clone, Copy)]
 pub struct dive_caller {
     /// Where it is. For a host, see `dive_proxy_get_caller_address`.
     pub address: dive_address,
@@ -76,6 +76,11 @@ pub struct dive_caller {
     pub is_open: dive_bool,
     /// How many groups it wants.
     pub groups: u32,
+}
+
+// SAFETY: its members are integers.
+unsafe impl Growable for dive_caller {
+    const FIRST_SIZE: usize = offset_of!(Self, groups) + size_of::<u32>();
 }
 
 impl Node {
@@ -269,11 +274,12 @@ pub extern "C" fn dive_proxy_get_link_status(
     })
 }
 
-/// Everyone that it has admitted.
+/// Everyone that it has admitted. `caller_size` is `sizeof(dive_caller)`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dive_proxy_get_callers(
     proxy: Option<&dive_proxy>,
     callers: *mut dive_caller,
+    caller_size: usize,
     capacity: usize,
     len: Option<&mut MaybeUninit<usize>>,
 ) -> dive_result {
@@ -284,7 +290,14 @@ pub unsafe extern "C" fn dive_proxy_get_callers(
             let (is_open, groups) = (caller.is_open.into(), caller.groups as u32);
             dive_caller { address, side, is_link, is_open, groups }
         });
-        Buffer::new(callers, capacity, len)?.put(all.collect::<Vec<_>>().into_iter())
+        dive_caller::check_size(caller_size)?;
+        let all: Vec<_> = all.collect();
+        let bytes = Buffer::new(callers.cast::<u8>(), capacity.saturating_mul(caller_size), len)?;
+        bytes.fill(all.len(), all.len().saturating_mul(caller_size), |room| {
+            for (caller, place) in all.iter().zip(room.chunks_mut(caller_size)) {
+                caller.store_in(place);
+            }
+        })
     })
 }
 

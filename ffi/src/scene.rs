@@ -15,6 +15,7 @@ use dive_scenes::{Error, ErrorKind, Limits, Scene};
 use libc::{c_char, size_t};
 
 use crate::boundary::{Growable, give, offer, required, string};
+use crate::config::chosen;
 use crate::failure::{Failure, Outcome, guard};
 use crate::id::dive_id;
 use crate::peer::{dive_peer, edit, read};
@@ -91,16 +92,10 @@ pub unsafe extern "C" fn dive_scene_open(
 ) -> dive_result {
     guard(|| {
         give(scene, || {
-            let (theirs, usual) =
-                (dive_scene_limits::load(limits, limits_size)?, Limits::default());
-            let limits = Limits {
-                bytes: if theirs.bytes == 0 { usual.bytes } else { theirs.bytes },
-                time: if theirs.time == 0 {
-                    usual.time
-                } else {
-                    Duration::from_micros(theirs.time)
-                },
-            };
+            let theirs = dive_scene_limits::load(limits, limits_size)?;
+            let mut limits = Limits::default();
+            limits.bytes = chosen(theirs.bytes).unwrap_or(limits.bytes);
+            limits.time = chosen(theirs.time).map_or(limits.time, Duration::from_micros);
             Ok(Box::into_raw(Box::new(dive_scene(open(string(location)?, limits)?))))
         })
     })

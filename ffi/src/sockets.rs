@@ -65,7 +65,7 @@ pub struct dive_socket_counters {
 
 // SAFETY: its members are integers.
 unsafe impl Growable for dive_socket_counters {
-    const FIRST_SIZE: usize = offset_of!(Self, rejoins) + size_of::<u64>();
+    const FIRST_SIZE: usize = offset_of!(Self, unjoined) + size_of::<u64>();
 }
 
 impl From<SocketCounters> for dive_socket_counters {

@@ -88,7 +88,7 @@ pub unsafe extern "C" fn dive_ensure_path_from(
 /// Moves or renames an entity, with everything under it. Under a new parent it comes last. Under
 /// a stub it goes out of view, and is held until that group has it.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn dive_move(
+pub unsafe extern "C" fn dive_move_to(
     peer: Option<&mut dive_peer>,
     id: dive_id,
     parent: dive_id,

@@ -112,7 +112,7 @@ pub unsafe extern "C" fn dive_find_type(
     len: Option<&mut MaybeUninit<usize>>,
 ) -> dive_result {
     read(peer, |peer| {
-        let found = peer.world().of_type(string(name)?).map(|entity| entity.id().into());
+        let found = peer.world().find_type(string(name)?).map(|entity| entity.id().into());
         Buffer::new(ids, capacity, len)?.put(Vec::from_iter(found).into_iter())
     })
 }

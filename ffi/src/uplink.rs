@@ -7,7 +7,7 @@
 use core::ffi::{c_char, c_void};
 use core::mem::MaybeUninit;
 
-use dive_core::wire::Refusal;
+use dive_core::Refusal;
 use dive_core::{ProxyStatus, Token, Uplink};
 
 use crate::boundary::{array_mut, give, place, required, room_for, string};

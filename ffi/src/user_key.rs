@@ -6,7 +6,7 @@
 use alloc::string::ToString;
 use core::mem::MaybeUninit;
 
-use dive_std::{Admission, Ticket, UserKey, load_identity, load_identity_from, resolve_world};
+use dive_std::{Admission, Ticket, UserKey, invite, load_identity, load_identity_from};
 use libc::{c_char, size_t};
 
 use crate::boundary::{Buffer, optional_string, string};
@@ -24,7 +24,7 @@ pub unsafe extern "C" fn dive_invite(
 ) -> dive_result {
     guard(|| {
         let ticket = Buffer::new(ticket, capacity, len)?;
-        ticket.put_string(&resolve_world(string(world)?, false)?.to_string())
+        ticket.put_string(&invite(string(world)?)?.to_string())
     })
 }
 

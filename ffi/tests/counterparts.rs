@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use syn::{Fields, ImplItem, Item, Type, UseTree, Visibility};
+use syn::{Attribute, Fields, Ident, ImplItem, Item, Type, UseTree, Visibility};
 
 fn path(file: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(file)
@@ -23,6 +23,15 @@ fn is_public(visibility: &Visibility) -> bool {
     matches!(visibility, Visibility::Public(_))
 }
 
+/// What is hidden is for libdive's own crates, and no part of the API.
+fn is_offered(visibility: &Visibility, attributes: &[Attribute]) -> bool {
+    let hides = |attribute: &Attribute| {
+        attribute.path().is_ident("doc")
+            && attribute.parse_args::<Ident>().is_ok_and(|word| word == "hidden")
+    };
+    is_public(visibility) && !attributes.iter().any(hides)
+}
+
 fn names(tree: &UseTree) -> Vec<String> {
     match tree {
         UseTree::Path(path) => names(&path.tree),
@@ -33,7 +42,7 @@ fn names(tree: &UseTree) -> Vec<String> {
     }
 }
 
-/// Every item in a folder's files. `wire` is for those who write another implementation.
+/// Every item in a folder's files. `wire` is hidden.
 fn items_under(path: &Path) -> Vec<Item> {
     match fs::read_dir(path) {
         Ok(_) if path.ends_with("wire") => Vec::new(),
@@ -60,7 +69,9 @@ fn members(item: &Item) -> Option<(String, Vec<String>)> {
         Item::Impl(block) => {
             let Type::Path(owner) = &*block.self_ty else { return None };
             let methods = block.items.iter().filter_map(|item| match item {
-                ImplItem::Fn(method) if is_public(&method.vis) => Some(&method.sig.ident),
+                ImplItem::Fn(method) if is_offered(&method.vis, &method.attrs) => {
+                    Some(&method.sig.ident)
+                }
                 _ => None,
             });
             (&owner.path.segments.last()?.ident, methods.collect())
@@ -73,7 +84,7 @@ fn members(item: &Item) -> Option<(String, Vec<String>)> {
 /// What a crate exports, as owners and members. A free function has one member, with no name.
 fn api(folder: &str) -> Vec<(String, String)> {
     let exports = parse(&path(folder).join("lib.rs")).into_iter().filter_map(|item| match item {
-        Item::Use(export) if is_public(&export.vis) => Some(names(&export.tree)),
+        Item::Use(export) if is_offered(&export.vis, &export.attrs) => Some(names(&export.tree)),
         _ => None,
     });
     let exported: BTreeSet<_> = exports.flatten().collect();

@@ -183,8 +183,8 @@ def test_an_animation_moves_its_target_until_rewound(room):
     channel = {"target": {"ref": room.id}, "key": "position", "times": [0], "values": [1, 2, 3]}
     rise = room.create("rise", "a3dl:animation")
     rise.properties["channels"] = [channel]
-    rise.play(loop="repeat")
-    rise.stop()
+    rise.start_playback(loop="repeat")
+    rise.stop_playback()
     assert room.locate().position == (1, 2, 3)
     rise.rewind()
     assert room.locate().position == (0, 0, 0)

@@ -8,7 +8,7 @@ use dive_core::{Config, DropReason, GroupId, ProxyStatus, Status, Ticket};
 use crate::net::system;
 use crate::trouble::{Fix, HEADERS, Trouble};
 use crate::{Blockage, Cause, Error, Host, Interface, InterfaceChoice, Options, Refusal};
-use crate::{resolve_world, silence};
+use crate::{invite_open, silence};
 
 /// Each round calls the roll, waits this long, probes the paths and waits again.
 const HALF_ROUND: Duration = Duration::from_millis(100);
@@ -78,7 +78,7 @@ impl Checkup {
         let nowhere = Ticket::open(&format!("checkup {}", std::process::id()))?;
         let ticket = match options.via.is_empty() {
             true => nowhere,
-            false => resolve_world(nowhere.name(), true)?,
+            false => invite_open(nowhere.name())?,
         };
         Ok(Visit::make(Config::new(ticket), options, false)?.judge())
     }

@@ -60,6 +60,9 @@ pub enum Error {
     /// Everyone who had the whole world left before it had arrived.
     #[error("the peers that held the world left before all of it had arrived")]
     Incomplete,
+    /// A write was refused. No call gives this; it lets one function use `?` on writes as well.
+    #[error(transparent)]
+    Edit(#[from] dive_core::Error),
     /// A setting is out of range.
     #[error(transparent)]
     Config(#[from] ConfigError),

@@ -9,7 +9,7 @@ use dive_core::{Gateway, GatewayError, Status, Ticket};
 
 use crate::host::JOIN_STALL;
 use crate::user_key::read_at_most;
-use crate::{Error, Host, UserKey, resolve_world};
+use crate::{Error, Host, UserKey, invite, invite_open};
 
 /// The file of saved tickets, beside the user key.
 const SAVED: &str = "tickets";
@@ -19,6 +19,7 @@ const TURN: Duration = Duration::from_millis(2);
 
 /// What the user brings to a gateway, and agrees to. By default that is nothing.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Following {
     /// The ticket to enter with, whatever the gateway says of sealing. Without one it is the last
     /// that [fits](Gateway::fits) in the file `tickets` in [`UserKey::directory`], or else the
@@ -40,7 +41,8 @@ impl Following {
             None if gateway.is_open && !self.allow_open => return Err(GatewayError::Open.into()),
             None => match saved_ticket(|ticket| gateway.fits(ticket))? {
                 Some(saved) => saved,
-                None => resolve_world(gateway.world(), gateway.is_open)?,
+                None if gateway.is_open => invite_open(gateway.world())?,
+                None => invite(gateway.world())?,
             },
         };
         Ok(gateway.route(ticket)?)

@@ -22,7 +22,7 @@ use crate::reactor::Reactor;
 #[cfg(feature = "store")]
 use crate::store::Store;
 use crate::vigil::Vigil;
-use crate::{Entry, Error, Interface, Options, Silence, SocketCounters, Waker};
+use crate::{Entry, Error, Interface, Options, Silence, SocketCounters, Waker, invite};
 
 /// How long [`Host::join`] puts up with being unable to send.
 pub(crate) const JOIN_STALL: Duration = Duration::from_secs(10);
@@ -63,6 +63,12 @@ pub struct Host {
     left: bool,
     /// As it was started, for following gateways.
     settings: Box<(Config, Options)>,
+}
+
+/// Enters `world`, which is whatever [`invite`] takes, with the default settings. It waits until
+/// the peer holds all of the world or knows that it is the first.
+pub fn join(world: &str) -> Result<Host, Error> {
+    Host::join(invite(world)?, Options::default())
 }
 
 impl Host {
@@ -143,6 +149,7 @@ impl Host {
 
     /// Like [`poll`](Self::poll), but after each datagram it calls `watch` with the peer and its
     /// clock's reading. So that sees poses which the next datagram replaces. It must be quick.
+    #[doc(hidden)]
     pub fn poll_watching(
         &mut self,
         timeout: Duration,

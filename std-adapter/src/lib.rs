@@ -6,9 +6,9 @@
 //!
 //! ```no_run
 //! use std::time::Duration;
-//! use dive_std::{DVec3, Host, Options, resolve_world};
+//! use dive_std::DVec3;
 //!
-//! let mut host = Host::join(resolve_world("lobby", false)?, Options::default())?;
+//! let mut host = dive_std::join("lobby")?;
 //! let ball = host.edit().ensure_path("/room/ball")?;
 //! for step in 0..100 {
 //!     host.edit().set_position(ball, DVec3::new(0.0, f64::from(step) / 100.0, 0.0))?;
@@ -18,14 +18,16 @@
 //!     }
 //! }
 //! host.leave()?;
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! # Ok::<(), dive_std::Error>(())
 //! ```
+//!
+//! For other settings, give [`Host::join_with`] the ticket from [`invite`].
 //!
 //! Where there is no multicast, [`Options::via`] names a proxy, which a [`ProxyHost`] runs.
 //!
 //! With the `store` feature, `Host::start_with_store` keeps the world on disk.
 //!
-//! With the `sites` feature, [`resolve_world`] also takes a `vop://` URL, `Host::visit` follows a
+//! With the `sites` feature, [`invite`] also takes a `vop://` URL, `Host::visit` follows a
 //! link to one, and a `Site` serves them.
 //!
 //! An application with an event loop of its own waits on the host's descriptor (`AsFd`, on Unix)
@@ -61,36 +63,32 @@ pub use checkup::{Checkup, Finding};
 pub use dive_core;
 pub use dive_core::names::{Entry, NameStatus};
 pub use dive_core::proxy::{Admission, ProxyConfig};
-pub use dive_core::wire::Refusal;
 pub use dive_core::{
-    Animated, AnimationError, Interpolation, Keyframes, Looping, Playback, Playhead, Progress,
+    Animated, AnimationError, Aspect, Aura, Blockage, Bounds, Channel, Config, ConfigError,
+    Counters, DVec3, Definition, DefinitionError, Delivery, DropReason, Editor, Entity, EntityId,
+    Error as EditError, Event, EventKinds, EventSource, FlushStatus, Frame, Gateway, GatewayError,
+    Grab, Grid, GroupId, Identity, IdentityKey, Incarnation, Interpolation, Keyframes, Link,
+    LinkId, LinkState, ListenerId, Listeners, Loaded, Location, Looping, Mailroom, MasterToken,
+    Medium, Message, MessageId, Messenger, NameError, PathError, Peer, Playback, Playhead, Pose,
+    Precision, Progress, PropertyKey, ProxyStatus, Quat, Received, Refusal, RtpHeader, Rule, Scope,
+    Shape, Status, StreamCounters, StreamFormat, StreamPacket, Streams, Target, Ticket,
+    TicketError, Tolerance, Traffic, Transform, Url, UrlError, Value, Vec3, Violation, World,
+    WorldKey, WorldTime, check_name, check_type, type_lineage,
 };
-pub use dive_core::{Aspect, Link, LinkId, LinkState, PathError, Target, Url, UrlError};
-pub use dive_core::{
-    Aura, Blockage, Bounds, Config, ConfigError, Counters, DVec3, Delivery, DropReason, Editor,
-    Entity, EntityId, Error as EditError, Event, FlushStatus, Frame, Gateway, GatewayError, Grab,
-    Grid, GroupId, Incarnation, Location, Mailroom, MasterToken, Message, MessageId, Messenger,
-    NameError, Peer, Pose, Precision, PropertyKey, ProxyStatus, Quat, Received, Status, Ticket,
-    TicketError, Tolerance, Transform, Value, Vec3, World, WorldKey, WorldTime,
-};
-pub use dive_core::{Definition, DefinitionError, Rule, Shape, Violation, type_lineage};
-pub use dive_core::{EventKinds, EventSource, ListenerId, Listeners, Scope};
-pub use dive_core::{Identity, IdentityKey};
-pub use dive_core::{Medium, RtpHeader, StreamCounters, StreamFormat, StreamPacket, Streams};
 pub use error::Error;
-pub use feed::Feed;
 pub use following::Following;
-pub use host::{Host, Polled};
-pub use identity::{has_identity, load_identity, load_identity_from};
+pub use host::{Host, Polled, join};
+pub use identity::{load_identity, load_identity_from};
 pub use names::{Announcement, NameHost, find_world, list_worlds, load_entries};
-pub use net::{Conduit, Entrance};
-pub use net::{Interface, InterfaceChoice, Outlet, SocketCounters, from_core as socket_address};
+pub use net::{
+    Conduit, Entrance, Interface, InterfaceChoice, SocketCounters, from_core as socket_address,
+};
 pub use options::Options;
 pub use proxy_host::ProxyHost;
 pub use reactor::Waker;
 pub use rekeying::Subject;
 pub use relay::Relay;
-pub use resolve::{resolve_admission, resolve_world, site_name};
+pub use resolve::{invite, invite_open, resolve_admission};
 pub use silence::Silence;
 #[cfg(feature = "sites")]
 pub use site::{CertificateFault, Site, SiteConfig, SiteError, SiteNotice, trust_site};
@@ -100,3 +98,7 @@ pub use site::{Holder, certify};
 pub use store::{StoreError, adopt_store};
 pub use trouble::Cause;
 pub use user_key::UserKey;
+
+// These are for the command and the extras, and may change with any version.
+#[doc(hidden)]
+pub use self::{feed::Feed, identity::has_identity, net::Outlet, resolve::site_name};

@@ -12,8 +12,9 @@ const LINK_SCOPE: u8 = 2;
 const SITE_SCOPE: u8 = 5;
 
 /// How a [`Host`](crate::Host) reaches its world. The default is IPv4 multicast on the local
-/// link of the best interface.
+/// link of the best interface. Start from that, and change fields.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Options {
     /// The network interface to use.
     pub interface: InterfaceChoice,

@@ -16,14 +16,23 @@ const MAX_TOKEN_FILE: u64 = 16 << 20;
 
 /// The ticket for `world`, which is a name, a ticket, `@FILE` for a ticket in a file, or a URL.
 ///
-/// A name means this user's sealed world, for which the user key is read or made; with `open`
-/// it means the open world. A ticket speaks for itself, and `open` must not contradict it.
+/// A name means this user's sealed world, for which the user key is read or made.
 ///
-/// A name also gets this user's token for proxies. An open world does without if there can be no
-/// user key. A host that enters by name follows [changes of the key](UserKey::change_world_key).
+/// A name also gets this user's token for proxies. A host that enters by name follows
+/// [changes of the key](UserKey::change_world_key).
 ///
 /// For a `vop://` URL it calls the site, which may take seconds. The URL's path plays no part.
-pub fn resolve_world(world: &str, open: bool) -> Result<Ticket, Error> {
+pub fn invite(world: &str) -> Result<Ticket, Error> {
+    resolve(world, false)
+}
+
+/// Like [`invite`], but a name means the open world, which anyone can read and write, and a sealed
+/// world's ticket is refused. It does without a token if there can be no user key.
+pub fn invite_open(world: &str) -> Result<Ticket, Error> {
+    resolve(world, true)
+}
+
+fn resolve(world: &str, open: bool) -> Result<Ticket, Error> {
     let ticket = match world.strip_prefix('@') {
         None if Url::parse(world) != Err(UrlError::Scheme) => {
             ticket_from(Url::parse(world)?, open)?

@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::ErrorKind;
 use std::net::IpAddr;
 
-use dive_core::wire::Refusal;
+use dive_core::Refusal;
 use dive_core::{Blockage, Channel, Config, DropReason};
 
 use crate::Interface;

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Barrier;
 use std::{fs, thread};
 
-use dive_std::{Admission, Error, Ticket, UserKey, load_identity_from, resolve_world};
+use dive_std::{Admission, Error, Ticket, UserKey, invite, invite_open, load_identity_from};
 
 const KEY: &str = "00112233445566778899aabbccddeeff";
 
@@ -84,11 +84,11 @@ fn names_tickets_and_files_resolve() {
     let home = tempfile::tempdir().unwrap();
     let path = home.path().join("lobby.ticket");
     fs::write(&path, format!("{text}\n")).unwrap();
-    let resolved = |world: &str, open| resolve_world(world, open).unwrap().to_string();
-    assert_eq!(resolved(&text, false), text);
-    assert_eq!(resolved(&format!("@{}", path.display()), false), text);
-    assert_eq!(resolved("dive:open@lobby", false), "dive:open@lobby");
-    let contradiction = resolve_world(&text, true);
+    let resolved = |world: &str| invite(world).unwrap().to_string();
+    assert_eq!(resolved(&text), text);
+    assert_eq!(resolved(&format!("@{}", path.display())), text);
+    assert_eq!(resolved("dive:open@lobby"), "dive:open@lobby");
+    let contradiction = invite_open(&text);
     assert!(matches!(contradiction, Err(Error::TicketIsSealed(_))));
 }
 
@@ -108,7 +108,7 @@ fn mistakes_name_their_cause_and_never_the_key() {
         (file("huge", KEY.repeat(1000)), "too large"),
         ("@no\x1bfile".into(), "read the ticket \"no\\u{1b}file\""),
     ] {
-        let error = resolve_world(&world, false).unwrap_err();
+        let error = invite(&world).unwrap_err();
         let message = format!("{error} {error:?}");
         assert!(message.contains(cause), "{message}");
         assert!(!message.contains(&KEY[4..12]), "{message}");

@@ -90,7 +90,8 @@ fn a_proxy_that_refuses_or_is_silent_is_named() {
     for bad in ["127.0.0.1", "127.0.0.1:0", "127.0.0.1:65536"] {
         let error = Host::join(ticket(MASTER), Options::via(bad)).unwrap_err();
         assert!(matches!(error, Error::ProxyAddress { .. }), "{error}");
-        let beside = Options { via: vec![proxy.0.to_string(), bad.into()], ..Options::default() };
+        let mut beside = Options::via(proxy.0);
+        beside.via.push(bad.into());
         assert!(Host::join(ticket(MASTER), beside).is_err());
     }
 }

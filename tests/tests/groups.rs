@@ -200,8 +200,8 @@ fn freed_places_are_used_again_and_empty_sockets_close() {
 #[test]
 fn groups_are_joined_again_when_the_interface_returns() {
     let _turn = alone();
-    both_versions(|options| {
-        let options = Options { interface: "eth0".parse().unwrap(), ..options };
+    both_versions(|mut options| {
+        options.interface = "eth0".parse().unwrap();
         let lab = Lab::new();
         let (owner, flaky) = (member(&lab.machine(), &options), lab.machine());
         furnish(&owner, 100);

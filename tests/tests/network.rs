@@ -3,7 +3,7 @@
 use std::net::UdpSocket;
 use std::time::Duration;
 
-use dive_std::dive_core::Channel;
+use dive_std::Channel;
 use dive_std::{Cause, DVec3, DropReason, Error, Host, Options, Status, Value};
 use dive_tests::lab::{LONG, Lab, Machine, Member, both_versions, eventually, ticket};
 
@@ -32,7 +32,14 @@ fn send_bulk(writer: &Member, reader: &Member) {
 }
 
 fn on(interface: &str) -> Options {
-    Options { interface: interface.parse().unwrap(), ..Options::default() }
+    let mut options = Options::default();
+    options.interface = interface.parse().unwrap();
+    options
+}
+
+fn over(ipv6: bool, mut options: Options) -> Options {
+    options.ipv6 = ipv6;
+    options
 }
 
 /// Two members of one world, of which the second has found the first.
@@ -132,7 +139,7 @@ fn with_two_interfaces_the_default_route_wins_unless_another_is_asked_for() {
         let choice = if options.ipv6 { "eth0".into() } else { address.to_string() };
         let asked = [
             Member::join(&backstage.machine(), "lobby", &options),
-            Member::join(&machine, "lobby", &Options { ipv6: options.ipv6, ..on(&choice) }),
+            Member::join(&machine, "lobby", &over(options.ipv6, on(&choice))),
         ];
         assert_eq!(asked[1].interface().unwrap(), "eth0");
         exchange(&automatic, "/office1", "/office2");
@@ -160,7 +167,7 @@ fn a_peer_rejoins_when_its_interface_returns() {
     both_versions(|options| {
         let lab = Lab::new();
         let (steady, flaky) = (lab.machine(), lab.machine());
-        let peers = pair([&steady, &flaky], &Options { ipv6: options.ipv6, ..on("eth0") });
+        let peers = pair([&steady, &flaky], &over(options.ipv6, on("eth0")));
         let outage = |command, [here, there]: [&'static str; 2], mend: &dyn Fn()| {
             flaky.ip(command);
             eventually("noticing the loss", || peers[1].interface().is_none());
@@ -196,12 +203,13 @@ fn a_peer_follows_a_change_of_address() {
 
 #[test]
 fn multicast_stays_on_the_link_unless_asked() {
-    let (defaults, hops) = (Options::default(), 4);
+    let (defaults, mut routed) = (Options::default(), Options::default());
+    routed.hops = 4;
     for (options, expected) in [
         (defaults.clone(), "ip daddr 239.255.0.0/18 ip ttl 1"),
-        (Options { hops, ..defaults.clone() }, "ip daddr 239.255.0.0/18 ip ttl 4"),
-        (Options { ipv6: true, ..defaults.clone() }, "ip6 daddr ff12::/16 ip6 hoplimit 1"),
-        (Options { ipv6: true, hops, ..defaults }, "ip6 daddr ff15::/16 ip6 hoplimit 4"),
+        (routed.clone(), "ip daddr 239.255.0.0/18 ip ttl 4"),
+        (over(true, defaults.clone()), "ip6 daddr ff12::/16 ip6 hoplimit 1"),
+        (over(true, routed), "ip6 daddr ff15::/16 ip6 hoplimit 4"),
     ] {
         let lab = Lab::new();
         let (speaker, listener) = (lab.machine(), lab.machine());
@@ -257,6 +265,6 @@ fn an_unusable_interface_is_named_beside_those_present() {
     machine.ip("link set eth0 down");
     let down = refusal(on("eth0"));
     assert!(down.starts_with("cannot use interface \"eth0\"") && down.contains(") down"), "{down}");
-    let ipv6 = refusal(Options { ipv6: true, ..Options::default() });
+    let ipv6 = refusal(over(true, Options::default()));
     assert!(ipv6.starts_with("cannot use any interface for IPv6"), "{ipv6}");
 }

@@ -64,7 +64,7 @@ unsafe extern "C" {
     pub fn dive_set_rotation(peer: Handle, id: Id, x: f32, y: f32, z: f32, w: f32) -> i32;
     pub fn dive_set_int(peer: Handle, id: Id, key: *const c_char, value: i64) -> i32;
     pub fn dive_set_bytes(peer: Handle, id: Id, key: *const c_char, bytes: *const u8, len: usize) -> i32;
-    pub fn dive_move(peer: Handle, id: Id, parent: Id, name: *const c_char) -> i32;
+    pub fn dive_move_to(peer: Handle, id: Id, parent: Id, name: *const c_char) -> i32;
     pub fn dive_destroy(peer: Handle, id: Id) -> i32;
     pub fn dive_find(peer: Handle, path: *const c_char, id: &mut Id) -> i32;
     pub fn dive_get_path(peer: Handle, id: Id, path: *mut u8, capacity: usize, len: &mut usize) -> i32;

@@ -19,7 +19,8 @@ fn main() -> Result<()> {
     let Trial { entities, shapes } = serde_json::from_str(&request).context("unknown trial")?;
     let folder = Path::new(VIEWER);
     let mut viewer = Viewer::listen("127.0.0.1:0", Files::read(&folder.join("dist"))?)?;
-    let options = Options { interface: "127.0.0.1".parse()?, ..Options::default() };
+    let mut options = Options::default();
+    options.interface = "127.0.0.1".parse()?;
     let mut host = Host::join(with_token(ticket()?)?, options.clone())?;
     let mut scene = Scene::tree(entities);
     let ids = build(&mut host.edit(), &scene)?;

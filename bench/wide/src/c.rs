@@ -32,7 +32,7 @@ impl Calls for Peer {
                     ids.push(id);
                 }
                 Op::Move(e, home) => {
-                    call!(dive_move(peer, ids[*e], ids[home.parent], home.name.as_c()))
+                    call!(dive_move_to(peer, ids[*e], ids[home.parent], home.name.as_c()))
                 }
                 Op::Destroy(e) => call!(dive_destroy(peer, ids[*e])),
                 &Op::Pose(entity, pose) => {

@@ -113,7 +113,9 @@ impl Stage {
             // The first has nobody to wait for.
             config.patience = FRAME.into();
         }
-        let host = Host::start(config, Options { pcap, ..Options::relay(self.relay.address()) })?;
+        let mut options = Options::relay(self.relay.address());
+        options.pcap = pcap;
+        let host = Host::start(config, options)?;
         let mut actor = Actor::new(self.actors.len(), host);
         if self.viewer.is_some() {
             actor.enter_garden()?;

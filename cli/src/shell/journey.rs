@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use dive_std::{Following, Gateway, GatewayError, Ticket, Waker, resolve_world};
+use dive_std::{Following, Gateway, GatewayError, Ticket, Waker, invite};
 
 use crate::output::note;
 use crate::session::Session;
@@ -77,7 +77,7 @@ impl Journey {
         let path = match operands[..] {
             [path] if !path.is_empty() && !path.starts_with(Ticket::PREFIX) => path,
             [path, ticket] if !path.is_empty() && is_ticket(ticket) => {
-                following.ticket = Some(resolve_world(ticket, false)?);
+                following.ticket = Some(invite(ticket)?);
                 path
             }
             _ => bail!("usage: {FOLLOW}"),

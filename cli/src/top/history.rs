@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use dive_core::meter::{Flow, Reading};
-use dive_core::wire::Class;
+use dive_core::meter::{Class, Flow, Reading};
 use dive_core::{GroupId, Incarnation, Traffic};
 use dive_std::socket_address;
 

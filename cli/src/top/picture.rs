@@ -121,8 +121,7 @@ fn percent(share: Option<f64>) -> String {
 #[cfg(test)]
 mod tests {
     use console::{measure_text_width, strip_ansi_codes};
-    use dive_core::meter::{Flow, Reading};
-    use dive_core::wire::WorldTag;
+    use dive_core::meter::{Flow, Reading, WorldTag};
     use dive_core::{Duration, GroupId};
 
     use super::*;

@@ -92,11 +92,11 @@ impl AnimationVerb {
                     playback.from =
                         playhead_of(entity, at.unwrap_or(time)).map(|head| head.seconds);
                 }
-                host.edit().play(id, playback, at)?;
+                host.edit().start_playback(id, playback, at)?;
             }
             Self::Stop { delay } => {
                 let id = found?.id();
-                ensure!(host.edit().stop(id, after(now, delay)?)?, not_started());
+                ensure!(host.edit().stop_playback(id, after(now, delay)?)?, not_started());
             }
             Self::Rewind => {
                 let id = found?.id();

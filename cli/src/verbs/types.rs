@@ -53,7 +53,7 @@ impl<'a> TypeVerb<'a> {
                 ensure!(host.edit().remove_type(id, name)?, "{path} has no type {name:?}");
             }
             Self::Find(name) => {
-                let mut paths: Vec<_> = world.of_type(name).map(Entity::path).collect();
+                let mut paths: Vec<_> = world.find_type(name).map(Entity::path).collect();
                 paths.sort_unstable();
                 return Ok(Reply::Lines(paths));
             }

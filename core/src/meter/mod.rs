@@ -13,7 +13,8 @@ use alloc::vec::Vec;
 use core::mem;
 
 use self::stream::Stream;
-use crate::wire::{Class, Header, Ssrc, WorldTag};
+pub use crate::wire::{Class, WorldTag};
+use crate::wire::{Header, Ssrc};
 use crate::{Address, Counters, DropReason, Duration, GroupId, Incarnation, Instant, Traffic};
 
 const MAX_GROUPS: usize = 4_096;

@@ -26,6 +26,7 @@ const MAX_LISTED: usize = 1 << 16;
 
 /// What a client is to do.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Errand {
     /// Find the world of this name, which is not sent.
     Find(String),
@@ -49,6 +50,7 @@ pub struct NameServers {
 
 /// How an errand stands. Only an announcement goes on after its first outcome.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum NameStatus {
     /// There is no outcome yet.
     Asking,

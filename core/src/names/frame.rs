@@ -30,6 +30,7 @@ pub(super) enum Scope {
 
 /// Why a name server does not take an announcement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[non_exhaustive]
 pub enum NameRefusal {
     /// It cannot open it.
     #[error("it does not have the world's token")]

@@ -26,7 +26,7 @@ impl Editor<'_> {
 
     /// Starts an animation or a sound at a world time, or with `None` now. That is one small write:
     /// every peer works out the rest.
-    pub fn play(
+    pub fn start_playback(
         &mut self,
         id: EntityId,
         playback: Playback,
@@ -37,7 +37,7 @@ impl Editor<'_> {
 
     /// Stops it at a world time, or with `None` now. What it moves stays there until that is written
     /// again. Returns whether it had been started.
-    pub fn stop(&mut self, id: EntityId, at: Option<WorldTime>) -> Result<bool, Error> {
+    pub fn stop_playback(&mut self, id: EntityId, at: Option<WorldTime>) -> Result<bool, Error> {
         let slot = self.writable(id)?;
         let Some(timeline) = Entity::new(self.world, slot).timeline() else {
             return Ok(false);

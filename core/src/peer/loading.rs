@@ -17,6 +17,7 @@ const FIRST_ORDER: i64 = i32::MIN as i64;
 
 /// What a [load](Editor::load) did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Loaded {
     /// How many entities it made.
     pub added: usize,

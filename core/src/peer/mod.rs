@@ -33,7 +33,7 @@ pub use grid::Grid;
 pub use loading::Loaded;
 pub use mail::{Delivery, Mailroom, Message, Messenger, Received};
 pub use media::{StreamCounters, StreamFormat, StreamPacket, Streams};
-pub use store::{LoadError, Loader};
+pub use store::{RestoreError, Restorer};
 
 use self::aura::Sight;
 use self::author::Author;

@@ -82,6 +82,7 @@ impl Peer {
     }
 
     /// How long ago it last opened a datagram of another member, if it ever has.
+    #[doc(hidden)]
     pub fn silence(&self, now: Instant) -> Option<Duration> {
         self.net.link.last_opened.map(|opened| self.clock.elapsed_at(now) - opened)
     }

@@ -10,10 +10,10 @@ use crate::wire::{Epoch, Reader};
 use crate::world::{Ledger, Merger, Router, page_origin};
 use crate::{Counters, DropReason, Duration, Instant, Seed, WorldTime};
 
-/// Why a page could not be loaded.
+/// Why a page could not be restored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-pub enum LoadError {
+pub enum RestoreError {
     /// No peer wrote these bytes.
     #[error("a page is malformed")]
     Malformed,
@@ -26,12 +26,12 @@ pub enum LoadError {
 ///
 /// Give it every page that the store holds, if any. Once it has [started](Self::start), write
 /// each [batch](Peer::next_batch) to the same store.
-pub struct Loader {
+pub struct Restorer {
     peer: Peer,
     saved_at: Option<(WorldTime, Epoch)>,
 }
 
-impl Loader {
+impl Restorer {
     /// Makes a peer with nothing in it.
     pub fn new(config: Config, seed: Seed) -> Result<Self, ConfigError> {
         let mut peer = Peer::build(config, seed, Instant::ZERO)?;
@@ -40,21 +40,21 @@ impl Loader {
         Ok(Self { peer, saved_at: None })
     }
 
-    /// Takes in one page, in any order. A loader that fails is gone, since saving a part of the
+    /// Takes in one page, in any order. A restorer that fails is gone, since saving a part of the
     /// world would overwrite the rest.
-    pub fn load(mut self, key: &[u8], page: &[u8]) -> Result<Self, LoadError> {
+    pub fn restore(mut self, key: &[u8], page: &[u8]) -> Result<Self, RestoreError> {
         if key.is_empty() {
-            self.saved_at = Some(Reader(page).take().map_err(|_| LoadError::Malformed)?);
+            self.saved_at = Some(Reader(page).take().map_err(|_| RestoreError::Malformed)?);
             return Ok(self);
         }
         let replica = &mut self.peer.replica;
         let noted = replica.world.ledger.as_mut().and_then(|it| it.on_loaded(key, page).ok());
-        let (group, runs) = noted.ok_or(LoadError::Malformed)?;
+        let (group, runs) = noted.ok_or(RestoreError::Malformed)?;
         Merger(&mut replica.world).prepare_for(runs, page_origin());
         match apply(replica, group, runs, page_origin()).fault {
             None => Ok(self),
-            Some(DropReason::OverBudget) => Err(LoadError::OverBudget),
-            Some(_) => Err(LoadError::Malformed),
+            Some(DropReason::OverBudget) => Err(RestoreError::OverBudget),
+            Some(_) => Err(RestoreError::Malformed),
         }
     }
 
@@ -99,7 +99,7 @@ impl Peer {
         self.groups.flush(&mut self.replica, &mut self.net, timeout, true);
     }
 
-    /// Whether the peer came from a [`Loader`], and has not [lost](Self::drop_store) its store.
+    /// Whether the peer came from a [`Restorer`], and has not [lost](Self::drop_store) its store.
     pub fn has_store(&self) -> bool {
         self.replica.world.ledger.is_some()
     }

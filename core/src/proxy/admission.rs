@@ -63,6 +63,7 @@ impl Admission {
     }
 
     /// The same, but it also withdraws the token that master tokens give that world.
+    #[doc(hidden)]
     pub fn only_line_for(ticket: &Ticket) -> Option<String> {
         Some(Self::line_for(ticket)? + ONLY)
     }

@@ -31,9 +31,8 @@ use self::tree::{LINK_CALLS, Tree};
 use crate::bone::Dial;
 use crate::meter::{Meter, Reading};
 use crate::transport::Monotonic;
-use crate::wire::{
-    Cookie, Frame, Greeting, MAX_DATAGRAM, Refusal, Role, Signal, is_proved, unbundle,
-};
+pub use crate::wire::Role;
+use crate::wire::{Cookie, Frame, Greeting, MAX_DATAGRAM, Refusal, Signal, is_proved, unbundle};
 use crate::{
     Address, Channel, ConfigError, Counters, DropReason, Duration, Incarnation, Instant,
     ProxyStatus, Seed, Token,

@@ -38,6 +38,7 @@ pub fn encode<'a>(datagram: &[u8], out: &'a mut [u8; MAX_FRAME]) -> Result<&'a [
 
 /// What a [`Decoder`] has found between delimiters, modulo 2^32.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct FrameCounters {
     /// Frames that gave a datagram.
     pub intact: u32,

@@ -50,18 +50,21 @@ impl Ticket {
 
     /// The same ticket, marked as standing for whatever key the user's world of this name has. The
     /// text form has no such mark.
+    #[doc(hidden)]
     pub fn by_name(mut self) -> Self {
         self.passage.is_by_name = true;
         self
     }
 
     /// Whether it is [marked](Self::by_name), so that its holder should follow changes of the key.
+    #[doc(hidden)]
     pub fn is_by_name(&self) -> bool {
         self.passage.is_by_name
     }
 
     /// Takes the key of `newer`, and its token if it has one. It does nothing, and says so, unless
     /// both are sealed and name the same world.
+    #[doc(hidden)]
     pub fn take_secrets(&mut self, newer: &Self) -> bool {
         let fits = self.name == newer.name && self.key.is_some() && newer.key.is_some();
         if fits {

@@ -40,7 +40,7 @@ impl<'a> Entity<'a> {
 impl World {
     /// Every entity that [is](Entity::is_a) of a type, the root included, in no particular order.
     /// It looks at each entity.
-    pub fn of_type(&self, name: &str) -> impl Iterator<Item = Entity<'_>> {
+    pub fn find_type(&self, name: &str) -> impl Iterator<Item = Entity<'_>> {
         self.entities().chain([self.root()]).filter(move |entity| entity.is_a(name))
     }
 

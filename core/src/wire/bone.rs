@@ -161,6 +161,7 @@ impl Greeting {
 
 /// What a caller is to a proxy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Role {
     /// A member of a world, whose datagrams travel in bundles.
     Client(WorldTag),
@@ -174,6 +175,7 @@ pub enum Role {
 
 /// Why a proxy does not admit a caller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[non_exhaustive]
 pub enum Refusal {
     /// The proof fits none of its tokens.
     #[error("it does not have the token")]

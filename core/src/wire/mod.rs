@@ -1,6 +1,6 @@
 //! Bytes and sealing: the format that `docs/protocol.md` specifies.
 //!
-//! Applications need none of this. It is public for tools that look at traffic. Nothing here
+//! Applications need none of this. It is public only for libdive's own crates. Nothing here
 //! allocates, and whatever a reader returns has been validated.
 
 mod bone;

@@ -90,7 +90,7 @@ impl<'a> Entity<'a> {
 
     /// Where it is at a [world time](crate::Peer::world_time): extrapolated if its writer sends
     /// motion, interpolated if a [history](crate::Peer::keep_history) is kept, moved by the animations
-    /// that [play](crate::Editor::play), and taken from its [leaders](Self::leader) if it has any.
+    /// that [play](crate::Editor::start_playback), and taken from its [leaders](Self::leader) if it has any.
     /// `None` if `frame` names an entity that is not here.
     pub fn locate(self, time: WorldTime, frame: Frame) -> Option<Location> {
         location::locate(self, time, frame)

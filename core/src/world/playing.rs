@@ -28,12 +28,13 @@ impl Mover<'_> {
 }
 
 impl<'a> Entity<'a> {
-    /// How far its [playback](crate::Editor::play) has come at a world time, if it has one.
+    /// How far its [playback](crate::Editor::start_playback) has come at a world time, if it has one.
     pub fn playhead(self, time: WorldTime) -> Option<Playhead> {
         Some(self.timeline()?.at(time))
     }
 
     /// Like [`playhead`](Self::playhead), for what only the caller knows the seconds of: a sound.
+    #[doc(hidden)]
     pub fn playhead_within(self, time: WorldTime, duration: f64) -> Option<Playhead> {
         Some(self.timeline_within(Some(duration.max(0.0)))?.at(time))
     }
@@ -45,6 +46,7 @@ impl<'a> Entity<'a> {
     }
 
     /// The value of one of its own channels, so far into it. `None` if that is malformed.
+    #[doc(hidden)]
     pub fn sample_channel(self, index: usize, seconds: f64) -> Option<Vec<f64>> {
         self.sample(index, seconds).map(Sample::into_vec)
     }

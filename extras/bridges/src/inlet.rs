@@ -8,6 +8,7 @@ use crate::{opentrack, osc};
 
 /// What an [`Inlet`]'s datagrams are.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Source {
     /// OSC, with plain poses in this convention. VMC's addresses have their own.
     Osc(Convention),

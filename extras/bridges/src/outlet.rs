@@ -20,6 +20,7 @@ const MAX_MESSAGE: usize = 8192;
 
 /// Which addresses an [`Outlet`] sends.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Dialect {
     /// Each entity's path, with poses in this convention.
     Plain(Convention),

@@ -5,7 +5,7 @@ use dive_std::{Medium, StreamFormat};
 use crate::Error;
 
 /// The format that RFC 3551, section 6, gives a payload type, if it is one that is still in use.
-pub fn fixed_format(payload_type: u8) -> Option<StreamFormat> {
+pub(crate) fn fixed_format(payload_type: u8) -> Option<StreamFormat> {
     let format = match payload_type {
         0 => StreamFormat::audio("PCMU", 8_000, 1),
         3 => StreamFormat::audio("GSM", 8_000, 1),

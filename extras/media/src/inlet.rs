@@ -16,6 +16,7 @@ const ANNOUNCE_EVERY: Duration = Duration::from_millis(250);
 
 /// What says which format a payload type stands for, where RFC 3551 does not.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Legend {
     /// Nothing. Such packets pass as video with no encoding, which only a player can use.
     None,

@@ -6,9 +6,8 @@
 //! ```no_run
 //! use std::time::Duration;
 //! use dive_media::{Inlet, Legend, parse_format};
-//! use dive_std::{Host, Options, resolve_world};
 //!
-//! let mut host = Host::join(resolve_world("lobby", false)?, Options::default())?;
+//! let mut host = dive_std::join("lobby")?;
 //! let radio = host.edit().ensure_path("/radio")?;
 //! let legend = Legend::Format(parse_format("opus")?);
 //! let mut inlet = Inlet::open("127.0.0.1:5004", legend, host.waker())?;
@@ -29,8 +28,16 @@ mod rtp;
 mod sdp;
 
 pub use error::{Error, Notice};
-pub use format::{fixed_format, parse_format};
+use format::fixed_format;
+pub use format::parse_format;
 pub use inlet::{Inlet, Legend};
-pub use outlet::{Outlet, aim};
+pub use outlet::Outlet;
 pub use rtp::{read_rtp, write_rtp};
-pub use sdp::{check_sdp_file, read_sdp, save_sdp, write_sdp};
+pub use sdp::{read_sdp, write_sdp};
+
+// These are for the command's mixer, and may change with any version.
+#[doc(hidden)]
+pub use self::{
+    outlet::aim,
+    sdp::{check_sdp_file, save_sdp},
+};

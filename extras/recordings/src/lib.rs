@@ -52,6 +52,7 @@ pub const MAX_LINE: usize = 1 << 20;
 
 /// How a recording is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Format {
     /// `time x y z qx qy qz qw` on each line, unless a header says otherwise.
     Tum,

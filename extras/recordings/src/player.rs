@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use dive_std::dive_core::check_name;
+use dive_std::check_name;
 use dive_std::{EditError, Editor, EntityId, Host, Pose, Quat, Tolerance, Vec3};
 
 use crate::schedule::Schedule;
@@ -16,7 +16,7 @@ const CHANGES_AT_ONCE: usize = 1_024;
 ///
 /// ```no_run
 /// # use dive_recordings::{Player, Recording};
-/// # let mut host = dive_std::Host::join(dive_std::resolve_world("lab", false)?, Default::default())?;
+/// # let mut host = dive_std::join("lab")?;
 /// let mut player = Player::new(Recording::open("walk.csv".as_ref())?, &mut host, "/walker")?;
 /// while let Some(wait) = player.advance(&mut host)? {
 ///     host.poll(wait)?;

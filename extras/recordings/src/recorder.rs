@@ -44,7 +44,7 @@ impl Recorded {
 ///
 /// ```no_run
 /// # use dive_recordings::{Convention, Recorder};
-/// # let mut host = dive_std::Host::join(dive_std::resolve_world("lab", false)?, Default::default())?;
+/// # let mut host = dive_std::join("lab")?;
 /// let mut recorder = Recorder::create("walk.csv".as_ref(), "/walker", Convention::default(), false)?;
 /// for _ in 0..1_000 {
 ///     recorder.poll(&mut host, std::time::Duration::from_millis(10))?;

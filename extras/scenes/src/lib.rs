@@ -30,6 +30,8 @@ mod array;
 mod error;
 mod export;
 mod gltf;
+// The command shares this form of values. It may change with any version.
+#[doc(hidden)]
 pub mod json;
 mod model;
 mod reading;

@@ -12,11 +12,19 @@ use crate::vocabulary::SOURCE_HASH;
 
 /// How much one scene may take, with every file that it refers to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Limits {
     /// The most bytes that are read, and the most that they may unpack to. 256 MiB by default.
     pub bytes: u64,
     /// How long downloading may last. A minute by default.
     pub time: Duration,
+}
+
+impl Limits {
+    /// These two limits, and the default of any other.
+    pub const fn new(bytes: u64, time: Duration) -> Self {
+        Self { bytes, time }
+    }
 }
 
 impl Default for Limits {

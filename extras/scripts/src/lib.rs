@@ -4,10 +4,9 @@
 //!
 //! ```no_run
 //! use dive_scripts::{Scripts, Settings};
-//! use dive_std::{Host, Options, resolve_world};
 //!
 //! let mut scripts = Scripts::new(Settings::default())?;
-//! let mut host = Host::join(resolve_world("lobby", false)?, Options::default())?;
+//! let mut host = dive_std::join("lobby")?;
 //! loop {
 //!     while let Some(event) = host.next_event() {
 //!         scripts.on_event(&event);

@@ -30,12 +30,12 @@ pub struct Settings {
     /// Tcl 8.6's shell. The default is `tclsh8.6` or `tclsh`, from the `PATH`.
     pub tclsh: Option<PathBuf>,
     /// The most scripts of each [part](Part) to run at once: 64 by default.
-    pub most: usize,
+    pub max_scripts: usize,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { tclsh: None, most: 64 }
+        Self { tclsh: None, max_scripts: 64 }
     }
 }
 
@@ -69,7 +69,7 @@ struct News {
 
 impl Scripts {
     /// Finds Tcl, and checks that it works and can be confined.
-    pub fn new(Settings { tclsh, most }: Settings) -> Result<Self, Error> {
+    pub fn new(Settings { tclsh, max_scripts: most }: Settings) -> Result<Self, Error> {
         let commons = Commons {
             tclsh: find_tcl(tclsh.as_deref())?,
             launches: Pace::new(Duration::from_millis(500)),

@@ -6,10 +6,9 @@
 //! ```no_run
 //! use std::time::Duration;
 //! use dive_serial::{Line, SerialBridge};
-//! use dive_std::{Host, Options, resolve_world};
 //!
 //! let line = Line::open("/dev/ttyUSB0", 115_200)?;
-//! let mut host = Host::join(resolve_world("lab", false)?, Options::default())?;
+//! let mut host = dive_std::join("lab")?;
 //! let bridge = SerialBridge::start(line, &host, Options::default())?;
 //! loop {
 //!     host.poll(Duration::from_millis(100))?;

@@ -166,9 +166,10 @@ impl Crossing {
         let mut gateway = Gateway::new(&self.world)?;
         gateway.is_open = self.open;
         let gateway = self.via.iter().try_fold(gateway, |gateway, via| gateway.with_proxy(via))?;
-        let ticket = self.ticket.map(|text| text.parse()).transpose()?;
-        let Self { allow_open, allow_empty, .. } = self;
-        Ok((gateway, Following { ticket, allow_open, allow_empty }))
+        let mut following = Following::default();
+        following.ticket = self.ticket.map(|text| text.parse()).transpose()?;
+        (following.allow_open, following.allow_empty) = (self.allow_open, self.allow_empty);
+        Ok((gateway, following))
     }
 }
 

@@ -72,7 +72,8 @@ impl Keeper {
             errands: sender,
             waker: host.waker(),
         });
-        let options = Options { pcap: None, ..options.clone() };
+        let mut options = options.clone();
+        options.pcap = None;
         let mut keeper = Self { berth, errands, options, island: None };
         keeper.follow_proxy(host)?;
         Ok(keeper)

@@ -6,12 +6,12 @@
 //!
 //! ```no_run
 //! use std::time::Duration;
-//! use dive_std::{Host, Options, resolve_world};
+//! use dive_std::{Host, Options, invite};
 //! use dive_view::{Files, Viewer, with_token};
 //!
 //! let options = Options::default();
 //! let mut viewer = Viewer::listen("127.0.0.1:0", Files::installed()?)?;
-//! let mut host = Host::join(with_token(resolve_world("lobby", false)?)?, options.clone())?;
+//! let mut host = Host::join(with_token(invite("lobby")?)?, options.clone())?;
 //! viewer.open(&host, &options)?;
 //! println!("{}", viewer.url());
 //! loop {

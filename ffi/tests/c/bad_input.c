@@ -63,8 +63,8 @@ static void refuse_entity(dive_result error, dive_peer *p, dive_id id) {
     REFUSE(dive_create_ephemeral(p, id, "a", out.ids));
     REFUSE(dive_ensure_path_from(p, id, "a", out.ids));
     REFUSE(dive_ensure(p, id, "a", out.ids));
-    REFUSE(dive_move(p, id, room, "a"));
-    REFUSE(dive_move(p, ball, id, "a"));
+    REFUSE(dive_move_to(p, id, room, "a"));
+    REFUSE(dive_move_to(p, ball, id, "a"));
     REFUSE(dive_set_order(p, id, 1));
     REFUSE(dive_destroy(p, id));
     REFUSE(dive_find_from(p, id, ".", out.ids));
@@ -154,7 +154,7 @@ static void refuse_string(dive_result error, const char *text) {
     REFUSE(dive_create(peer, room, text, out.ids));
     REFUSE(dive_ensure(peer, room, text, out.ids));
     REFUSE(dive_ensure_path(peer, text, out.ids));
-    REFUSE(dive_move(peer, ball, room, text));
+    REFUSE(dive_move_to(peer, ball, room, text));
     REFUSE(dive_find(peer, text, out.ids));
     REFUSE(dive_find_from(peer, room, text, out.ids));
     REFUSE(dive_set_text(peer, ball, "a", text));
@@ -189,7 +189,6 @@ static void test_null_peer(void) {
     REFUSED(NULL, dive_get_status(NULL, &out.u32));
     REFUSED(NULL, dive_begin_flush(NULL, 1));
     REFUSED(NULL, dive_get_flush_status(NULL, &out.u32));
-    REFUSED(NULL, dive_get_world_time(NULL, &out.u64));
     REFUSED(NULL, dive_get_revision(NULL, &out.u64));
     REFUSED(NULL, dive_get_incarnation(NULL, &out.u64));
     REFUSED(NULL, dive_get_ticket(NULL, out.text, 99, &len));
@@ -210,7 +209,7 @@ static void test_null_peer(void) {
     REFUSED(NULL, dive_has_events(NULL, &out.yes));
     REFUSED(NULL, dive_get_counters(NULL, &out.counters, sizeof out.counters));
     REFUSED(NULL, dive_get_dropped(NULL, 0, &out.u64));
-    REFUSED(NULL, dive_read_world_clock(NULL, &out.u64));
+    REFUSED(NULL, dive_get_world_time(NULL, &out.u64));
     REFUSED(NULL, dive_backdate(NULL, 0));
     REFUSED(NULL, dive_get_rate(NULL, &out.u64));
     REFUSED(NULL, dive_has_unsent(NULL, &out.yes));
@@ -230,7 +229,6 @@ static void test_other_nulls(void) {
     REFUSED(NULL, dive_new_on_device(TICKET, NULL, 0, entropy, 4, 0, 0, NULL));
     REFUSED(NULL, dive_get_status(peer, NULL));
     REFUSED(NULL, dive_get_flush_status(peer, NULL));
-    REFUSED(NULL, dive_get_world_time(peer, NULL));
     REFUSED(NULL, dive_get_revision(peer, NULL));
     REFUSED(NULL, dive_get_incarnation(peer, NULL));
     REFUSED(NULL, dive_transmit(peer, 0, NULL, DIVE_MAX_DATAGRAM, &datagram));
@@ -266,7 +264,7 @@ static void test_other_nulls(void) {
     REFUSED(NULL, dive_has_events(peer, NULL));
     REFUSED(NULL, dive_get_counters(peer, NULL, sizeof out.counters));
     REFUSED(NULL, dive_get_dropped(peer, 0, NULL));
-    REFUSED(NULL, dive_read_world_clock(peer, NULL));
+    REFUSED(NULL, dive_get_world_time(peer, NULL));
     REFUSED(NULL, dive_get_rate(peer, NULL));
     REFUSED(NULL, dive_has_unsent(peer, NULL));
     REFUSED(NULL, dive_next_subscription(peer, NULL));
@@ -311,7 +309,7 @@ static void test_bad_motion(void) {
     REFUSED(STRUCT_SIZE, dive_locate(peer, ball, 0, NULL, &out.location, sizeof(dive_pose)));
     REFUSED(RANGE, dive_set_tolerance(peer, ball, 0, 1));
     REFUSED(RANGE, dive_set_tolerance(peer, ball, 1, strtod("inf", NULL)));
-    REFUSED(JOINING, dive_read_world_clock(peer, &out.u64));
+    REFUSED(JOINING, dive_get_world_time(peer, &out.u64));
 }
 
 static void test_rules_of_the_world(void) {
@@ -327,7 +325,7 @@ static void test_rules_of_the_world(void) {
     REFUSED(BUILT_IN, dive_destroy(peer, dive_root()));
     REFUSED(BUILT_IN, dive_get_parent(peer, dive_root(), out.ids));
     REFUSED(BUILT_IN, dive_set_pose(peer, dive_lost_and_found(), &upright));
-    REFUSED(CYCLE, dive_move(peer, room, ball, "a"));
+    REFUSED(CYCLE, dive_move_to(peer, room, ball, "a"));
     REFUSED(NAME, dive_check_name("a/b"));
     REFUSED(NAME, dive_check_type(""));
     REFUSED(NAME, dive_ensure_path(peer, "/new/\x1b[2J", out.ids));

@@ -96,7 +96,7 @@ static dive_location locate(dive_id id, uint64_t time, const dive_id *frame) {
 
 static uint64_t world_time(void) {
     uint64_t time;
-    OK(dive_read_world_clock(reader, &time));
+    OK(dive_get_world_time(reader, &time));
     return time;
 }
 
@@ -278,7 +278,7 @@ static void test_presence(void) {
     OK(dive_create_ephemeral(writer, dive_root(), "avatar", &avatar));
     OK(dive_create(writer, avatar, "hand", &hand));
     OK(dive_create(writer, dive_root(), "bag", &bag));
-    EXPECT(DIVE_ERROR_EPHEMERAL_PARENT, dive_move(writer, bag, hand, "bag"));
+    EXPECT(DIVE_ERROR_EPHEMERAL_PARENT, dive_move_to(writer, bag, hand, "bag"));
     settle();
     OK(dive_get_present(reader, present, COUNT(present), &count));
     CHECK(count == 1 && dive_id_equal(present[0], avatar));

@@ -67,7 +67,7 @@ static void test_a_name_and_its_ticket_meet(void) {
     OK(dive_get_socket_counters(peers[0], &counters, sizeof counters));
     CHECK(counters.sends > 0 && counters.unjoined == 0);
     dive_free(peers[1]);
-    OK(dive_hand_over(peers[0], DIVE_MILLISECOND, &flush));
+    OK(dive_leave_with_status(peers[0], DIVE_MILLISECOND, &flush));
     CHECK(flush == DIVE_FLUSH_STRANDED);
 }
 
@@ -113,9 +113,9 @@ static void test_a_host_steers_its_peer(void) {
     OK(dive_is_joined(peer, group, &joined));
     CHECK(joined);
 
-    OK(dive_read_world_clock(peer, &before));
+    OK(dive_get_world_time(peer, &before));
     CHECK(poll(NULL, 0, 5) == 0);
-    OK(dive_read_world_clock(peer, &after));
+    OK(dive_get_world_time(peer, &after));
     CHECK(after >= before + 4 * DIVE_MILLISECOND);
     dive_free(peer);
 }
@@ -171,7 +171,7 @@ static void refuse_peer(dive_result error, dive_peer *peer) {
     EXPECT(error, dive_get_timeout(peer, &timeout));
     EXPECT(error, dive_flush(peer, 0));
     EXPECT(error, dive_leave(peer, 0));
-    EXPECT(error, dive_hand_over(peer, 0, NULL));
+    EXPECT(error, dive_leave_with_status(peer, 0, NULL));
     EXPECT(error, dive_get_interface(peer, text, sizeof text, NULL));
     EXPECT(error, dive_get_local_address(peer, text, sizeof text, NULL));
     EXPECT(error, dive_diagnose(peer, text, sizeof text, NULL));

@@ -61,9 +61,9 @@ static void test_children_parents_and_links(void) {
     OK(dive_create(peer, table, "plate", NULL));
     OK(dive_link(peer, hall, "prize", cup, NULL));
     CHECK(told("links:link:hall parent:linked:cup "));
-    OK(dive_move(peer, cup, room, "cup"));
+    OK(dive_move_to(peer, cup, room, "cup"));
     CHECK(told("child:move:cup parent:move:cup "));
-    OK(dive_move(peer, table, hall, "table"));
+    OK(dive_move_to(peer, table, hall, "table"));
     CHECK(told("child:move:table "));
 }
 
@@ -91,7 +91,7 @@ static void test_what_leaves_a_subtree_is_told_once_more(void) {
     furnish();
     noting("room", room, DIVE_SCOPE_SUBTREE, DIVE_ON_ANY);
     noting("hall", hall, DIVE_SCOPE_SUBTREE, DIVE_ON_ANY);
-    OK(dive_move(peer, table, hall, "table"));
+    OK(dive_move_to(peer, table, hall, "table"));
     OK(dive_set_position(peer, cup, 1, 2, 3));
     CHECK(told("room:move:table hall:move:table hall:pose:cup "));
     OK(dive_destroy(peer, table));
@@ -167,7 +167,7 @@ static void test_polling_waits_for_the_last_listener_to_go(void) {
     size_t count;
     furnish();
     number = noting("room", room, DIVE_SCOPE_SUBTREE, DIVE_ON_ANY);
-    OK(dive_move(peer, table, hall, "table"));
+    OK(dive_move_to(peer, table, hall, "table"));
     EXPECT(DIVE_ERROR_LISTENING, dive_next_events(peer, &event, sizeof event, 1, &count));
     OK(dive_unlisten(peer, number));
     OK(dive_next_events(peer, &event, sizeof event, 1, &count));
@@ -251,7 +251,7 @@ static void shake(void) {
     const dive_id id = slots[below(SLOTS)].id, other = slots[below(SLOTS)].id;
     const unsigned choice = below(20);
     if (choice == 0) dive_destroy(peer, id);
-    else if (choice < 10) dive_move(peer, id, choice == 1 ? dive_root() : other, "moved");
+    else if (choice < 10) dive_move_to(peer, id, choice == 1 ? dive_root() : other, "moved");
     else dive_set_position(peer, id, below(1000), 0, 0);
 }
 
@@ -309,7 +309,7 @@ static clock_t time_to_tell(int hard) {
     dispatch();
     for (calls = round = 0; round < 10; round++) {
         /* A move, so that nothing is remembered from the round before. */
-        OK(dive_move(peer, cup, round % 2 ? table : room, "cup"));
+        OK(dive_move_to(peer, cup, round % 2 ? table : room, "cup"));
         for (i = (int)COUNT(ids); i-- > 0;) OK(dive_set_position(peer, ids[i], 1 + round, 0, 0));
         spent -= clock();
         dispatch();

@@ -77,6 +77,7 @@ static dive_proxy *test_two_clients_meet_through_memory(void) {
     dive_peer *peers[2];
     dive_proxy *proxy;
     dive_caller callers[2];
+    struct { dive_caller known; uint32_t later; } longer[2];
     dive_counters counters;
     dive_route route;
     dive_id ball;
@@ -97,8 +98,11 @@ static dive_proxy *test_two_clients_meet_through_memory(void) {
     OK(dive_get_proxy(peers[0], &route.address));
     OK(dive_get_proxy_status(peers[0], &route.address, &status));
     CHECK(status == DIVE_PROXY_ADMITTED);
-    OK(dive_proxy_get_callers(proxy, callers, COUNT(callers), &count));
+    OK(dive_proxy_get_callers(proxy, callers, sizeof *callers, COUNT(callers), &count));
     CHECK(count == 2 && !callers[1].is_link && callers[1].groups == 1);
+    memset(longer, 1, sizeof longer);
+    OK(dive_proxy_get_callers(proxy, &longer[0].known, sizeof *longer, COUNT(longer), &count));
+    CHECK(count == 2 && longer[1].known.groups == 1 && !longer[0].later && !longer[1].later);
     OK(dive_proxy_receive(proxy, now, DIVE_SIDE_WIDE, &hub, buffer, 9));
     OK(dive_proxy_get_dropped(proxy, DIVE_DROP_FOREIGN, &number));
     OK(dive_proxy_get_counters(proxy, &counters, sizeof counters));
@@ -109,10 +113,11 @@ static dive_proxy *test_two_clients_meet_through_memory(void) {
     REFUSED(NO_PROXY, dive_proxy_get_link_status(proxy, 0, &status));
     REFUSED(RANGE, dive_proxy_receive(proxy, now, 0, &hub, buffer, 9));
     REFUSED(SHORT_BUFFER, dive_proxy_transmit(proxy, now, buffer, 9, &route));
-    REFUSED(SHORT_BUFFER, dive_proxy_get_callers(proxy, callers, 1, NULL));
+    REFUSED(SHORT_BUFFER, dive_proxy_get_callers(proxy, callers, sizeof *callers, 1, NULL));
+    REFUSED(STRUCT_SIZE, dive_proxy_get_callers(proxy, callers, 8, 2, NULL));
     REFUSED(STRUCT_SIZE, dive_proxy_get_counters(proxy, &counters, 8));
     REFUSED(NULL, dive_proxy_get_counters(NULL, &counters, sizeof counters));
-    REFUSED(NULL, dive_proxy_get_callers(NULL, callers, 2, NULL));
+    REFUSED(NULL, dive_proxy_get_callers(NULL, callers, sizeof *callers, 2, NULL));
     REFUSED(NULL, dive_proxy_get_dropped(NULL, 0, &number));
     REFUSED(NULL, dive_proxy_get_link_status(NULL, 0, &status));
     REFUSED(NULL, dive_get_proxy(NULL, &route.address));

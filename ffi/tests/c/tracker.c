@@ -73,7 +73,7 @@ static void test_joining(void) {
     OK(dive_ticket_channel(TICKET, 7, &theirs));
     CHECK(memcmp(&ours, &theirs, sizeof ours) == 0);
     OK(dive_tracker_get_world_time(tracker, &our_time));
-    OK(dive_read_world_clock(peer, &their_time));
+    OK(dive_get_world_time(peer, &their_time));
     CHECK(our_time + 2000 > their_time && their_time + 2000 > our_time);
     OK(dive_tracker_get_wait(tracker, &wait));
     CHECK(wait > 0 && wait <= 1000);

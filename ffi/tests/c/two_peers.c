@@ -104,7 +104,7 @@ static void test_tree(dive_peer *writer, const dive_peer *reader) {
     CHECK(dive_id_equal(found, first) && dive_id_equal(same, first));
 
     skip_events(peers[1]);
-    OK(dive_move(writer, first, dive_root(), "st\xc3\xb6l"));
+    OK(dive_move_to(writer, first, dive_root(), "st\xc3\xb6l"));
     only_event(DIVE_EVENT_MOVED, first);
     OK(dive_get_name(reader, first, text, 6, NULL));
     CHECK(strcmp(text, "st\xc3\xb6l") == 0);

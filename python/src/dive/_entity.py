@@ -156,7 +156,7 @@ class Entity:
 
     def move_to(self, parent: Entity, name: str | None = None) -> None:
         """Moves or renames it, with everything under it."""
-        self._call(lib.dive_move, parent._id, c_string(self.name if name is None else name))
+        self._call(lib.dive_move_to, parent._id, c_string(self.name if name is None else name))
 
     def destroy(self) -> None:
         """Destroys it and everything under it."""
@@ -244,7 +244,7 @@ class Entity:
         flags = bool(found.predicted), bool(found.valid)
         return Location(position, rotation, tuple(found.scale), age, *flags)
 
-    def play(
+    def start_playback(
         self,
         *,
         loop: Literal["once", "repeat", "bounce"] = "once",
@@ -257,7 +257,7 @@ class Entity:
         how = ffi.new("dive_playback *", {"speed": speed, "looping": _LOOPING[loop]})
         self._call(lib.dive_start_playback, microseconds(time or 0), how, ffi.sizeof(how[0]))
 
-    def stop(self) -> None:
+    def stop_playback(self) -> None:
         """Stops an animation or a sound where it is."""
         self._call(lib.dive_stop_playback, 0, ffi.NULL)
 

@@ -192,7 +192,7 @@ class Peer:
     @property
     def world_time(self) -> float:
         """Seconds on the clock that all peers share."""
-        return float(self._handle.get("uint64_t *", lib.dive_read_world_clock) / 1e6)
+        return float(self._handle.get("uint64_t *", lib.dive_get_world_time) / 1e6)
 
     def poll(self, timeout: float | None = 0) -> None:
         """Sends and receives until something may have changed, or for `timeout` at most."""

@@ -28,6 +28,7 @@ const BEYOND_THE_LINK: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 1)
 
 /// The interface that the user asked for. Text parses as an address, or else as a name.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum InterfaceChoice {
     /// The best one at any moment, down to loopback.
     #[default]
@@ -58,6 +59,7 @@ impl fmt::Display for InterfaceChoice {
 
 /// A network interface, and the address on it that a peer sends from.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Interface {
     /// The system's name for it.
     pub name: String,

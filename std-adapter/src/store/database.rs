@@ -9,7 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use dive_core::{Batch, Loader};
+use dive_core::{Batch, Restorer};
 use redb::backends::FileBackend;
 use redb::{Builder, ReadableDatabase, ReadableTable, TableDefinition, WriteTransaction};
 
@@ -45,21 +45,25 @@ impl Database {
         database.close()
     }
 
-    /// Opens a database and gives its pages to `loader`. Also says how old they are.
-    pub(super) fn load(path: &Path, id: &str, loader: Loader) -> Outcome<(Self, Loader, Duration)> {
+    /// Opens a database and gives its pages to `restorer`. Also says how old they are.
+    pub(super) fn load(
+        path: &Path,
+        id: &str,
+        restorer: Restorer,
+    ) -> Outcome<(Self, Restorer, Duration)> {
         contain(|| {
             let redb = builder().open(path).map_err(fault)?;
             let read = redb.begin_read().map_err(fault)?;
             let saved =
                 read.open_table(SAVED).map_err(fault)?.get(id).map_err(fault)?.map(|it| it.value());
             let saved = saved.ok_or_else(|| StoreError::damaged("its files are of two stores"))?;
-            let mut loader = loader;
+            let mut restorer = restorer;
             for entry in read.open_table(PAGES).map_err(fault)?.iter().map_err(fault)? {
                 let (key, page) = entry.map_err(fault)?;
-                loader = loader.load(key.value(), page.value())?;
+                restorer = restorer.restore(key.value(), page.value())?;
             }
             let absence = Duration::from_micros(wall_clock().saturating_sub(saved));
-            Ok((Self::new(redb, id), loader, absence))
+            Ok((Self::new(redb, id), restorer, absence))
         })
     }
 

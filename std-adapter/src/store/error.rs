@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
-use dive_core::LoadError;
+use dive_core::RestoreError;
 
 /// Why a store could not be opened or written. What it held is left as it was.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -52,8 +52,8 @@ impl From<io::Error> for StoreError {
     }
 }
 
-impl From<LoadError> for StoreError {
-    fn from(error: LoadError) -> Self {
-        if error == LoadError::OverBudget { Self::OverBudget } else { Self::damaged(error) }
+impl From<RestoreError> for StoreError {
+    fn from(error: RestoreError) -> Self {
+        if error == RestoreError::OverBudget { Self::OverBudget } else { Self::damaged(error) }
     }
 }

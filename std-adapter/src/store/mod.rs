@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use dive_core::{Batch, Config, Loader, Peer, Seed, Ticket};
+use dive_core::{Batch, Config, Peer, Restorer, Seed, Ticket};
 
 pub use self::error::StoreError;
 pub use self::rekeying::adopt_store;
@@ -52,23 +52,23 @@ impl Store {
         waker: Waker,
     ) -> Result<(Self, Peer), Error> {
         let ticket = config.ticket.clone();
-        let loader = Loader::new(config, seed)?;
+        let restorer = Restorer::new(config, seed)?;
         let open = || -> Result<_, StoreError> {
             let directory = Directory::lock(path)?;
             let (mut retired, began) = (None, Instant::now());
             let admit =
                 |manifest: &Manifest| retired_for(manifest, &ticket).map(|age| retired = age);
             let (manifest, file) = directory.claim(&ticket, admit)?;
-            let (mut database, loader, absence) = Database::load(&file, &manifest.id, loader)?;
+            let (mut database, restorer, absence) = Database::load(&file, &manifest.id, restorer)?;
             database.watch = directory.watch()?;
             if let Some(retired) = retired {
                 // The two ages must be as of one moment, however long loading took.
                 check_age(absence, retired + began.elapsed())?;
                 directory.rewrite(&manifest.with_key_of(&ticket))?;
             }
-            Ok((directory, manifest, database, loader, absence))
+            Ok((directory, manifest, database, restorer, absence))
         };
-        let (directory, manifest, database, loader, absence) =
+        let (directory, manifest, database, restorer, absence) =
             open().map_err(|cause| Error::Store { path: path.into(), cause })?;
 
         let ((sender, batches), report) = (mpsc::channel(), Report::default());
@@ -83,7 +83,7 @@ impl Store {
         let (path, failure, loaded) = (path.into(), None, (Instant::now(), absence));
         let store =
             Self { path, writer, report, is_writing: false, failure, directory, manifest, loaded };
-        Ok((store, loader.start(clock.read(), absence.into())))
+        Ok((store, restorer.start(clock.read(), absence.into())))
     }
 
     /// Tells the peer what has been written, and passes on what it has next. After an error the

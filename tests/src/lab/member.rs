@@ -118,7 +118,9 @@ pub fn ticket(world: &str) -> Ticket {
 pub fn both_versions(test: impl Fn(Options)) {
     for ipv6 in [false, true] {
         println!("ipv6: {ipv6}");
-        test(Options { ipv6, ..Options::default() });
+        let mut options = Options::default();
+        options.ipv6 = ipv6;
+        test(options);
     }
 }
 

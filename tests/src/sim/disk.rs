@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use dive_core::{Batch, Config, Duration, FlushStatus, Instant, Loader, Peer};
+use dive_core::{Batch, Config, Duration, FlushStatus, Instant, Peer, Restorer};
 
 use super::{Clock, Host, Sim, ms, secs};
 
@@ -57,10 +57,11 @@ impl Drive {
 impl Sim {
     /// Starts a peer from a store.
     pub fn start_store(&mut self, config: Config, clock: Clock, disk: Disk) -> Host {
-        let loader = Loader::new(config, self.seed()).expect("a valid config");
-        let loader = disk.pages.iter().try_fold(loader, |it, (key, page)| it.load(key, page));
+        let restorer = Restorer::new(config, self.seed()).expect("a valid config");
+        let restorer =
+            disk.pages.iter().try_fold(restorer, |it, (key, page)| it.restore(key, page));
         let absence = disk.committed_at.map_or(Duration::ZERO, |then| self.now - then);
-        let peer = loader.expect("sound pages").start(clock.reading(self.now), absence);
+        let peer = restorer.expect("sound pages").start(clock.reading(self.now), absence);
         let drive = Drive { disk, uncommitted: Vec::new(), writing: None };
         self.add(peer, clock, Some(drive))
     }

@@ -116,8 +116,9 @@ fn the_first_world_s_token_goes_to_none_of_the_gateway_s_proxies() {
     assert_eq!(Following::default().ticket_for(&to("lobby"), &first).unwrap(), first);
 
     for (supplied, used) in [("", "?via=theirs:1"), ("?via=mine:1", "?via=mine:1")] {
-        let ticket = Some(format!("dive:open@yard{supplied}").parse().unwrap());
-        let second = Following { ticket, ..Following::default() }.ticket_for(&to("yard"), &first);
+        let mut following = Following::default();
+        following.ticket = Some(format!("dive:open@yard{supplied}").parse().unwrap());
+        let second = following.ticket_for(&to("yard"), &first);
         assert_eq!(second.unwrap().to_string(), format!("dive:open@yard{used}"));
     }
 

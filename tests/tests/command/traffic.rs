@@ -180,8 +180,9 @@ fn a_capture_is_private_and_whole_and_has_each_datagram_of_a_batch() {
     let user = User::new(0);
     use_unclaimed_ports(&user);
     let listener = user.start_on(&user.desk, "peer lobby --pcap heard.pcap");
-    let pcap = Some(user.home.path().join("sent.pcap"));
-    let (member, name) = player(&user, &Options { pcap, ..Options::default() });
+    let mut options = Options::default();
+    options.pcap = Some(user.home.path().join("sent.pcap"));
+    let (member, name) = player(&user, &options);
     let (sent, sends) = member.with(|host| {
         let value = dive_std::Value::Bytes(vec![7; 300_000]);
         host.edit().set_property(dive_std::EntityId::ROOT, "large", &value).unwrap();

@@ -116,7 +116,7 @@ fn a_flood_of_output_is_cut_short() {
 #[test]
 fn scripts_past_the_limit_wait_and_one_that_is_stopped_makes_room() {
     let mut settings = Settings::default();
-    settings.most = 1;
+    settings.max_scripts = 1;
     let mut stage = Stage::with(settings, true);
     let script = format!("{}dive_register message end exit", example_script("counter.tcl"));
     let first = stage.run("/first", &script);

@@ -73,7 +73,7 @@ fn a_loop_adds_no_traffic_and_peers_agree_on_its_pose() {
         sim.run_for(secs(1));
         // The same write is made in both, so that the same timers run.
         let playback = Playback { length: (!plays).then_some(0.0), ..REPEAT };
-        sim.edit(1).play(animation, playback, None).unwrap();
+        sim.edit(1).start_playback(animation, playback, None).unwrap();
         sim.run_for(secs(20));
         let before = (sim.bytes_sent(), sim.sent(Class::Update).datagrams);
         for step in 1..=100 {
@@ -95,7 +95,7 @@ fn a_late_joiner_and_a_reopened_store_are_in_step() {
     let store = sim.start_store(sim.config.clone(), Clock::default(), Disk::default());
     sim.settle(store);
     let [ball, animation] = furnish(&mut sim, 0);
-    sim.edit(0).play(animation, REPEAT, None).unwrap();
+    sim.edit(0).start_playback(animation, REPEAT, None).unwrap();
     let started = sim.now();
     let assert_in_step = |sim: &mut Sim| {
         sim.network.loss = 0.2;
@@ -125,7 +125,7 @@ fn it_plays_on_when_clocks_merge_and_starts_in_time_before_joining() {
     sim.run_for(secs(1_003));
     sim.populate(1);
     let [ball, animation] = furnish(&mut sim, 1);
-    sim.edit(1).play(animation, REPEAT, None).unwrap();
+    sim.edit(1).start_playback(animation, REPEAT, None).unwrap();
     sim.network.heal();
     converge(&mut sim);
     let location = seen(&mut sim, 0, ball);
@@ -134,7 +134,7 @@ fn it_plays_on_when_clocks_merge_and_starts_in_time_before_joining() {
 
     let joiner = sim.start();
     furnish(&mut sim, joiner);
-    sim.edit(joiner).play(animation, ONCE, None).unwrap();
+    sim.edit(joiner).start_playback(animation, ONCE, None).unwrap();
     sim.run_for(secs(4));
     assert_x(&mut sim, ball, 4.0);
 }
@@ -144,8 +144,8 @@ fn it_waits_runs_holds_and_yields_to_a_later_write() {
     let mut sim = Sim::with_peers(4, 2);
     let [ball, animation] = furnish(&mut sim, 0);
     let start = clock(&mut sim, 0) + secs(2);
-    sim.edit(0).play(animation, ONCE, Some(start)).unwrap();
-    sim.edit(0).stop(animation, Some(start + secs(5))).unwrap();
+    sim.edit(0).start_playback(animation, ONCE, Some(start)).unwrap();
+    sim.edit(0).stop_playback(animation, Some(start + secs(5))).unwrap();
     for (wait, x, progress) in
         [(1, -1.0, Progress::Waiting), (4, 3.0, Progress::Running), (9, 5.0, Progress::Ended)]
     {
@@ -165,7 +165,7 @@ fn it_waits_runs_holds_and_yields_to_a_later_write() {
     for (playback, wait, x) in
         [(back, 1, 8.0), (back, 60, 0.0), (bounce, 3, 8.0), (bounce, 13, 2.0)]
     {
-        sim.edit(1).play(animation, playback, None).unwrap();
+        sim.edit(1).start_playback(animation, playback, None).unwrap();
         sim.run_for(secs(wait));
         assert_x(&mut sim, ball, x);
     }
@@ -181,14 +181,14 @@ fn the_latest_to_start_wins_while_it_runs() {
     let jump = sim.edit(0).ensure_path("/jump").unwrap();
     let high = Keyframes { times: &[2.0], values: &[50.0, 0.0, 0.0], ..slide(ball) };
     sim.edit(0).define_animation(jump, [high]).unwrap();
-    sim.edit(0).play(idle, REPEAT, None).unwrap();
+    sim.edit(0).start_playback(idle, REPEAT, None).unwrap();
     sim.run_for(secs(1));
-    sim.edit(1).play(jump, ONCE, None).unwrap();
+    sim.edit(1).start_playback(jump, ONCE, None).unwrap();
     sim.run_for(secs(1));
     assert_x(&mut sim, ball, 50.0);
     sim.run_for(secs(2));
     assert_x(&mut sim, ball, 4.0);
-    sim.edit(1).stop(idle, None).unwrap();
+    sim.edit(1).stop_playback(idle, None).unwrap();
     sim.run_for(secs(2));
     assert_x(&mut sim, ball, 4.0);
 }
@@ -209,7 +209,7 @@ fn children_followers_events_and_auras_go_by_it() {
         let told = events(sim, 1);
         [ball, shadow].iter().all(|&id| told.contains(&Event::Posed(id)))
     };
-    sim.edit(0).play(animation, ONCE, None).unwrap();
+    sim.edit(0).start_playback(animation, ONCE, None).unwrap();
     sim.run_for(secs(4));
     assert!(is_told(&mut sim) && sim.world(near).entity(rider).is_none());
     sim.run_for(secs(4));
@@ -228,7 +228,7 @@ fn only_its_maker_animates_an_avatar() {
         let mut editor = sim.edit(host);
         let animation = editor.create(parent, "slide").unwrap();
         editor.define_animation(animation, [slide(avatar)]).unwrap();
-        editor.play(animation, ONCE, None).unwrap();
+        editor.start_playback(animation, ONCE, None).unwrap();
         sim.run_for(secs(3));
         assert_x(&mut sim, avatar, x);
     }
@@ -280,7 +280,9 @@ fn arrays_may_be_packed_long_shared_and_late() {
     let channel = with(channel, "times", Value::reference(shared));
     sim.edit(0).set_property(animation, "channels", &vec![channel].into()).unwrap();
     sim.edit(0).set_property(animation, "duration", &99.into()).unwrap();
-    sim.edit(0).play(animation, Playback { speed: 0.0, from: Some(70.5), ..ONCE }, None).unwrap();
+    sim.edit(0)
+        .start_playback(animation, Playback { speed: 0.0, from: Some(70.5), ..ONCE }, None)
+        .unwrap();
     sim.run_for(secs(1));
     assert_x(&mut sim, ball, -1.0);
     let times: Vec<_> = (0..100u8).map(f32::from).collect();
@@ -336,7 +338,7 @@ fn malformed_and_extreme_data_is_harmless() {
             assert!(found.pose.position.is_finite() && found.pose.rotation.is_normalized());
             assert!(entity.animated_weights(time).into_iter().flatten().all(f64::is_finite));
         }
-        sim.edit(1).stop(animation, None).unwrap();
+        sim.edit(1).stop_playback(animation, None).unwrap();
         sim.run_for(ms(2));
     }
 }
@@ -345,7 +347,7 @@ fn malformed_and_extreme_data_is_harmless() {
 fn its_index_is_within_the_memory_budget_and_too_many_channels_are_ignored() {
     let mut sim = Sim::with_peers(11, 1);
     let [ball, animation] = furnish(&mut sim, 0);
-    sim.edit(0).play(animation, REPEAT, None).unwrap();
+    sim.edit(0).start_playback(animation, REPEAT, None).unwrap();
     for (count, is_played) in [(4_096, true), (4_097, false)] {
         let channels = vec![Value::from(slide(ball)); count].into();
         sim.edit(0).set_property(animation, "channels", &channels).unwrap();

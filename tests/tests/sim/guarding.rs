@@ -177,9 +177,11 @@ fn a_store_keeps_signatures_and_deaths_which_hold_under_a_new_key_and_no_other_n
     assert_eq!(sim.world(stale).entity(kept).unwrap().position(), DVec3::Z);
 
     let config = dive_core::Config::new(Ticket::open("other").unwrap());
-    let loader = dive_core::Loader::new(config, dive_core::Seed::from_device(b"id", 0).unwrap());
-    let loaded = disk.pages.iter().try_fold(loader.unwrap(), |it, (key, page)| it.load(key, page));
-    assert_eq!(loaded.err(), Some(dive_core::LoadError::Malformed));
+    let restorer =
+        dive_core::Restorer::new(config, dive_core::Seed::from_device(b"id", 0).unwrap());
+    let loaded =
+        disk.pages.iter().try_fold(restorer.unwrap(), |it, (key, page)| it.restore(key, page));
+    assert_eq!(loaded.err(), Some(dive_core::RestoreError::Malformed));
 }
 
 #[test]
@@ -200,7 +202,7 @@ fn only_an_animation_that_its_owner_guards_moves_it() {
         let slide = Keyframes { target: door, key, times, values, interpolation };
         editor.define_animation(animation, [slide]).unwrap();
         let once = Playback { looping: Looping::Once, speed: 1.0, from: None, length: None };
-        editor.play(animation, once, None).unwrap();
+        editor.start_playback(animation, once, None).unwrap();
         sim.run_for(secs(1));
         let door = sim.world(1).entity(door).unwrap();
         let shown = door.locate(forger::now(&sim), dive_core::Frame::World).unwrap();

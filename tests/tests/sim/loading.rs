@@ -19,6 +19,10 @@ fn scene() -> Vec<Draft> {
     drafts
 }
 
+fn counts(loaded: Loaded) -> [usize; 3] {
+    [loaded.added, loaded.skipped, loaded.stale]
+}
+
 fn load(sim: &mut Sim, host: Host) -> Loaded {
     sim.edit(host).load("/", &scene()).unwrap()
 }
@@ -49,7 +53,7 @@ fn peers_that_load_at_once_or_halfway_make_one_scene() {
         let mut sim = Sim::with_peers(seed, 3);
         sim.network.loss = 0.3;
         sim.edit(1).set_precision(Precision::TRACKER);
-        assert_eq!(load(&mut sim, 0), Loaded { added: 6, skipped: 0, stale: 0 });
+        assert_eq!(counts(load(&mut sim, 0)), [6, 0, 0]);
         sim.run_for(ms(seed % 4));
         load(&mut sim, 1);
         converge(&mut sim);
@@ -80,7 +84,7 @@ fn loading_again_undoes_nothing_wherever_it_happens() {
     editor.move_to(statue, room, "bust").unwrap();
     editor.clear_group(hall).unwrap();
     let (edited, revision) = (save(&sim, 0), sim.world(0).revision());
-    assert_eq!(load(&mut sim, 0), Loaded { added: 0, skipped: 2, stale: 0 });
+    assert_eq!(counts(load(&mut sim, 0)), [0, 2, 0]);
     assert_eq!(sim.world(0).revision(), revision);
 
     // One loads later without having heard of the edits, and one before it has joined.
@@ -104,7 +108,7 @@ fn a_destroyed_place_stays_gone_until_it_is_made_anew() {
     let a = id(&sim, 0, "/a");
     sim.run_for(secs(2));
     sim.edit(0).destroy(a).unwrap();
-    assert_eq!(sim.edit(0).load("/a/b", &scene()), Ok(Loaded { added: 0, skipped: 8, stale: 0 }));
+    assert_eq!(sim.edit(0).load("/a/b", &scene()).map(counts), Ok([0, 8, 0]));
     sim.edit(0).ensure_path("/a").unwrap();
     assert_eq!(sim.edit(0).load("/a/b", &scene()).unwrap().added, 7);
 }
@@ -137,10 +141,10 @@ fn a_saved_world_is_itself_at_home_and_a_copy_elsewhere() {
     editor.set_property(ball, "twin", &Value::reference(fresh)).unwrap();
     editor.move_to(lamp, EntityId::ROOT, "torch").unwrap();
     let saved = save(&sim, 0);
-    assert_eq!(sim.edit(0).load("/", &saved), Ok(Loaded::default()));
+    assert_eq!(sim.edit(0).load("/", &saved).map(counts), Ok([0; 3]));
     assert_eq!(save(&sim, 0), saved);
     sim.edit(0).destroy(fresh).unwrap();
-    assert_eq!(sim.edit(0).load("/", &saved), Ok(Loaded { added: 0, skipped: 1, stale: 0 }));
+    assert_eq!(sim.edit(0).load("/", &saved).map(counts), Ok([0, 1, 0]));
     assert_eq!(sim.edit(0).load("/copy", &saved).unwrap().added, saved.len());
 
     let mut other = Sim::with_peers(2, 1);
@@ -170,13 +174,13 @@ fn what_was_moved_before_it_was_saved_is_not_revived_or_copied() {
     sim.edit(0).destroy(a).unwrap();
     sim.edit(0).move_to(b, EntityId::ROOT, "elsewhere").unwrap();
     sim.edit(0).move_to(c, EntityId::ROOT, "c").unwrap();
-    assert_eq!(sim.edit(0).load("/", &saved), Ok(Loaded { added: 0, skipped: 6, stale: 0 }));
+    assert_eq!(sim.edit(0).load("/", &saved).map(counts), Ok([0, 6, 0]));
 
     // Where they never moved they are others, and stay so whatever becomes of them.
     let (mut other, [a, ..]) = furnished(2);
     assert_eq!(other.edit(0).load("/", &saved).unwrap().added, 6);
     other.edit(0).destroy(a).unwrap();
-    assert_eq!(other.edit(0).load("/", &saved), Ok(Loaded::default()));
+    assert_eq!(other.edit(0).load("/", &saved).map(counts), Ok([0; 3]));
 }
 
 #[test]

@@ -2,7 +2,7 @@ use dive_core::FlushStatus::{Confirmed, Pending, Unanswered};
 use dive_core::wire::{
     Change, Key, Origin, Record, RecordWriter, RegisterKind, Write, read_records,
 };
-use dive_core::{Duration, Incarnation, Instant, LoadError, Loader, Seed, Stamp, Status};
+use dive_core::{Duration, Incarnation, Instant, RestoreError, Restorer, Seed, Stamp, Status};
 use dive_tests::sim::{Clock, Disk, Snapshot};
 
 use super::*;
@@ -423,20 +423,20 @@ fn a_world_that_does_not_fit_or_does_not_parse_is_refused() {
     let keeper = store(&mut sim, blank());
     grow(&mut sim, keeper, 5_000);
     let disk = shelve(&mut sim, keeper);
-    let loader = |memory_budget| {
+    let restorer = |memory_budget| {
         let mut config = sim.config.clone();
         config.memory_budget = memory_budget;
-        Loader::new(config, Seed::from_device(b"store", 1).unwrap()).unwrap()
+        Restorer::new(config, Seed::from_device(b"store", 1).unwrap()).unwrap()
     };
     let load =
-        |budget| disk.pages.iter().try_fold(loader(budget), |it, (k, page)| it.load(k, page));
-    assert_eq!(load(1 << 20).err(), Some(LoadError::OverBudget));
+        |budget| disk.pages.iter().try_fold(restorer(budget), |it, (k, page)| it.restore(k, page));
+    assert_eq!(load(1 << 20).err(), Some(RestoreError::OverBudget));
     assert_eq!(load(1 << 30).unwrap().start(Instant::ZERO, Duration::ZERO).world().len(), 5_000);
 
     let (key, page) = disk.pages.last_key_value().unwrap();
     for (key, page) in
         [(&key[1..], &page[..]), (key, &page[..page.len() - 1]), (key, &[]), (&[], &[])]
     {
-        assert_eq!(loader(1 << 30).load(key, page).err(), Some(LoadError::Malformed));
+        assert_eq!(restorer(1 << 30).restore(key, page).err(), Some(RestoreError::Malformed));
     }
 }

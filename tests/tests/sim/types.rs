@@ -55,7 +55,7 @@ fn an_application_climbs_to_the_nearest_type_that_it_understands() {
     ] {
         assert_eq!(entity.nearest_type(|name| known.contains(&name)), nearest);
     }
-    assert!(sim.world(0).of_type("object3D.cylinder").map(Entity::id).eq([id]));
+    assert!(sim.world(0).find_type("object3D.cylinder").map(Entity::id).eq([id]));
     assert!(!entity.is_a("object3D.cyl") && !entity.has_type("object3D.cylinder"));
 }
 

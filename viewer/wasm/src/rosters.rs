@@ -18,7 +18,7 @@ impl Rosters {
         handles: &Handles,
     ) -> &BTreeSet<Handle> {
         self.0.entry(name).or_insert_with_key(|name| {
-            world.of_type(name).filter_map(|entity| handles.of(entity.id())).collect()
+            world.find_type(name).filter_map(|entity| handles.of(entity.id())).collect()
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use dive_std::dive_core::check_name;
+use dive_std::check_name;
 use glam::DVec3;
 use percent_encoding::percent_decode_str;
 

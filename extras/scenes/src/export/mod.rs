@@ -21,6 +21,7 @@ use crate::world_file;
 
 /// What a scene can be written as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Format {
     /// Binary glTF: what can be drawn.
     Glb,
@@ -48,6 +49,7 @@ impl Format {
 
 /// The content of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Encoded {
     /// All of it.
     pub bytes: Vec<u8>,

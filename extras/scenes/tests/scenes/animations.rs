@@ -20,8 +20,8 @@ fn transform(place: &Place, name: &str, millis: u64) -> Transform {
 }
 
 fn play(place: &mut Place) {
-    let id = place.0.world().of_type("a3dl:animation").next().unwrap().id();
-    place.edit().play(id, Playback::default(), None).unwrap();
+    let id = place.0.world().find_type("a3dl:animation").next().unwrap().id();
+    place.edit().start_playback(id, Playback::default(), None).unwrap();
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn every_channel_of_a_gltf_plays() {
     let mut place = Place::with("e.gltf", EVERYTHING);
     play(&mut place);
     let (world, time) = (place.0.world(), WorldTime::from_micros(1_000_000));
-    assert_eq!(world.of_type("a3dl:animation").next().unwrap().check_animation(), Ok(()));
+    assert_eq!(world.find_type("a3dl:animation").next().unwrap().check_animation(), Ok(()));
     let posed = world.entities().filter(|it| it.locate(time, Frame::Parent).unwrap().animated);
     let weighted = world.entities().filter_map(|entity| entity.animated_weights(time));
     assert_eq!((posed.count(), weighted.map(|weights| weights.len()).collect()), (2, vec![1]));

@@ -132,7 +132,7 @@ fn a_small_file_cannot_unpack_to_much() {
         let meshes = [json!({"primitives": Vec::from_iter(parts)})];
         let json = json!({"asset": {"version": "2.0"}, "accessors": vec![accessor; accessors], "meshes": meshes});
         let folder = folder(&[("e.gltf", json.to_string().as_bytes())]);
-        Scene::open(folder.path().join("e.gltf"), Limits { bytes: 1 << 20, ..Limits::default() })
+        Scene::open(folder.path().join("e.gltf"), Limits::new(1 << 20, Limits::default().time))
     };
     assert_refused(file(u32::MAX, 1, 1), ErrorKind::TooLarge, "only 64 MiB");
     assert_refused(file(10_000, 100, 100), ErrorKind::TooLarge, "limit of 1 MiB");

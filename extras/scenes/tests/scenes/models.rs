@@ -97,6 +97,6 @@ fn what_is_no_model_is_refused() {
     bomb.write_all(&vec![b' '; 2 << 20]).unwrap();
     let folder = folder(&[("m.wrz", &bomb.finish().unwrap())]);
     let outcome =
-        Scene::open(folder.path().join("m.wrz"), Limits { bytes: 1 << 20, ..Limits::default() });
+        Scene::open(folder.path().join("m.wrz"), Limits::new(1 << 20, Limits::default().time));
     assert_refused(outcome, ErrorKind::TooLarge, "limit of 1 MiB");
 }

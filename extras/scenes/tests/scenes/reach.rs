@@ -147,8 +147,7 @@ fn a_download_has_limits_and_must_be_whole() {
             stream.write_all(&vec![b' '; piece])
         })
     });
-    let get =
-        |path: &str, time| Scene::open(format!("{origin}{path}"), Limits { bytes: 1 << 20, time });
+    let get = |path: &str, time| Scene::open(format!("{origin}{path}"), Limits::new(1 << 20, time));
     assert_refused(get("/claims", Duration::MAX), ErrorKind::TooLarge, "limit of 1 MiB");
     assert_refused(get("/floods", Duration::MAX), ErrorKind::TooLarge, "limit of 1 MiB");
     assert_refused(get("/cut", Duration::MAX), ErrorKind::File, "/cut");

@@ -97,7 +97,7 @@ fn a_text_that_would_parse_to_much_is_refused_unparsed() {
         ("", "[a.b]\n", "="),
     ] {
         let folder = folder(&[("f", [start, &part.repeat(150_000), end].concat().as_bytes())]);
-        let limits = Limits { bytes: 1 << 20, ..Limits::default() };
+        let limits = Limits::new(1 << 20, Limits::default().time);
         assert_refused(Scene::open(folder.path().join("f"), limits), ErrorKind::TooLarge, "1 MiB");
     }
 }

@@ -25,10 +25,10 @@ pub(super) fn start(call: &mut Call<'_>, args: &[String]) -> Outcome {
     }
     let id = entity.id();
     call.actor.footprint.allow_value(call.host.world(), (id, "playback"), 0)?;
-    call.write(id, |editor| editor.play(id, playback, None))
+    call.write(id, |editor| editor.start_playback(id, playback, None))
 }
 
 pub(super) fn stop(call: &mut Call<'_>, args: &[String]) -> Outcome {
     let id = call.entity(&args[0])?.id();
-    call.write(id, |editor| editor.stop(id, None).map(drop))
+    call.write(id, |editor| editor.stop_playback(id, None).map(drop))
 }

@@ -45,7 +45,7 @@ fn a_sound_plays_whole_each_time_that_it_is_started() {
             // The second start is learnt of only after the sound would have ended.
             let at = room.time() - Duration::from_millis(if index == 50 { 220 } else { 0 });
             if [20, 50].contains(&index) {
-                room.edit().play(bell, Playback::default(), Some(at)).unwrap();
+                room.edit().start_playback(bell, Playback::default(), Some(at)).unwrap();
             }
         });
         [21..30, 51..60]
@@ -61,11 +61,11 @@ fn a_sound_plays_whole_each_time_that_it_is_started() {
 #[test]
 fn a_loop_is_placed_joined_late_and_stopped_without_a_click() {
     let (mut room, fountain) = room_with(wav(44_100, 1, 16));
-    room.edit().play(fountain, REPEAT, None).unwrap();
+    room.edit().start_playback(fountain, REPEAT, None).unwrap();
     room.millis = 60_007;
     let mix = room.mix(100, |room, index| match index {
         50 => room.edit().set_position(fountain, DVec3::NEG_X * 2.0).unwrap(),
-        80 => assert!(room.edit().stop(fountain, None).unwrap()),
+        80 => assert!(room.edit().stop_playback(fountain, None).unwrap()),
         _ => {}
     });
     mix.blocks(1..50).assert_tone(0.93);
@@ -79,7 +79,7 @@ fn a_loop_is_placed_joined_late_and_stopped_without_a_click() {
 fn it_waits_for_its_time_and_goes_by_its_speed() {
     let (mut room, siren) = room_with(wav(48_000, 1, 16));
     let at = room.time() + Duration::from_secs(1);
-    room.edit().play(siren, Playback { speed: 2.0, ..REPEAT }, Some(at)).unwrap();
+    room.edit().start_playback(siren, Playback { speed: 2.0, ..REPEAT }, Some(at)).unwrap();
     let mix = room.mix(100, |_, _| {});
     assert_eq!(mix.blocks(0..50).levels(), [0.0; 2]);
     assert!((mix.blocks(51..100).pitch() - 2.0 * PITCH).abs() < 5.0);
@@ -88,7 +88,7 @@ fn it_waits_for_its_time_and_goes_by_its_speed() {
 #[test]
 fn a_damaged_file_is_refused_or_read_but_never_fatal() {
     let (mut room, bell) = room_with(b"OggS and so on".into());
-    room.edit().play(bell, REPEAT, None).unwrap();
+    room.edit().start_playback(bell, REPEAT, None).unwrap();
     assert_eq!(room.mix(5, |_, _| {}).levels(), [0.0; 2]);
     assert!(matches!(room.mixer.next_problem(), Some((id, Problem::Sound(_))) if id == bell));
 
