@@ -387,6 +387,7 @@ impl Peer {
         self.lingers_until = self.net.now + timeout;
         self.flush(now, timeout);
         self.groups.on_leaving();
+        self.mail.on_leaving(&mut self.net);
     }
 
     /// How the latest [flush](Self::flush) stands.

@@ -29,7 +29,7 @@ fn another_user_changes_a_guarded_entity_only_by_asking_its_owner() {
     bob.pipe("send @ticket /hall/door open", "").assert_failed("no peer of the user who guards it");
 
     let mut owner = alice.start("shell lobby --json");
-    // The asker stays. One that went at once could not repeat a receipt that was lost.
+    // The asker stays, since under loss even three receipts may all be lost.
     let mut asking = bob.start_on(&bob.desk, "shell @ticket --json");
     asking.type_in("ask /hall/door open @timeout=30\n");
     assert_eq!(owner.does("recv 30")["identity"], his);

@@ -367,3 +367,29 @@ fn a_peer_that_leaves_stays_for_its_messages() {
     assert_eq!(methods(&mut sim, 1), ["sent", "said"]);
     assert!((2..6).all(|host| methods(&mut sim, host) == ["said"]));
 }
+
+#[test]
+fn a_recipient_that_leaves_at_once_repeats_its_receipt() {
+    for is_said in [false, true] {
+        let (mut sim, ball) = with_owner(40, 2);
+        deliver(&mut sim, 0, &Message::new(ball, "ask"));
+        let reply = inbox(&mut sim, 1)[0].reply();
+        sim.run_for(secs(1));
+        let mut receipts = 0;
+        sim.network.filter = Box::new(move |packet| {
+            let is_receipt = packet.from == 0 && packet.header.class == Class::Notice;
+            receipts += u8::from(is_receipt);
+            !is_receipt || receipts > 1
+        });
+        let id = match is_said {
+            true => say(&mut sim, 1, &Message::new(ball, "bye")),
+            false => send(&mut sim, 1, &reply),
+        };
+        let has_it = |sim: &mut Sim| sim.peer(0).mailroom().has_messages();
+        sim.run_until((Duration::from_micros(50), secs(1)), has_it).unwrap();
+        sim.network.blocked.insert((1, 0));
+        sim.flush(0, secs(2), true);
+        sim.crash(0);
+        assert_eq!(outcome(&mut sim, 1, id), Delivery::Delivered);
+    }
+}

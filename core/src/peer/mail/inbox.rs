@@ -140,6 +140,17 @@ impl Inbox {
         self.tray.courier.tick(desk.net);
     }
 
+    pub(super) fn on_leaving(&mut self, net: &mut Transport) {
+        for (&key, lane) in &mut self.lanes {
+            lane.on_leaving(net);
+            self.agenda.set(key, lane.deadline());
+        }
+    }
+
+    pub(super) fn is_busy(&self) -> bool {
+        self.lanes.values().any(Receiving::is_busy)
+    }
+
     pub(super) fn tidy(&mut self, desk: &mut Desk<'_>) {
         let Self { awaited, lanes, tray, .. } = self;
         awaited.retain(|&(sender, nonce), &mut (key, number)| {

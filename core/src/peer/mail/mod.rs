@@ -190,8 +190,13 @@ impl Mailroom {
         self.due.0.min(net.instant_of(self.due.1))
     }
 
+    pub(super) fn on_leaving(&mut self, net: &mut Transport) {
+        self.inbox.on_leaving(net);
+        self.take_stock();
+    }
+
     pub(super) fn is_busy(&self) -> bool {
-        self.outbox.is_busy()
+        self.outbox.is_busy() || self.inbox.is_busy()
     }
 
     #[inline]

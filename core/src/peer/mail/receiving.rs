@@ -23,6 +23,9 @@ const CLOCK_SLACK: Duration = Duration::from_secs(30);
 /// How many runs of refusals are kept for a sender that has yet to hear of them.
 const MAX_REFUSALS: usize = 16;
 
+/// How often a peer that leaves repeats its last receipt, since the sender cannot ask again.
+const FAREWELLS: u8 = 2;
+
 /// A sender, and the group if the lane is of what it says there.
 pub(super) type Key = (Incarnation, Option<GroupId>);
 
@@ -60,6 +63,8 @@ pub(super) struct Receiving {
     receipt_at: Instant,
     earliest: Instant,
     tries: u8,
+    /// How many receipts a peer that is leaving has yet to send.
+    farewells: u8,
     /// Until then the sender may repeat a message, so the lane must be remembered.
     expires: WorldTime,
 }
@@ -88,6 +93,7 @@ impl Receiving {
             receipt_at: Instant::NEVER,
             earliest: Instant::ZERO,
             tries: 0,
+            farewells: 0,
             expires: WorldTime::ZERO,
         }
     }
@@ -237,8 +243,28 @@ impl Receiving {
                 .any(|asked| asked.start <= gap.start && gap.end <= asked.range().end)
         };
         if !self.owes_word() && self.gaps().take(other.missing.len() + 1).all(is_asked) {
+            self.farewells = 0;
             self.ask_again(net);
         }
+    }
+
+    /// Arranges to repeat the receipt, if the sender may still be waiting for one.
+    pub(super) fn on_leaving(&mut self, net: &mut Transport) {
+        // Without extents, they and the first come to less than three times the mail's size.
+        let is_plain = self.refusals.is_empty() && self.gaps().next().is_none();
+        if is_plain && self.owes_word() && net.world_time() < self.expires {
+            self.farewells = FAREWELLS;
+            self.receipt_at = self.receipt_at.min(self.next_farewell(net));
+        }
+    }
+
+    pub(super) fn is_busy(&self) -> bool {
+        self.farewells > 0
+    }
+
+    fn next_farewell(&self, net: &mut Transport) -> Instant {
+        let wait = if self.key.1.is_some() { net.dice.backoff(self.reach) } else { Duration::ZERO };
+        net.now + Duration::from_millis(5) + wait
     }
 
     /// Sends a receipt, if one is due and has anything to say.
@@ -247,6 +273,7 @@ impl Receiving {
             return;
         }
         self.receipt_at = Instant::NEVER;
+        let farewells = core::mem::take(&mut self.farewells);
         let receipt = self.receipt(desk, tray);
         let envelope = match (self.key, self.address) {
             ((sender, None), Some(address)) => {
@@ -263,6 +290,10 @@ impl Receiving {
             _ => return,
         };
         desk.net.post.send(envelope, &Notice::Receipt(receipt));
+        if farewells > 1 {
+            self.farewells = farewells - 1;
+            self.receipt_at = self.receipt_at.min(self.next_farewell(desk.net));
+        }
     }
 
     pub(super) fn deadline(&self) -> Instant {
