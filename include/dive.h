@@ -936,7 +936,7 @@ dive_result dive_set_proxies(dive_peer *peer, const dive_address *proxies, size_
 #define DIVE_KEY_SIZE 16
 
 /* Room for the text of any ticket, with its NUL. */
-#define DIVE_TICKET_SIZE 2560
+#define DIVE_TICKET_SIZE 3072
 
 /* The ticket of a sealed world. `key` is exactly `DIVE_KEY_SIZE` random bytes. */
 dive_result dive_ticket_sealed(const char *name,

@@ -263,9 +263,9 @@ fn store_result(error: &dive_std::StoreError) -> dive_result {
     use dive_std::StoreError::*;
     match error {
         InUse => DIVE_ERROR_STORE_IN_USE,
-        OtherWorld(_) | OtherKey(_) => DIVE_ERROR_STORE_MISMATCH,
+        OtherWorld(_) | OtherKey(_) | OtherId(_) => DIVE_ERROR_STORE_MISMATCH,
         NewerFormat(_) => DIVE_ERROR_STORE_FORMAT,
-        Damaged(_) => DIVE_ERROR_STORE_DAMAGED,
+        Damaged(_) | Forged => DIVE_ERROR_STORE_DAMAGED,
         DiskFull => DIVE_ERROR_DISK_FULL,
         OverBudget => DIVE_ERROR_OVER_BUDGET,
         _ => DIVE_ERROR_FILE,

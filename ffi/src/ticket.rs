@@ -19,7 +19,7 @@ use crate::result::*;
 pub const DIVE_KEY_SIZE: usize = 16;
 
 /// Room for the text of any ticket, with its NUL.
-pub const DIVE_TICKET_SIZE: usize = 2560;
+pub const DIVE_TICKET_SIZE: usize = 3072;
 
 /// The ticket of a sealed world. `key` is exactly `DIVE_KEY_SIZE` random bytes.
 #[unsafe(no_mangle)]

@@ -236,6 +236,7 @@ mod tests {
         assert_eq!((history.retired.len(), history.shut_out.len()), (2, 2));
         for (retired, _) in &history.retired {
             assert!(retired.key() != history.ticket.key());
+            assert_eq!(retired.full_name(), history.ticket.full_name());
             assert!(retired.token() != history.ticket.token());
         }
         assert!(history.retired_for(|ticket| *ticket == old).unwrap() >= GRACE);

@@ -54,8 +54,7 @@ impl UserKey {
 
     /// The present key of this user's world called `name`. It reveals nothing about any other.
     pub fn world_key(&self, name: &str) -> WorldKey {
-        let first = || WorldKey::from_bytes(self.derive(WORLD_KEY_SALT, name));
-        self.last_change(name).map_or_else(first, |change| change.world_key(self))
+        self.last_change(name).map_or_else(|| self.first_key(name), |change| change.world_key(self))
     }
 
     /// What a proxy needs to admit this user's worlds. It reveals nothing about their keys.
@@ -65,7 +64,12 @@ impl UserKey {
 
     /// The ticket of this user's sealed world called `name`, with its token.
     pub fn ticket(&self, name: &str) -> Result<Ticket, Error> {
-        Ok(self.add_token(Ticket::sealed(name, self.world_key(name))?))
+        let first = Ticket::sealed(name, self.first_key(name))?;
+        Ok(self.add_token(Ticket::sealed(name, self.world_key(name))?.with_id_of(&first)))
+    }
+
+    fn first_key(&self, name: &str) -> WorldKey {
+        WorldKey::from_bytes(self.derive(WORLD_KEY_SALT, name))
     }
 
     pub(crate) fn add_token(&self, ticket: Ticket) -> Ticket {

@@ -129,7 +129,7 @@ impl Peer {
         config.check()?;
         let net = Transport::new(&config.ticket, &seed, config.limits(), config.visitor);
         let mut world = World::new(net.me, net.link.secret("tables"), config.all_groups);
-        world.notary.world = config.ticket.name().into();
+        world.notary.world = config.ticket.full_name().into();
         let proxies = Proxies::new(&config, ["pass 0", "pass 1"].map(|p| net.link.secret(p)));
         Ok(Self {
             subscriptions: proxies

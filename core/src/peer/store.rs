@@ -17,6 +17,9 @@ pub enum RestoreError {
     /// No peer wrote these bytes.
     #[error("a page is malformed")]
     Malformed,
+    /// A guarded entity's owner did not sign this, or not for [this world](crate::Ticket::full_name).
+    #[error("a page has a false signature")]
+    Forged,
     /// The pages hold more than the peer may.
     #[error("the stored world does not fit the memory budget")]
     OverBudget,
@@ -51,8 +54,10 @@ impl Restorer {
         let noted = replica.world.ledger.as_mut().and_then(|it| it.on_loaded(key, page).ok());
         let (group, runs) = noted.ok_or(RestoreError::Malformed)?;
         Merger(&mut replica.world).prepare_for(runs, page_origin());
-        match apply(replica, group, runs, page_origin()).fault {
+        let applied = apply(replica, group, runs, page_origin());
+        match applied.fault {
             None => Ok(self),
+            Some(_) if applied.is_forged => Err(RestoreError::Forged),
             Some(DropReason::OverBudget) => Err(RestoreError::OverBudget),
             Some(_) => Err(RestoreError::Malformed),
         }

@@ -20,6 +20,8 @@ pub(crate) struct Applied {
     pub(super) parcels: heapless::Vec<(u64, u32), 2>,
     /// Why some could not be merged. The others were, since each stands alone.
     pub(crate) fault: Option<DropReason>,
+    /// Whether that was a false signature.
+    pub(crate) is_forged: bool,
     checks: usize,
 }
 
@@ -109,6 +111,7 @@ impl Applied {
                 return Ok(false);
             } else if !warden.is_genuine(deed) {
                 (self.checks, self.fault) = (MAX_CHECKS, Some(DropReason::Malformed));
+                self.is_forged = true;
                 return Ok(false);
             }
             self.checks += 1;

@@ -36,8 +36,8 @@ impl fmt::Debug for WorldKey {
 /// A world's name and, unless the world is open, its key.
 ///
 /// The text form is `dive:KEY@NAME`, where `KEY` is 32 hexadecimal digits or `open`. For proxies,
-/// `?token=HEX` and any number of `&via=HOST:PORT` may follow, and `&site=HOST:PORT`. It shows the key
-/// and the token; the `Debug` form does not.
+/// `?token=HEX` and any number of `&via=HOST:PORT` may follow, and `&site=HOST:PORT`. Once the key has
+/// been changed there is `id=HEX` too. It shows the key and the token; the `Debug` form does not.
 ///
 /// Without the `alloc` feature, what follows the name is skipped: see
 /// [`Token::in_ticket`](crate::Token::in_ticket).
@@ -68,6 +68,9 @@ pub enum TicketError {
     /// The token is cut short or damaged.
     #[error("a ticket's token is 32 hexadecimal digits")]
     Token,
+    /// The id is cut short or damaged.
+    #[error("a ticket's id is 32 hexadecimal digits")]
+    Id,
     /// A proxy is not a host and a port, or there are too many.
     #[error("a ticket names up to 8 proxies, each as HOST:PORT")]
     Proxy,
@@ -150,7 +153,7 @@ impl FromStr for Ticket {
         };
         let ticket = Self::new(name, key)?;
         #[cfg(feature = "alloc")]
-        let ticket = Self { passage: Passage::in_ticket(text)?, ..ticket };
+        let ticket = ticket.with_passage_in(text)?;
         Ok(ticket)
     }
 }

@@ -1,17 +1,22 @@
-//! The part of a ticket that concerns proxies and sites.
+//! The part of a ticket that follows the name: the world's id, and its proxies and site.
 
+use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
 use super::query::fields;
 use super::{Ticket, TicketError};
+use crate::id::parse_hex;
+use crate::wire::world_id;
 use crate::{MasterToken, Token};
 
 const MAX_PROXIES: usize = 8;
 
 #[derive(Clone, Debug, Default, Eq)]
 pub(super) struct Passage {
+    /// Unless it follows from the key, as it does until that is changed.
+    id: Option<u128>,
     token: Option<Token>,
     proxies: Vec<String>,
     /// It is also the first of the proxies.
@@ -22,11 +27,39 @@ pub(super) struct Passage {
 /// How a ticket was come by is no part of it.
 impl PartialEq for Passage {
     fn eq(&self, other: &Self) -> bool {
-        (self.token, &self.proxies, &self.site) == (other.token, &other.proxies, &other.site)
+        (self.id, self.token, &self.proxies, &self.site)
+            == (other.id, other.token, &other.proxies, &other.site)
     }
 }
 
 impl Ticket {
+    /// What guarded entities and messages are signed for: `NAME#ID`, or an open world's name alone.
+    /// The id tells apart worlds of one name. It follows from a world's first key, and is no secret.
+    pub fn full_name(&self) -> String {
+        self.id().map_or_else(|| self.name().into(), |id| format!("{}#{id:032x}", self.name))
+    }
+
+    /// The same ticket, for the world of `earlier` after a change of its key. Without this it is for
+    /// a new world, in which that one's guarded entities count as forged.
+    pub fn with_id_of(mut self, earlier: &Self) -> Self {
+        self.set_id(earlier.id());
+        self
+    }
+
+    fn id(&self) -> Option<u128> {
+        self.key.map(|key| self.passage.id.unwrap_or_else(|| world_id(key)))
+    }
+
+    pub(super) fn with_passage_in(mut self, text: &str) -> Result<Self, TicketError> {
+        self.passage = Passage::in_ticket(text)?;
+        self.set_id(id_in(text)?);
+        Ok(self)
+    }
+
+    fn set_id(&mut self, id: Option<u128>) {
+        self.passage.id = id.filter(|&id| self.key.is_some_and(|key| world_id(key) != id));
+    }
+
     /// The same ticket, with the token by which proxies that hold `master` admit its world.
     pub fn with_token_of(mut self, master: MasterToken) -> Self {
         self.passage.token = Some(master.for_world(self.tag()));
@@ -62,13 +95,15 @@ impl Ticket {
         self.passage.is_by_name
     }
 
-    /// Takes the key of `newer`, and its token if it has one. It does nothing, and says so, unless
-    /// both are sealed and name the same world.
+    /// Takes the key of `newer`, and its token if it has one, and keeps its own id. It does nothing,
+    /// and says so, unless both are sealed and name the same world.
     #[doc(hidden)]
     pub fn take_secrets(&mut self, newer: &Self) -> bool {
         let fits = self.name == newer.name && self.key.is_some() && newer.key.is_some();
         if fits {
+            let id = self.id();
             (self.key, self.passage.token) = (newer.key, newer.token().or(self.token()));
+            self.set_id(id);
         }
         fits
     }
@@ -93,8 +128,13 @@ impl Ticket {
     }
 }
 
+fn id_in(text: &str) -> Result<Option<u128>, TicketError> {
+    let digits = fields(text).flatten().filter(|(name, _)| *name == "id").last();
+    digits.map(|(_, id)| parse_hex(id).map(u128::from_be_bytes).ok_or(TicketError::Id)).transpose()
+}
+
 impl Passage {
-    pub(super) fn in_ticket(text: &str) -> Result<Self, TicketError> {
+    fn in_ticket(text: &str) -> Result<Self, TicketError> {
         let mut passage = Self { token: Token::in_ticket(text)?, ..Self::default() };
         Ticket::proxies_in(text).try_for_each(|proxy| passage.add_proxy(proxy))?;
         let mut sites = fields(text).flatten().filter(|(name, _)| *name == "site");
@@ -130,6 +170,7 @@ impl fmt::Display for Passage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut separator = '?';
         let mut next = || core::mem::replace(&mut separator, '&');
+        self.id.iter().try_for_each(|id| write!(f, "{}id={id:032x}", next()))?;
         if let Some(token) = self.token {
             write!(f, "{}token={:032x}", next(), u128::from_be_bytes(token.0))?;
         }
@@ -140,9 +181,26 @@ impl fmt::Display for Passage {
 
 #[cfg(test)]
 mod tests {
-    use alloc::{format, string::ToString};
+    use alloc::string::ToString;
 
     use super::*;
+    use crate::WorldKey;
+
+    #[test]
+    fn the_full_name_tells_worlds_apart_and_outlasts_a_change_of_key() {
+        let [first, other] = [1, 2].map(|n| Ticket::sealed("lobby", WorldKey([n; 16])).unwrap());
+        // From OpenSSL: AES-128 of "dive1wid" and eight zeros.
+        assert_eq!(first.full_name(), "lobby#777ab93243dcbf8f2a6e783c938d5488");
+        assert_ne!(first.full_name(), other.full_name());
+        assert_eq!(Ticket::open("lobby").unwrap().with_id_of(&first).full_name(), "lobby");
+        assert_eq!(first.clone().with_id_of(&first).to_string(), first.to_string());
+
+        let mut changed = first.clone();
+        assert!(changed.take_secrets(&other));
+        assert_eq!(changed, other.with_id_of(&first));
+        assert_eq!(changed.to_string().parse::<Ticket>().unwrap().full_name(), first.full_name());
+        assert_eq!(format!("{first}?id=12").parse::<Ticket>(), Err(TicketError::Id));
+    }
 
     #[test]
     fn a_token_and_proxies_survive_the_text() {

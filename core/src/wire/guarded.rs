@@ -20,11 +20,11 @@ pub type Salt = [u8; 12];
 /// The owner's word for one value of one register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Warrant {
-    /// With the salt and the world's name, this gives the entity's id.
+    /// With the salt and the world's full name, this gives the entity's id.
     pub owner: Identity,
     /// The same in all of an entity's registers.
     pub salt: Salt,
-    /// Of the world's name, the id, the stamp, the key and the value.
+    /// Of the world's full name, the id, the stamp, the key and the value.
     pub signature: Signature,
 }
 

@@ -50,7 +50,7 @@ pub(crate) use register::{Carries, Claim, Moving};
 pub use register::{Key, RegisterKind};
 pub(crate) use seal::{Cipher, Keyring, SEALING};
 #[cfg(feature = "alloc")]
-pub(crate) use seal::{Gcm, TAG_LEN};
+pub(crate) use seal::{Gcm, TAG_LEN, world_id};
 #[cfg(feature = "guarding")]
 pub use statement::{Statement, guarded_id};
 pub use tracking::*;

@@ -64,6 +64,12 @@ impl Keyring {
     }
 }
 
+/// What tells a world from others of its name, from the key that it began with.
+#[cfg(feature = "alloc")]
+pub(crate) fn world_id(first: WorldKey) -> u128 {
+    u128::from_be_bytes(derive(first, b"dive1wid", 0))
+}
+
 /// One block of AES as a pseudo-random function.
 fn derive(key: WorldKey, label: &[u8; 8], number: u64) -> [u8; 16] {
     let input = u128::from(u64::from_be_bytes(*label)) << 64 | u128::from(number);

@@ -1,5 +1,5 @@
-//! All that an identity ever signs. Each statement names its purpose and its world, so none can
-//! pass for another. The world's key is no part of any, since that can change.
+//! All that an identity ever signs. Each statement names its purpose, and its world by
+//! [full name](crate::Ticket::full_name), so none can pass for another.
 
 use ed25519_dalek::{Signer, VerifyingKey};
 use serde::Serialize;

@@ -18,6 +18,15 @@ pub enum StoreError {
     /// It keeps a world of the same name under another key, or one of the two is open.
     #[error("it keeps another world of the same name, which {0}")]
     OtherKey(&'static str),
+    /// It was adopted from the world of the same name that has this id, and holds what was signed there.
+    #[error(
+        "its guarded entities are signed for another world of the same name; \
+         to go on with that one under this key, use tickets with the field id={0}"
+    )]
+    OtherId(String),
+    /// It holds what a guarded entity's owner did not sign.
+    #[error("it is damaged (a signature is false); restore a backup, or move it aside")]
+    Forged,
     /// It has this format, which is later than any that this version reads.
     #[error("it has format {0}, which needs a newer version of libdive")]
     NewerFormat(u64),
@@ -54,6 +63,10 @@ impl From<io::Error> for StoreError {
 
 impl From<RestoreError> for StoreError {
     fn from(error: RestoreError) -> Self {
-        if error == RestoreError::OverBudget { Self::OverBudget } else { Self::damaged(error) }
+        match error {
+            RestoreError::OverBudget => Self::OverBudget,
+            RestoreError::Forged => Self::Forged,
+            _ => Self::damaged(error),
+        }
     }
 }

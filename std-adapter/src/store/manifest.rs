@@ -14,7 +14,9 @@ const OPEN: &str = "open";
 pub(super) const ANOTHER_KEY: &str =
     "has another key; if that was changed, see `dive adopt --help`";
 
+#[derive(PartialEq)]
 pub(super) struct Manifest {
+    /// The full name that it was last opened under, which its guarded entities are signed for.
     world: String,
     /// Random. The database has it too, which tells when one has been put in another's place.
     pub(super) id: String,
@@ -27,7 +29,7 @@ impl Manifest {
         let mut id = [0; 16];
         getrandom::fill(&mut id).map_err(std::io::Error::from)?;
         let id = hex::encode(id);
-        Ok(Self { world: ticket.name().into(), key_check: key_check(ticket, &id), id })
+        Ok(Self { world: ticket.full_name(), key_check: key_check(ticket, &id), id })
     }
 
     /// The same store, for a world whose key has changed.
@@ -36,6 +38,21 @@ impl Manifest {
             world: self.world.clone(),
             id: self.id.clone(),
             key_check: key_check(ticket, &self.id),
+        }
+    }
+
+    /// The same store, once all that it holds has been found sound under `ticket`.
+    pub(super) fn opened_with(&self, ticket: &Ticket) -> Self {
+        Self { world: ticket.full_name(), ..self.with_key_of(ticket) }
+    }
+
+    /// Names the likelier cause, if signatures have failed under another id than they were made for.
+    pub(super) fn explain(&self, error: StoreError, ticket: &Ticket) -> StoreError {
+        match (error, self.world.split_once('#')) {
+            (StoreError::Forged, Some((_, id))) if self.world != ticket.full_name() => {
+                StoreError::OtherId(id.into())
+            }
+            (error, _) => error,
         }
     }
 
@@ -60,8 +77,9 @@ impl Manifest {
     }
 
     pub(super) fn admit(&self, ticket: &Ticket) -> Result<(), StoreError> {
+        let name = self.world.split('#').next().unwrap_or_default();
         match (&*self.key_check, &*key_check(ticket, &self.id)) {
-            _ if self.world != ticket.name() => Err(StoreError::OtherWorld(self.world.clone())),
+            _ if name != ticket.name() => Err(StoreError::OtherWorld(name.into())),
             (ours, theirs) if ours == theirs => Ok(()),
             (OPEN, _) => Err(StoreError::OtherKey("is open")),
             (_, OPEN) => Err(StoreError::OtherKey("is sealed")),

@@ -59,14 +59,18 @@ impl Store {
             let admit =
                 |manifest: &Manifest| retired_for(manifest, &ticket).map(|age| retired = age);
             let (manifest, file) = directory.claim(&ticket, admit)?;
-            let (mut database, restorer, absence) = Database::load(&file, &manifest.id, restorer)?;
+            let (mut database, restorer, absence) = Database::load(&file, &manifest.id, restorer)
+                .map_err(|error| manifest.explain(error, &ticket))?;
             database.watch = directory.watch()?;
             if let Some(retired) = retired {
                 // The two ages must be as of one moment, however long loading took.
                 check_age(absence, retired + began.elapsed())?;
-                directory.rewrite(&manifest.with_key_of(&ticket))?;
             }
-            Ok((directory, manifest, database, restorer, absence))
+            let present = manifest.opened_with(&ticket);
+            if present != manifest {
+                directory.rewrite(&present)?;
+            }
+            Ok((directory, present, database, restorer, absence))
         };
         let (directory, manifest, database, restorer, absence) =
             open().map_err(|cause| Error::Store { path: path.into(), cause })?;

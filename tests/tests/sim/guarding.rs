@@ -150,7 +150,7 @@ fn signatures_follow_an_entity_between_groups_while_its_owner_is_away() {
 }
 
 #[test]
-fn a_store_keeps_signatures_and_deaths_which_hold_under_a_new_key_and_no_other_name() {
+fn a_store_keeps_signatures_and_deaths_which_hold_under_a_new_key_and_in_no_other_world() {
     let mut sim = alice_and_bob(4);
     let store = open_store(&mut sim, Disk::default());
     let mut editor = sim.edit(0);
@@ -165,7 +165,8 @@ fn a_store_keeps_signatures_and_deaths_which_hold_under_a_new_key_and_no_other_n
 
     let mut sim = Sim::new(5);
     sim.run_for(secs(60));
-    sim.config.ticket = Ticket::sealed("sim", WorldKey::from_bytes([8; 16])).unwrap();
+    let namesake = Ticket::sealed("sim", WorldKey::from_bytes([8; 16])).unwrap();
+    sim.config.ticket = namesake.clone().with_id_of(&sim.config.ticket);
     let stale = open_store(&mut sim, older);
     assert!(sim.world(stale).entity(gone).is_some());
     open_store(&mut sim, disk.clone());
@@ -176,12 +177,13 @@ fn a_store_keeps_signatures_and_deaths_which_hold_under_a_new_key_and_no_other_n
     sim.run_for(ms(10));
     assert_eq!(sim.world(stale).entity(kept).unwrap().position(), DVec3::Z);
 
-    let config = dive_core::Config::new(Ticket::open("other").unwrap());
-    let restorer =
-        dive_core::Restorer::new(config, dive_core::Seed::from_device(b"id", 0).unwrap());
-    let loaded =
-        disk.pages.iter().try_fold(restorer.unwrap(), |it, (key, page)| it.restore(key, page));
-    assert_eq!(loaded.err(), Some(dive_core::RestoreError::Malformed));
+    let renamed = Ticket::sealed("other", WorldKey::from_bytes([7; 16])).unwrap();
+    for ticket in [namesake, renamed, Ticket::open("sim").unwrap()] {
+        let seed = dive_core::Seed::from_device(b"id", 0).unwrap();
+        let restorer = dive_core::Restorer::new(dive_core::Config::new(ticket), seed).unwrap();
+        let loaded = disk.pages.iter().try_fold(restorer, |it, (key, page)| it.restore(key, page));
+        assert_eq!(loaded.err(), Some(dive_core::RestoreError::Forged));
+    }
 }
 
 #[test]

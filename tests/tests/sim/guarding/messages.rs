@@ -82,7 +82,8 @@ fn a_member_that_answers_for_the_owner_is_sent_nothing() {
         panic!("no challenge");
     };
     let asked = (sim.peer(1).incarnation(), number);
-    let signature = Statement::of_keeper("sim", (door, FORGER), asked).sign(&key_of(66));
+    let signature = Statement::of_keeper(&sim.config.ticket.full_name(), (door, FORGER), asked)
+        .sign(&key_of(66));
     for (sender, notice) in [
         (FORGER, Notice::Owner(door)),
         (FORGER, Notice::Keeper(door, signature)),
