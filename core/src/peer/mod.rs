@@ -1,14 +1,22 @@
 //! The peer: a machine that holds a replica of a world.
+//!
+//! It only wires its parts together: `intake` hands them datagrams, `timers` the time, and `turns`
+//! takes what they have to send. Each feature's calls stand beside that feature's state.
 
 mod animating;
 mod aura;
 mod author;
 mod census;
+mod clocks;
 mod config;
+mod diagnosis;
 mod draft;
 mod editor;
+mod flushing;
 mod grid;
+mod grouping;
 mod guarding;
+mod intake;
 mod linking;
 mod loading;
 mod mail;
@@ -18,11 +26,10 @@ mod reckoning;
 mod rekeying;
 mod sponsor;
 mod store;
+mod subscriptions;
+mod timers;
+mod turns;
 mod volunteering;
-
-use alloc::boxed::Box;
-use alloc::collections::BTreeMap;
-use alloc::vec::Vec;
 
 pub use aura::Aura;
 pub use census::{Blockage, Neighbour};
@@ -34,48 +41,29 @@ pub use loading::Loaded;
 pub use mail::{Delivery, Mailroom, Message, Messenger, Received};
 pub use media::{StreamCounters, StreamFormat, StreamPacket, Streams};
 pub use store::{RestoreError, Restorer};
+pub use subscriptions::Subscription;
 
 use self::aura::Sight;
 use self::author::Author;
-use self::census::Census;
+use self::clocks::Clocks;
+use self::diagnosis::Diagnosis;
 use self::mail::Desk;
 use self::media::Media;
 use self::proxies::Proxies;
 use self::rekeying::Retirement;
 use self::sponsor::{Hails, Sponsor};
+use self::subscriptions::Subscriptions;
+use self::turns::{Turns, has_backlog};
 use self::volunteering::Volunteer;
-use crate::meter::{Meter, Reading};
 use crate::motion::History;
-use crate::replication::{Grabber, Groups, Newcomers, Replica, repair};
-use crate::transport::{Envelope, Monotonic, Source, Synced, Transport};
-use crate::wire::{
-    Answer, Class, Frame, GripKind, Header, MAX_DATAGRAM, Mark, Probe, Reader, TRACKER_DATAGRAM,
-    unbundle,
-};
-use crate::world::{Merger, Router};
+use crate::replication::{Grabber, Groups, Replica, repair};
+use crate::transport::{Monotonic, Transport};
+use crate::wire::{Class, Frame, GripKind, MAX_DATAGRAM};
+use crate::world::Merger;
 use crate::{
-    Address, Counters, DropReason, Duration, EntityId, Error, Event, FlushStatus, GroupId,
-    Incarnation, Instant, Medium, ProxyStatus, Seed, Status, Ticket, Transmit, World, WorldTime,
+    Address, Counters, Duration, EntityId, Error, Event, GroupId, Incarnation, Instant,
+    ProxyStatus, Seed, Status, Ticket, Transmit, World, WorldTime,
 };
-
-/// How often records that have outlived their use are dropped. It is also the longest deadline.
-const TIDY_EVERY: Duration = Duration::from_secs(1);
-/// A missing parent or a wrong group is waited out for one to two times this, which outlasts the
-/// backstop.
-const AUDIT_EVERY: Duration = Duration::from_secs(5);
-
-/// Paced datagrams get at least one turn in this many.
-const POST_RUN: u8 = 4;
-
-/// A change in the groups whose datagrams a peer needs. Several groups can share a
-/// [channel](Ticket::channel), so count them before leaving one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Subscription {
-    /// Start listening to this group.
-    Join(GroupId),
-    /// Stop listening to it.
-    Leave(GroupId),
-}
 
 /// A member of a world, with no I/O and no clock of its own. The [crate's page](crate) shows the
 /// loop that drives it.
@@ -88,15 +76,12 @@ pub struct Peer {
     replica: Replica,
     groups: Groups,
     proxies: Proxies,
-    /// What the caller has yet to be told to join or leave.
-    subscriptions: BTreeMap<GroupId, bool>,
+    subscriptions: Subscriptions,
     author: Author,
     sight: Sight,
     hails: Hails,
     sponsor: Sponsor,
-    meter: Option<Box<Meter>>,
-    /// `None` until the roll is first called.
-    census: Option<Box<Census>>,
+    diagnosis: Diagnosis,
     grabber: Grabber,
     volunteer: Volunteer,
     mail: Mailroom,
@@ -110,11 +95,7 @@ pub struct Peer {
     loaded_until: WorldTime,
     tidy_at: Instant,
     audit_at: Instant,
-    /// Which of repairs, updates, fragments, mail and media goes first next time.
-    turn: usize,
-    /// How many datagrams in a row have come from the post.
-    post_run: u8,
-    body: Vec<u8>,
+    turns: Turns,
 }
 
 impl Peer {
@@ -131,12 +112,12 @@ impl Peer {
         let mut world = World::new(net.me, net.link.secret("tables"), config.all_groups);
         world.notary.world = config.ticket.full_name().into();
         let proxies = Proxies::new(&config, ["pass 0", "pass 1"].map(|p| net.link.secret(p)));
+        let mut subscriptions = Subscriptions::default();
+        if proxies.needs_beacons() {
+            subscriptions.note(GroupId::PROXIES, true);
+        }
         Ok(Self {
-            subscriptions: proxies
-                .needs_beacons()
-                .then_some((GroupId::PROXIES, true))
-                .into_iter()
-                .collect(),
+            subscriptions,
             proxies,
             ticket: config.ticket,
             memory_budget: config.memory_budget,
@@ -149,8 +130,7 @@ impl Peer {
             sight: Sight::default(),
             hails: Hails::new(),
             sponsor: Sponsor::new(config.memory_budget / 16),
-            meter: None,
-            census: None,
+            diagnosis: Diagnosis::default(),
             grabber: Grabber::new(GripKind::Grab),
             volunteer: Volunteer::new(),
             mail: Mailroom::new(config.memory_budget / 16),
@@ -161,9 +141,7 @@ impl Peer {
             loaded_until: WorldTime::ZERO,
             tidy_at: Instant::ZERO,
             audit_at: Instant::ZERO,
-            turn: 0,
-            post_run: 0,
-            body: Vec::with_capacity(2 * MAX_DATAGRAM),
+            turns: Turns::new(),
         })
     }
 
@@ -213,12 +191,10 @@ impl Peer {
             return Some(notice);
         }
         self.run_due_timers();
-        // With thousands of groups the post may never be empty for long.
-        self.post_run = if self.net.post.is_empty() { 0 } else { (self.post_run + 1) % POST_RUN };
-        let paced = if self.post_run == 0 { self.next_paced() } else { None };
-        let (envelope, len) = match paced {
-            Some((envelope, number)) => {
-                (envelope, self.net.seal_paced((envelope, number), &self.body, buffer))
+        let Self { turns, net, replica, groups, mail, media, .. } = self;
+        let (envelope, len) = match turns.next(net, (replica, groups), (mail, media)) {
+            Some((envelope, number, body)) => {
+                (envelope, net.seal_paced((envelope, number), body, buffer))
             }
             None => {
                 // An update that came to nothing may have been all that a flush was waiting for.
@@ -236,15 +212,16 @@ impl Peer {
     /// sending each datagram.
     pub fn next_subscription(&mut self) -> Option<Subscription> {
         self.follow_groups();
-        let (group, join) = self.subscriptions.pop_first()?;
-        Some(if join { Subscription::Join(group) } else { Subscription::Leave(group) })
+        self.subscriptions.next()
     }
 
     /// When to call [`transmit`](Self::transmit) next, if nothing arrives and nothing is written
     /// before then. It may have passed, and is never more than a second away.
     pub fn deadline(&self) -> Instant {
         let net = &self.net;
-        let paced = if self.has_backlog() { net.now } else { repair::deadline(net) };
+        let is_backlogged =
+            has_backlog(net, (&self.replica, &self.groups), (&self.mail, &self.media));
+        let paced = if is_backlogged { net.now } else { repair::deadline(net) };
         let posted = if net.post.is_empty() && self.replica.world.shards.changed.is_empty() {
             Instant::NEVER
         } else {
@@ -290,36 +267,6 @@ impl Peer {
         self.replica.world.has_events()
     }
 
-    /// Brings a light-weight group into view, whatever the aura says.
-    pub fn join_group(&mut self, group: GroupId) {
-        self.choose(group, Some(true));
-    }
-
-    /// Takes a light-weight group out of view, whatever the aura and
-    /// [`all_groups`](Config::all_groups) say, once it has no ephemeral entities there.
-    /// What it holds of the group is kept until another member has it.
-    pub fn leave_group(&mut self, group: GroupId) {
-        self.choose(group, Some(false));
-    }
-
-    /// Undoes [`join_group`](Self::join_group) or [`leave_group`](Self::leave_group).
-    pub fn reset_group(&mut self, group: GroupId) {
-        self.choose(group, None);
-    }
-
-    /// Says where the peer is and how far it sees. While it has an aura, it joins the groups whose
-    /// bounds that meets, and not [all](Config::all_groups).
-    pub fn set_aura(&mut self, aura: Option<Aura>) {
-        self.sight.set(aura);
-        let (world, all) = (&mut self.replica.world, self.all_groups && aura.is_none());
-        if core::mem::replace(&mut world.shards.interest.all, all) != all {
-            self.sight.look(world, self.net.now, self.net.world_time());
-            let carried = world.shards.carriers.values().map(|carrier| carrier.group);
-            let known: Vec<_> = world.shards.groups().chain(carried).collect();
-            known.into_iter().for_each(|group| Router(world).review(group));
-        }
-    }
-
     /// Keeps an entity's poses for `span`, so that [`locate`](crate::Entity::locate) can
     /// interpolate. Zero stops it, and so does the entity going out of view.
     pub fn keep_history(&mut self, id: EntityId, span: Duration) -> Result<(), Error> {
@@ -343,61 +290,10 @@ impl Peer {
         }
     }
 
-    /// How much of a group the peer holds, if that is in view.
-    pub fn group_status(&self, group: GroupId) -> Option<Status> {
-        let shards = &self.replica.world.shards;
-        shards.get(group).filter(|shard| shard.in_view)?;
-        let member = self.groups.get(group).filter(|_| !shards.changed.contains(&group));
-        Some(member.map_or(Status::Joining, |member| member.status()))
-    }
-
     /// Whether catching up has ended in every group that is in view.
     pub fn is_settled(&self) -> bool {
         let world = &self.replica.world;
         self.groups.is_settled() && world.shards.changed.is_empty() && !self.sight.is_stale(world)
-    }
-
-    /// Asks for peers that are staying to confirm that they hold every write so far, in each group.
-    /// `timeout` counts the wait for an answer, and not the time that the writes take to send.
-    pub fn flush(&mut self, now: Instant, timeout: Duration) {
-        self.prepare_flush(now);
-        self.groups.flush(&mut self.replica, &mut self.net, timeout, false);
-    }
-
-    fn prepare_flush(&mut self, now: Instant) {
-        self.resume(now);
-        reckoning::rest_all(&mut self.editor(), WorldTime::LIMIT);
-        self.replica.saver.end_own_flush();
-    }
-
-    /// Like [`flush`](Self::flush), for the last time: others stop relying on this peer, its
-    /// ephemeral entities and grabs go, and it hands over what it holds for others. Drop it once
-    /// that is no longer pending, which waits up to `timeout` for its messages too.
-    pub fn leave(&mut self, now: Instant, timeout: Duration) {
-        self.replica.staying = false;
-        let shards = &self.replica.world.shards;
-        let all = shards.groups().filter_map(|group| shards.get(group));
-        let mine =
-            all.flat_map(|shard| shard.ephemerals_of(self.replica.world.my_ephemerals)).collect();
-        let held: Vec<_> = self.replica.world.grabs.all_own().collect();
-        let mut editor = self.edit(now);
-        editor.kill(mine);
-        held.into_iter().for_each(|id| _ = editor.release(id));
-        editor.resign_all();
-        self.lingers_until = self.net.now + timeout;
-        self.flush(now, timeout);
-        self.groups.on_leaving();
-        self.mail.on_leaving(&mut self.net);
-    }
-
-    /// How the latest [flush](Self::flush) stands.
-    pub fn flush_status(&self) -> FlushStatus {
-        let (world, grabbers) = (&self.replica.world, [&self.grabber, &self.volunteer.grabber]);
-        let is_busy = || grabbers.iter().any(|one| one.is_busy(world)) || self.mail.is_busy();
-        if self.net.now < self.lingers_until && (is_busy() || self.media.has_unsent()) {
-            return FlushStatus::Pending;
-        }
-        self.replica.saver.own_flush(self.net.now).unwrap_or_else(|| self.groups.flush_status())
     }
 
     /// What the world's clock read at the latest call that gave the time, once the peer has met
@@ -426,36 +322,6 @@ impl Peer {
     /// What the peer has sent, received and dropped.
     pub fn counters(&self) -> &Counters {
         &self.replica.counters
-    }
-
-    /// Starts or stops counting what the peer accepts, by class, group and sender.
-    pub fn set_metering(&mut self, now: Instant, on: bool) {
-        self.meter = on.then(|| Meter::new(self.clock.elapsed_at(now), self.counters()).into());
-    }
-
-    /// What has been [counted](Self::set_metering) since the last reading. Its round trips come
-    /// from [roll calls](Self::call_roll).
-    pub fn read_meter(&mut self, now: Instant) -> Option<Reading> {
-        Some(self.meter.as_mut()?.read(self.clock.elapsed_at(now), &self.replica.counters))
-    }
-
-    /// Asks every peer of the world to answer, which finds the [neighbours](Self::neighbours) and
-    /// the round trip to each. It is skipped if that would draw over 1,000 answers a second.
-    pub fn call_roll(&mut self, now: Instant) {
-        self.resume(now);
-        self.census.get_or_insert_default().call_roll(&mut self.net);
-    }
-
-    /// Tests the paths to 16 of the neighbours: unicast, multicast each way, and the largest
-    /// datagram. A verdict takes about ten rounds of this and of roll calls, 200 ms apart.
-    pub fn probe_paths(&mut self, now: Instant) {
-        self.resume(now);
-        self.census.get_or_insert_default().probe_paths(&mut self.net);
-    }
-
-    /// The peers that have been heard lately, if the roll has been called, in order of incarnation.
-    pub fn neighbours(&self) -> impl Iterator<Item = Neighbour> {
-        self.census.iter().flat_map(|census| census.neighbours(self.net.link.max_datagram()))
     }
 
     /// The ticket that the peer entered with.
@@ -507,19 +373,14 @@ impl Peer {
         }
     }
 
+    fn clocks(&mut self) -> Clocks<'_> {
+        let Self { net, replica, groups, author, loaded_until, .. } = self;
+        Clocks { net, replica, groups, author, loaded_until: *loaded_until }
+    }
+
     fn desk(&mut self) -> (&mut Mailroom, Desk<'_>) {
         let Self { mail, replica, net, sponsor, .. } = self;
         (mail, Desk { world: &replica.world, net, sponsor })
-    }
-
-    fn choose(&mut self, group: GroupId, wanted: Option<bool>) {
-        self.replica.world.shards.interest.choose(group, wanted);
-        let (world, time) = (&mut self.replica.world, self.net.world_time());
-        if let (Some(false), Some(until)) = (wanted, world.shards.interest.held.get_mut(&group)) {
-            *until = WorldTime::ZERO;
-            Router(world).renew_holds(time);
-        }
-        Router(world).review(group);
     }
 
     /// Begins a call that is not a write.
@@ -554,342 +415,7 @@ impl Peer {
         let channels = self.media.retune(&self.replica.world, &self.groups.take_stirred());
         for (group, joined) in self.groups.take_changes().into_iter().chain(channels) {
             self.proxies.follow(group, joined);
-            if self.subscriptions.remove(&group).is_none() {
-                self.subscriptions.insert(group, joined);
-            }
+            self.subscriptions.note(group, joined);
         }
-    }
-
-    fn on_frame(&mut self, from: Address, bytes: &mut [u8]) -> Result<(), DropReason> {
-        let mut bundle = match Frame::read(bytes).map_err(|_| DropReason::Foreign)? {
-            (pass, Frame::Bundle(start)) => {
-                self.proxies.admit(from, pass).map(|()| &mut bytes[start..])?
-            }
-            (pass, Frame::Signal(signal)) => {
-                if self.proxies.on_signal(self.net.now, from, (pass, bytes), signal)? {
-                    self.groups.on_new_way(&mut self.replica, &mut self.net);
-                }
-                return Ok(());
-            }
-        };
-        while let Some(datagram) = unbundle(&mut bundle) {
-            let datagram = datagram?;
-            if let Some(mark) = Mark::read(datagram) {
-                self.proxies.on_mark(from, mark);
-            } else if let Err(reason) = self.accept((from, true), datagram) {
-                self.replica.counters.count_drop(reason);
-            }
-            self.follow_replica();
-        }
-        Ok(())
-    }
-
-    fn accept(
-        &mut self,
-        (from, bundled): (Address, bool),
-        datagram: &mut [u8],
-    ) -> Result<(), DropReason> {
-        let header = self.net.link.endpoint.screen(datagram)?;
-        if let Some(medium) = Medium::of(header.class) {
-            return self.accept_media(medium, (&header, from), datagram);
-        }
-        self.groups.get(header.group).ok_or(DropReason::NotJoined)?;
-        let len = datagram.len();
-        // A tracker beside its sponsor reaches the sponsor's proxy only through that.
-        let is_ward = header.class == Class::Report && self.sponsor.has(header.sender);
-        let sealed = (is_ward && !bundled && self.proxies.is_remote())
-            .then(|| heapless::Vec::<u8, TRACKER_DATAGRAM>::from_slice(datagram).ok());
-        let (source, body) = self.net.open((&header, from), datagram)?;
-        if let Some(sealed) = sealed.flatten().filter(|_| source.fresh) {
-            self.proxies.pass_on(&sealed);
-        }
-        if let Some(meter) = &mut self.meter {
-            meter.count(self.net.now, (&header, from), len);
-        }
-        if self.census.is_some() && self.take_census((&header, &source), body)? {
-            return Ok(());
-        }
-        if !bundled && header.recipient.is_none() && source.fresh {
-            self.proxies.on_multicast(self.net.now, source.peer);
-        }
-        match (header.class, header.group) {
-            (Class::Answer, _) => return self.on_answer(&header, &source, Reader(body)),
-            (Class::Retired, GroupId::WORLD) => self.retirement.on_notice(&self.ticket),
-            (Class::Hail | Class::Enlist, GroupId::WORLD) => {
-                return self.on_tracker(header.class, &source, body);
-            }
-            (Class::Hello, GroupId::WORLD) if source.fresh => drop(self.hails.take(self.net.now)),
-            (Class::Grab, _) => {
-                let grabber = match Reader(body).take()? {
-                    GripKind::Grab => &mut self.grabber,
-                    GripKind::Duty => &mut self.volunteer.grabber,
-                };
-                grabber.on_grab(&mut self.replica.world, self.net.now, (&header, &source), body)?;
-            }
-            (Class::Refresh, group) => self.grabber.on_refresh(&self.replica.world, group),
-            (class, group) if Mailroom::takes(class, body) => {
-                let crowd = self.groups.get(group).map(|member| member.crowd()).unwrap_or_default();
-                let (mail, desk) = self.desk();
-                return mail.receive(desk, (&header, &source, crowd), body);
-            }
-            _ => {}
-        }
-        let handled = self.groups.with(
-            (&mut self.replica, &mut self.net),
-            header.group,
-            |member, replica, net| member.receive(replica, net, (&header, &source), body),
-        );
-        handled.unwrap_or(Err(DropReason::NotJoined))
-    }
-
-    /// Returns whether the datagram was for the census alone.
-    #[cold]
-    fn take_census(
-        &mut self,
-        (header, source): (&Header, &Source),
-        body: &[u8],
-    ) -> Result<bool, DropReason> {
-        let (Some(census), GroupId::WORLD) = (&mut self.census, header.group) else {
-            return Ok(false);
-        };
-        let (net, heard) = (&mut self.net, (source, !self.proxies.is_bypass(source.address)));
-        match header.class {
-            Class::Hello | Class::Tick => {
-                // It may then draw a probe for the time and another for the state, and no third.
-                let is_spent = net.timekeeper.has_epoch() && self.groups.world().is_fetching();
-                census.on_hello(net, heard, header.class, !is_spent);
-                Ok(false)
-            }
-            Class::Answer => {
-                let is_ours = census.on_answer(net, heard, Reader(body).take::<Answer>()?.nonce);
-                if let (Some(meter), Some(took)) = (&mut self.meter, census.round_trip(source.peer))
-                {
-                    meter.set_round_trip((header.world, source.peer), took);
-                }
-                Ok(is_ours)
-            }
-            _ => Ok(false),
-        }
-    }
-
-    fn on_answer(
-        &mut self,
-        header: &Header,
-        source: &Source,
-        mut body: Reader<'_>,
-    ) -> Result<(), DropReason> {
-        let (answer, is_partial) = (&body.take()?, body.0.first() == Some(&Answer::PARTIAL));
-        let (synced, round_trip) = self.net.on_answer(header, source, answer)?;
-        match synced {
-            Synced::First(lead) => self.on_first_clock(lead),
-            Synced::Young(lead) => {
-                (self.replica.newcomers, self.author.ordered_early) =
-                    (Some(Newcomers::new(lead)), None);
-                self.on_new_clock(false);
-            }
-            // The answerer comes over at the first tick, and can be pulled from then.
-            Synced::Behind => self.found(),
-            Synced::Merged => {
-                self.stop_listening();
-                self.on_new_clock(true);
-            }
-            Synced::Same => {}
-            Synced::Apart => return Ok(()),
-        }
-        self.groups.with((&mut self.replica, &mut self.net), header.group, |member, _, net| {
-            member.on_answer(net.now, source, (answer, is_partial), round_trip);
-        });
-        Ok(())
-    }
-
-    fn on_tracker(&mut self, class: Class, source: &Source, body: &[u8]) -> Result<(), DropReason> {
-        let member = self.groups.world();
-        // Silence sends the tracker to another peer.
-        if !member.is_serving(&self.replica) || !self.net.timekeeper.has_epoch() {
-            return Ok(());
-        }
-        if class == Class::Enlist {
-            let Self { replica, groups, author, net, .. } = self;
-            let (world, time) = (&mut replica.world, net.world_time());
-            let mut editor = Editor { world, groups, author, time };
-            return self.sponsor.on_enlist(&mut editor, net, source, body);
-        }
-        let Probe { nonce } = Reader(body).take()?;
-        let reluctant = self.replica.world.shards.interest.is_partial();
-        if self.sponsor.has_room() {
-            self.hails.on_hail(&mut self.net, (source, member.crowd()), nonce, reluctant);
-        }
-        Ok(())
-    }
-
-    /// The hello tells other peers that they need not answer.
-    fn answer_hails(&mut self) {
-        let (member, replica, net) = (self.groups.world(), &self.replica, &mut self.net);
-        let hello = member.standing(replica, net);
-        net.post.send(Envelope::to_group(Class::Hello, GroupId::WORLD), &hello);
-        let hails = self.hails.take(net.now);
-        hails.for_each(|(tracker, nonce)| member.answer(replica, net, &tracker, (nonce, 0)));
-    }
-
-    /// Ends the time in which a peer with a store only listens to [`Newcomers`].
-    fn stop_listening(&mut self) {
-        if self.replica.newcomers.take().is_some() {
-            self.net.timekeeper.overtake(self.net.now, &mut self.net.dice);
-            self.on_new_clock(false);
-        }
-    }
-
-    fn found(&mut self) {
-        let lead = self.net.found();
-        self.on_first_clock(lead);
-    }
-
-    /// Moves the writes so far by the `lead` of world time over the provisional time.
-    fn on_first_clock(&mut self, lead: Duration) {
-        let (ordered, world) = (self.author.ordered_early.take(), &mut self.replica.world);
-        if lead > Duration::ZERO {
-            let keeps_order = |id| ordered.as_ref().is_some_and(|ids| ids.contains(&id));
-            world.postdate((self.loaded_until, lead), keeps_order);
-            if self.replica.saver.has_begun() {
-                world.ledger.iter_mut().for_each(|ledger| ledger.mark_all());
-            }
-        }
-        self.on_new_clock(false);
-    }
-
-    fn on_new_clock(&mut self, merged: bool) {
-        self.replica.world.epoch_tag = self.net.timekeeper.epoch().tag();
-        self.groups.on_new_clock(&mut self.replica, &mut self.net, merged);
-    }
-
-    fn next_timer(&self) -> Instant {
-        let rest_at = self.net.now + (self.author.rest_at - self.net.world_time());
-        let own = self.tidy_at.min(rest_at).min(self.sight.deadline(&self.replica.world));
-        let trackers = self.hails.deadline().min(self.sponsor.deadline(&self.replica.world));
-        let own =
-            own.min(self.grabber.deadline(&self.replica.world)).min(self.mail.deadline(&self.net));
-        let own = own.min(self.volunteer.deadline(&self.replica.world));
-        own.min(trackers).min(self.groups.deadline()).min(self.net.deadline())
-    }
-
-    fn run_due_timers(&mut self) {
-        // One timer can make another due, as when a finished pull lets the next begin.
-        for _ in 0..8 {
-            if !self.net.post.is_empty() || self.next_timer() > self.net.now {
-                return;
-            }
-            self.run_timers();
-        }
-    }
-
-    fn run_timers(&mut self) {
-        let (now, time) = (self.net.now, self.net.world_time());
-        self.groups.tick(&mut self.replica, &mut self.net);
-        if self.groups.world().status().is_settled() && !self.net.timekeeper.has_epoch() {
-            self.found();
-        }
-        let world = self.groups.world();
-        for (group, sender) in
-            self.net.tick(world.standing(&self.replica, &self.net), world.crowd())
-        {
-            self.groups.with((&mut self.replica, &mut self.net), group, |member, _, _| {
-                member.on_parcel_lost(sender)
-            });
-        }
-        if self.author.rest_at <= time {
-            reckoning::rest_all(&mut self.editor(), time);
-        }
-        if self.sight.deadline(&self.replica.world) <= now {
-            self.sight.look(&mut self.replica.world, now, time);
-        }
-        if self.hails.deadline() <= now {
-            self.answer_hails();
-        }
-        self.sponsor.tick(&self.replica.world, &mut self.net);
-        self.grabber.tick(&mut self.replica.world, &mut self.net);
-        self.volunteer.tick(&mut self.replica.world, &self.groups, &mut self.net);
-        let (mail, desk) = self.desk();
-        mail.tick(desk);
-        if self.tidy_at <= now {
-            self.tidy(now, time);
-        }
-        self.follow_replica();
-        if !self.joined && self.is_settled() {
-            self.joined = true;
-            self.stop_listening();
-            // Parents that catching up did not bring are missing for everyone.
-            self.replica.world.stop_awaiting_parents();
-            self.replica.world.stop_awaiting_parents();
-        }
-    }
-
-    fn tidy(&mut self, now: Instant, time: WorldTime) {
-        let (mail, desk) = self.desk();
-        mail.tidy(desk);
-        let world = &mut self.replica.world;
-        self.tidy_at = now + TIDY_EVERY;
-        self.net.forget_old();
-        self.sponsor.forget_silent(now);
-        self.media.forget_old(now);
-        world.forget_old(time);
-        world.forget_lapsed(now);
-        self.groups.forget_silent(world, now);
-        self.groups.forget_ended(world, now);
-        self.author.reckoners.retain(|&id, _| world.row_of(id).is_some());
-        Router(world).renew_holds(time);
-        if self.audit_at <= now && !self.groups.world().is_fetching() {
-            self.audit_at = now + AUDIT_EVERY;
-            Router(world).audit(time);
-            if self.groups.is_settled() {
-                world.stop_awaiting_parents();
-            }
-        }
-    }
-
-    fn has_backlog(&self) -> bool {
-        self.net.timekeeper.has_epoch()
-            && self.replica.newcomers.is_none()
-            && (self.net.outgoing.is_busy()
-                || self.mail.has_unsent()
-                || self.media.has_unsent()
-                || self.groups.has_update(&self.net))
-    }
-
-    /// Writes the next repair, update, mail, media or fragment to `body`. They take turns, so that poses
-    /// keep flowing beside a large value or a flood of messages.
-    fn next_paced(&mut self) -> Option<(Envelope, Option<u64>)> {
-        if !self.net.pacer.allows(self.net.now) || !self.net.timekeeper.has_epoch() {
-            self.net.set_backlogged(self.has_backlog());
-            return None;
-        }
-        let Self { net, replica, groups, mail, media, body, .. } = self;
-        for _ in 0..5 {
-            body.clear();
-            self.turn = (self.turn + 1) % 5;
-            let next = match self.turn {
-                0 => {
-                    repair::next_repair(&replica.world, net, body).map(|envelope| (envelope, None))
-                }
-                _ if replica.newcomers.is_some() => None,
-                1 => groups.next_update(replica, net, body).map(|(group, number)| {
-                    (Envelope::to_group(Class::Update, group), Some(number))
-                }),
-                2 => mail.next_mail(net, body).map(|envelope| (envelope, None)),
-                3 => media.next_slice(net, body).map(|envelope| (envelope, None)),
-                _ => net.outgoing.next_fragment(net.now, |group| net.link.room(group), body).map(
-                    |envelope| {
-                        groups.with((replica, net), envelope.group, |member, _, net| {
-                            member.on_progress(net.now)
-                        });
-                        (envelope, None)
-                    },
-                ),
-            };
-            if next.is_some() {
-                return next;
-            }
-        }
-        net.set_backlogged(false);
-        None
     }
 }

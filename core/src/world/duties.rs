@@ -1,10 +1,11 @@
 //! Who acts for which entity, and for which this peer is willing to. It is soft state, as grabs are.
 
 use alloc::collections::BTreeSet;
+use alloc::vec::Vec;
 
 use super::{Entity, Grab, Grabs, Grasp, World};
 use crate::wire::{GripKind, Stage};
-use crate::{EntityId, Incarnation};
+use crate::{EntityId, Incarnation, Instant};
 
 pub(crate) struct Duties {
     pub(crate) grasps: Grabs,
@@ -55,6 +56,32 @@ impl World {
             GripKind::Grab => &mut self.grabs,
             GripKind::Duty => &mut self.duties.grasps,
         }
+    }
+
+    pub(crate) fn set_grasp(&mut self, kind: GripKind, id: EntityId, grasp: Option<Grasp>) {
+        let has_changed = self.grasps_mut(kind).set(id, grasp);
+        if has_changed && (self.entity(id).is_some() || self.events.may_return(id)) {
+            self.grabs.changed.extend((kind == GripKind::Grab).then_some(id));
+            self.revision += 1;
+        }
+    }
+
+    pub(crate) fn forget_lapsed_of(&mut self, kind: GripKind, now: Instant) {
+        let lapsed: Vec<_> = self.grasps(kind).lapsed(now).collect();
+        lapsed.into_iter().for_each(|id| self.set_grasp(kind, id, None));
+    }
+
+    /// Ends the grabs and duties of peers that have fallen silent, and offers for what has gone.
+    pub(crate) fn forget_lapsed(&mut self, now: Instant) {
+        self.forget_lapsed_of(GripKind::Grab, now);
+        self.forget_lapsed_of(GripKind::Duty, now);
+        let mut wanted = core::mem::take(&mut self.duties.wanted);
+        wanted.retain(|&id| self.entity(id).is_some());
+        self.duties.wanted = wanted;
+        self.grabs.sift_again();
+        self.grabs
+            .changed
+            .retain(|&id| self.table.find(id).is_some() || self.events.may_return(id));
     }
 
     /// Changes this peer's own grasp, and has the others told.

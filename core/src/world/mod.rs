@@ -4,6 +4,7 @@
 //! commutative, associative and idempotent: the network has only to deliver each winner once.
 
 mod animations;
+mod budget;
 mod directory;
 mod duties;
 mod entity;
@@ -27,6 +28,7 @@ mod playing;
 mod print;
 mod rank;
 mod reaper;
+mod registers;
 mod ripples;
 mod router;
 mod shards;
@@ -41,6 +43,7 @@ mod warden;
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 
+pub(crate) use budget::OverBudget;
 pub(crate) use duties::Duties;
 pub use entity::Entity;
 pub use events::{Event, PropertyKey};
@@ -55,6 +58,7 @@ pub(crate) use page::page_origin;
 pub use paths::PathError;
 pub(crate) use rank::Rank;
 pub(crate) use reaper::{Reaper, deaths};
+pub(crate) use registers::Parts;
 pub(crate) use router::{Router, Transfer};
 pub(crate) use survey::{EVERYTHING, Survey};
 pub(crate) use table::Slot;
@@ -64,16 +68,17 @@ use self::animations::Animations;
 use self::events::Events;
 use self::graveyard::Graveyard;
 use self::hindsight::Hindsight;
-use self::keyed::{Keyed, Register};
+use self::keyed::Keyed;
 use self::print::date_of_home;
+use self::registers::{fixed_writes, home_of, keyed_write};
 use self::ripples::Ripples;
 use self::router::Routing;
 use self::shards::Shards;
-use self::table::{Flags, Row, Table};
+use self::table::{Flags, Table};
 use self::tree::Tree;
 use crate::motion::History;
-use crate::wire::{Change, GripKind, Home, Key, RegisterKind, Write};
-use crate::{Duration, EntityId, GroupId, Incarnation, Instant, Stamp, WorldTime};
+use crate::wire::Key;
+use crate::{Duration, EntityId, GroupId, Incarnation, Stamp, WorldTime};
 
 /// This peer's replica of the world. Write to it through [`Peer::edit`](crate::Peer::edit).
 pub struct World {
@@ -103,21 +108,6 @@ pub struct World {
     /// Grows with each event that is taken, but for plain poses.
     pub(crate) events_told: u64,
     memory_limit: usize,
-}
-
-/// The change would take the replica past its share of the memory budget.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct OverBudget;
-
-bitflags::bitflags! {
-    /// A choice among the registers that every entity has.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub(crate) struct Parts: u8 {
-        const POSITION = 1;
-        const ROTATION = 2;
-        const POSE = 3;
-        const HOME = 4;
-    }
 }
 
 impl World {
@@ -255,10 +245,6 @@ impl World {
         }
     }
 
-    fn reserve(&self, bytes: usize) -> Result<(), OverBudget> {
-        (bytes == 0 || self.has_room_for(bytes)).then_some(()).ok_or(OverBudget)
-    }
-
     /// Moves every edit later by `lead`, but for what was loaded, which goes up to `loaded`. This is
     /// for edits made before world time was known, and is safe only while the replica has exchanged
     /// nothing.
@@ -300,32 +286,6 @@ impl World {
     #[inline]
     pub(crate) fn is_foreign(&self, id: EntityId) -> bool {
         id.is_ephemeral() && id.creator() != self.my_ephemerals
-    }
-
-    pub(crate) fn set_grasp(&mut self, kind: GripKind, id: EntityId, grasp: Option<Grasp>) {
-        let has_changed = self.grasps_mut(kind).set(id, grasp);
-        if has_changed && (self.entity(id).is_some() || self.events.may_return(id)) {
-            self.grabs.changed.extend((kind == GripKind::Grab).then_some(id));
-            self.revision += 1;
-        }
-    }
-
-    pub(crate) fn forget_lapsed_of(&mut self, kind: GripKind, now: Instant) {
-        let lapsed: alloc::vec::Vec<_> = self.grasps(kind).lapsed(now).collect();
-        lapsed.into_iter().for_each(|id| self.set_grasp(kind, id, None));
-    }
-
-    /// Ends the grabs and duties of peers that have fallen silent, and offers for what has gone.
-    pub(crate) fn forget_lapsed(&mut self, now: Instant) {
-        self.forget_lapsed_of(GripKind::Grab, now);
-        self.forget_lapsed_of(GripKind::Duty, now);
-        let mut wanted = core::mem::take(&mut self.duties.wanted);
-        wanted.retain(|&id| self.entity(id).is_some());
-        self.duties.wanted = wanted;
-        self.grabs.sift_again();
-        self.grabs
-            .changed
-            .retain(|&id| self.table.find(id).is_some() || self.events.may_return(id));
     }
 
     /// The row of a visible entity.
@@ -387,77 +347,9 @@ impl World {
         carriers.map(|(&slot, &carrier)| (Entity::new(self, slot), carrier))
     }
 
-    /// Every keyed register of a row.
-    pub(crate) fn places(&self, slot: Slot) -> impl Iterator<Item = &Place> {
-        self.keyed.range(Place::all(slot)).map(|(place, _)| place)
-    }
-
     #[inline]
     pub(crate) fn marks(&mut self, slot: Slot) -> &mut u8 {
         &mut self.table[slot].marks
-    }
-
-    /// Hands over the chosen registers of a row that have been written.
-    #[inline(always)]
-    pub(crate) fn writes<'a>(&'a self, slot: Slot, parts: Parts, visit: impl FnMut(Write<'a>)) {
-        fixed_writes(&self.table, slot, parts, visit);
-    }
-
-    pub(crate) fn keyed_write<'a>(&'a self, place: &'a Place) -> Option<Write<'a>> {
-        let register = self.keyed.get(place)?;
-        Some(keyed_write(&self.table, place, register))
-    }
-
-    /// The latest stamp on the registers that `change` would write.
-    #[inline(always)]
-    pub(crate) fn stamp_under(&self, slot: Slot, change: &Change<'_>) -> Stamp {
-        let row = &self.table[slot];
-        match *change {
-            Change::Pose(None, _) => row.rotation_stamp,
-            Change::Pose(_, None) => row.position_stamp,
-            Change::Pose(..) => row.pose_stamp(),
-            Change::Home(_) => row.home_stamp,
-            Change::Keyed(key, _) => {
-                let register = self.keyed.get(&Place::new(slot, key));
-                register.map_or(Stamp::UNWRITTEN, |register| register.stamp)
-            }
-        }
-    }
-
-    /// Whether the registers that `change` writes have its value, under whatever stamp.
-    pub(crate) fn has_value_of(&self, slot: Slot, change: &Change<'_>) -> bool {
-        let row = &self.table[slot];
-        match *change {
-            Change::Pose(position, rotation) => {
-                position.is_none_or(|position| position == row.position())
-                    && rotation.is_none_or(|rotation| rotation == row.rotation())
-            }
-            Change::Home(home) => home == home_of(&self.table, row),
-            Change::Keyed(key, value) => {
-                self.keyed.get(&Place::new(slot, key)).is_some_and(|held| held.value() == value)
-            }
-        }
-    }
-
-    /// Whether any of `write` has yet to be beaten here. There is no telling for another peer's
-    /// ephemeral entity that is missing, since it may only have gone out of view.
-    pub(crate) fn still_wins(&self, write: &Write<'_>) -> Option<bool> {
-        // A beaten claim still marks the group that the entity left.
-        let stands = |kind| {
-            kind == RegisterKind::GROUP || kind == RegisterKind::DEATH && write.id.is_guarded()
-        };
-        if matches!(write.change, Change::Keyed(key, _) if stands(key.kind)) {
-            return Some(true);
-        }
-        let Some(slot) = self.table.find(write.id) else {
-            return (!self.is_foreign(write.id)).then_some(false);
-        };
-        let row = &self.table[slot];
-        let weakest = match write.change {
-            Change::Pose(Some(_), Some(_)) => row.position_stamp.min(row.rotation_stamp),
-            _ => self.stamp_under(slot, &write.change),
-        };
-        Some(!row.is(Flags::DEAD) && weakest <= write.stamp)
     }
 
     /// The first id from `id` on that is not known to be dead, to have a home, or to have left `group`.
@@ -537,79 +429,5 @@ impl World {
 
     pub(crate) fn forget_old(&mut self, now: WorldTime) {
         self.hindsight.forget_old(now);
-    }
-
-    /// At least the bytes that the replica takes.
-    pub(crate) fn memory(&self) -> usize {
-        let dead = self.graveyard.memory() + self.hindsight.memory();
-        let live = self.table.memory() + self.keyed.memory() + self.tree.memory();
-        let soft = self.grabs.memory() + self.duties.memory();
-        live + self.animations.memory() + self.shards.memory() + soft + dead
-    }
-
-    /// What knowing the pages of its store takes besides.
-    pub(crate) fn ledger_memory(&self) -> usize {
-        self.ledger.as_ref().map_or(0, |ledger| ledger.memory())
-    }
-
-    /// Room is always kept for a copy of the largest value, since sending it takes one.
-    pub(crate) fn has_room_for(&self, bytes: usize) -> bool {
-        self.memory() + bytes + self.keyed.largest().max(bytes) <= self.memory_limit
-    }
-
-    /// Whether [`Self::has_room_for`] would allow each of some changes in turn.
-    pub(crate) fn has_room_for_all(&self, total: usize, largest: usize) -> bool {
-        let spare = self.keyed.largest().max(largest) + 2 * merger::CLAIM_COST;
-        total == 0 || self.memory() + total + spare <= self.memory_limit
-    }
-
-    pub(crate) fn largest_value(&self) -> usize {
-        self.keyed.largest()
-    }
-
-    /// Like [`Self::has_room_for`], but a full replica can still be copied out a little at a time.
-    pub(crate) fn has_room_to_copy(&self, bytes: usize) -> bool {
-        self.memory() + bytes <= self.memory_limit + (256 << 10)
-    }
-
-    pub(crate) fn set_memory_limit(&mut self, bytes: usize) {
-        self.memory_limit = bytes;
-    }
-}
-
-fn home_of<'a>(table: &Table, row: &'a Row) -> Home<'a> {
-    Home { parent: table[row.parent].id, order: row.order, name: &row.name }
-}
-
-#[inline(always)]
-fn fixed_writes<'a>(table: &'a Table, slot: Slot, parts: Parts, mut visit: impl FnMut(Write<'a>)) {
-    let row = &table[slot];
-    let id = row.id;
-    if id.is_guarded() {
-        // These only show what its signed registers say.
-        return;
-    }
-    let chosen = |part, stamp: Stamp| parts.contains(part) && stamp.is_written();
-    if chosen(Parts::HOME, row.home_stamp) {
-        visit(Write { id, stamp: row.home_stamp, change: Change::Home(home_of(table, row)) });
-    }
-    let (moved, turned) = (row.position_stamp, row.rotation_stamp);
-    if chosen(Parts::POSITION, moved) && parts.contains(Parts::ROTATION) && moved == turned {
-        let change = Change::Pose(Some(row.position()), Some(row.rotation()));
-        return visit(Write { id, stamp: moved, change });
-    }
-    if chosen(Parts::POSITION, moved) {
-        visit(Write { id, stamp: moved, change: Change::Pose(Some(row.position()), None) });
-    }
-    if chosen(Parts::ROTATION, turned) {
-        visit(Write { id, stamp: turned, change: Change::Pose(None, Some(row.rotation())) });
-    }
-}
-
-fn keyed_write<'a>(table: &Table, place: &'a Place, register: &'a Register) -> Write<'a> {
-    Write {
-        id: table[place.slot].id,
-        stamp: register.stamp,
-        change: Change::Keyed(place.key(), &register.bytes),
     }
 }

@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use core::iter::from_fn;
 
 use super::*;
+use crate::wire::{Change, Home, RegisterKind, Write};
 use crate::wire::{Claim, Key, Position, Section, Summary};
 
 /// A world, and a writer that goes straight to the merge rules.

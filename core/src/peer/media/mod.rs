@@ -87,7 +87,7 @@ impl Peer {
         (header, from): (&Header, Address),
         datagram: &mut [u8],
     ) -> Result<(), DropReason> {
-        let Self { media: Media { tuner, inbox, counters, .. }, net, meter, .. } = self;
+        let Self { media: Media { tuner, inbox, counters, .. }, net, diagnosis, .. } = self;
         tuner
             .is_on(medium, medium.beside(header.group))
             .then_some(())
@@ -95,7 +95,7 @@ impl Peer {
         let len = datagram.len();
         let (source, body) = net.open((header, from), datagram)?;
         (net.world_time() - source.sent <= OLDEST).then_some(()).ok_or(DropReason::OutOfTime)?;
-        meter.iter_mut().for_each(|meter| meter.count(net.now, (header, from), len));
+        diagnosis.meter.iter_mut().for_each(|meter| meter.count(net.now, (header, from), len));
         inbox.receive((medium, &source, body), (net, tuner), counters)
     }
 }
