@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use dive_core::wire::Class;
 use dive_core::{Duration, FlushStatus, GroupId, Precision, Ticket};
 
+use super::features::{self, Feature};
 use super::gossip::Gossip;
 use super::scribe::{GROUPS, Scribe};
 use super::vault::{Vault, check_disks, without_favour};
@@ -32,6 +33,7 @@ struct Chaos {
     scribe: Scribe,
     vault: Vault,
     gossip: Gossip,
+    features: Vec<Box<dyn Feature>>,
     mirrors: BTreeMap<Host, Mirror>,
     /// Peers in their last flush, and how many had gone when it began.
     leaving: BTreeMap<Host, usize>,
@@ -52,9 +54,11 @@ impl Chaos {
         let (mut scribe, mirrors, leaving, gone): (Scribe, _, _, _) = Default::default();
         scribe.divides = !seed.is_multiple_of(3);
         scribe.guards = seed % 23 == 2;
+        scribe.roams = seed % 7 == 3;
         let mut vault = Vault::default();
         (vault.is_used, vault.has_partial) = (seed % 4 == 1, seed % 8 == 5 && scribe.divides);
-        Self { sim, latency, scribe, vault, gossip: Gossip::default(), mirrors, leaving, gone }
+        let (gossip, features) = (Gossip::default(), features::draw(seed, &mut sim));
+        Self { sim, latency, scribe, vault, gossip, features, mirrors, leaving, gone }
     }
 
     fn run(mut self) -> Result<(), String> {
@@ -69,6 +73,7 @@ impl Chaos {
             self.sim.run_for(pause);
         }
         self.sim.network.heal();
+        self.features.iter_mut().for_each(|feature| feature.heal(&mut self.sim));
         while !self.leaving.is_empty() {
             self.sim.run_for(ms(100));
             self.gossip.read(&mut self.sim)?;
@@ -162,6 +167,7 @@ impl Chaos {
             }
         }
         self.gossip.judge(&mut self.sim)?;
+        self.features.iter_mut().try_for_each(|feature| feature.judge(&mut self.sim, witness))?;
         // A confirmed flush is good for as long as nobody else goes.
         let last = self.gone.last().filter(|(_, before)| *before == Some(self.gone.len() - 1));
         let survivors: BTreeSet<_> =
@@ -177,6 +183,7 @@ impl Chaos {
         let staying = self.mirrors.len() - self.leaving.len();
         self.gossip.step(&mut self.sim, host);
         self.gossip.read(&mut self.sim)?;
+        self.features.iter_mut().try_for_each(|feature| feature.step(&mut self.sim, host))?;
         match self.sim.random.below(100) {
             0..2 => self.change_weather(),
             2..4 if self.mirrors.len() < 20 => self.start_peer(),
@@ -250,6 +257,8 @@ impl Chaos {
         let precision = random.pick(&[Precision::EXACT, Precision::TRACKER]);
         let mut config = self.sim.config.clone();
         config.all_groups = !partial || self.sim.random.chance(0.3);
+        let next = self.sim.nodes.len();
+        self.features.iter_mut().for_each(|it| it.prepare(&mut self.sim, next, &mut config));
         let host = match disk {
             Some(disk) => self.sim.start_store(config, clock, without_favour(&self.sim, disk)),
             None => self.sim.start_with(config, clock),

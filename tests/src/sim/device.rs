@@ -4,7 +4,7 @@ use dive_core::{
     Address, Destination, Duration, Instant, Mailbox, TRACKER_DATAGRAM, Tracker, Transmit, Uplink,
 };
 
-use super::Clock;
+use super::{Clock, Host, Sim, address};
 
 /// The trackers of the simulation, with room to spare.
 pub type SimTracker = Tracker<'static, 24, 24>;
@@ -67,5 +67,49 @@ impl Device {
         let wait = Duration::from_micros(ticks.into());
         assert!(wait > Duration::ZERO, "a tracker has nothing to send and would spin");
         (outgoing, now + self.clock.time_to_tick(wait))
+    }
+}
+
+impl Sim {
+    /// Starts a tracker, which has no entities yet.
+    pub fn start_tracker(&mut self, clock: Clock) -> Host {
+        let (mut tracker, seed) = (SimTracker::new(), self.seed());
+        tracker.join(&self.config.ticket, seed, TICKS_PER_SECOND).expect("a valid rate");
+        let device =
+            Device { tracker, uplink: None, mailbox: None, clock, wake_at: Instant::NEVER };
+        self.devices.insert(self.nodes.len(), Box::new(device));
+        self.nodes.push(None);
+        self.nodes.len() - 1
+    }
+
+    /// A running tracker and its counter's reading, for a call after which it will transmit.
+    pub fn tracker(&mut self, host: Host) -> (&mut SimTracker, u32) {
+        self.wake(host, self.now);
+        let device = self.devices.get_mut(&host).expect("a running tracker");
+        let ticks = device.ticks(self.now);
+        (&mut device.tracker, ticks)
+    }
+
+    /// Has a tracker use a proxy, and no multicast.
+    pub fn give_uplink(&mut self, host: Host, proxy: Host) {
+        let device = self.devices.get_mut(&host).expect("a running tracker");
+        let uplink = Uplink::new(&device.tracker, self.config.ticket.token());
+        device.uplink = Some((uplink.expect("it has joined"), address(proxy)));
+    }
+
+    /// A tracker's mailbox, which it has from the first call on.
+    pub fn mailbox(&mut self, host: Host) -> &mut Mailbox {
+        self.wake(host, self.now);
+        self.devices.get_mut(&host).expect("a running tracker").mailbox.get_or_insert_default()
+    }
+
+    /// Gives each of two trackers the other's number, and so its address.
+    pub fn swap_addresses(&mut self, a: Host, b: Host) {
+        let devices = [b, a].map(|host| self.devices.remove(&host).expect("a running tracker"));
+        for (host, mut device) in [a, b].into_iter().zip(devices) {
+            device.wake_at = Instant::NEVER;
+            self.devices.insert(host, device);
+            self.wake(host, self.now);
+        }
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use dive_core::{
-    Delivery, EntityId, Error, Grab, Identity, Incarnation, Message, MessageId, Received, WorldTime,
+    Delivery, Entity, EntityId, Error, Grab, Identity, Incarnation, Message, MessageId, Received,
+    WorldTime,
 };
 
 use super::scribe::{allowed, entity};
@@ -28,6 +29,23 @@ pub(super) fn note_arrivals(sim: &mut Sim, host: Host) {
         let received = node.peer.messenger(node.clock.reading(sim.now)).next_message();
         let user = node.peer.identity();
         arrivals.push(Arrival { host, user, time, received: received.expect("just seen") });
+    }
+}
+
+/// Who has an entity's grab, or its duty, if all who see the entity say the same.
+pub(super) fn sole_holder(
+    sim: &Sim,
+    id: EntityId,
+    read: fn(Entity<'_>) -> Grab,
+) -> Result<Option<Host>, String> {
+    let (hosts, grab) = (sim.hosts(), |host| sim.world(host).entity(id).map(read));
+    let holder = hosts.iter().copied().find(|&host| grab(host) == Some(Grab::Mine));
+    let expected = holder.map_or(Grab::Free, |host| Grab::Theirs(sim.peer(host).incarnation()));
+    let differs =
+        |&host: &Host| Some(host) != holder && grab(host).is_some_and(|grab| grab != expected);
+    match hosts.into_iter().find(differs) {
+        Some(host) => Err(format!("{holder:?} holds {id}, and peer {host} has {:?}", grab(host))),
+        None => Ok(holder),
     }
 }
 
@@ -74,15 +92,7 @@ impl Gossip {
         self.read(sim)?;
         let hosts = sim.hosts();
         for id in sim.world(hosts[hosts.len() - 1]).root().subtree().map(|entity| entity.id()) {
-            let grab = |host| Some(sim.world(host).entity(id)?.grab());
-            let holder = hosts.iter().copied().find(|&host| grab(host) == Some(Grab::Mine));
-            let expected = holder.map_or(Grab::Free, |h| Grab::Theirs(sim.peer(h).incarnation()));
-            let differs = |&&host: &&Host| {
-                Some(host) != holder && grab(host).is_some_and(|grab| grab != expected)
-            };
-            if let Some(&host) = hosts.iter().find(differs) {
-                return Err(format!("{holder:?} holds {id}, and peer {host} has {:?}", grab(host)));
-            }
+            sole_holder(sim, id, |entity| entity.grab())?;
         }
         // A peer that has gone may have confirmed a message whose time had yet to come.
         let all_read = self.known.iter().all(|host| hosts.contains(host));

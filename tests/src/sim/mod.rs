@@ -5,27 +5,28 @@ mod clock;
 pub mod crowd;
 mod device;
 mod disk;
+mod features;
 mod gossip;
 mod mirror;
 mod model;
 mod namer;
 mod network;
+mod proxy;
 mod random;
 mod scribe;
 mod snapshot;
 mod socket;
+mod traffic;
 mod vault;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::rc::Rc;
 
-use dive_core::proxy::{Proxy, ProxyConfig, Remote, Route, Side};
-use dive_core::wire::{Class, Frame, Header};
+use dive_core::wire::Class;
 use dive_core::{
-    Channel, Config, Destination, Duration, Editor, Event, FlushStatus, GroupId, Instant,
-    MAX_DATAGRAM, Mailbox, Messenger, Peer, Seed, Subscription, Ticket, Traffic, Uplink, World,
-    WorldKey,
+    Channel, Config, Duration, Editor, Event, FlushStatus, GroupId, Instant, MAX_DATAGRAM,
+    Messenger, Peer, Seed, Subscription, Ticket, Traffic, World, WorldKey,
 };
 
 pub use self::clock::Clock;
@@ -36,6 +37,7 @@ use self::disk::Drive;
 pub use self::mirror::Mirror;
 use self::namer::Namer;
 pub use self::network::{Bottleneck, Network, Packet};
+use self::proxy::ProxyNode;
 pub use self::random::Random;
 pub use self::snapshot::Snapshot;
 use self::socket::Socket;
@@ -58,11 +60,6 @@ pub const fn secs(seconds: u64) -> Duration {
 pub fn key_of(user: u8) -> dive_core::IdentityKey {
     let secret = std::array::from_fn(|at| user ^ at as u8);
     dive_core::IdentityKey::from_bytes(secret).expect("its bytes differ")
-}
-
-struct ProxyNode {
-    proxy: Proxy,
-    wake_at: Instant,
 }
 
 struct Node {
@@ -157,74 +154,6 @@ impl Sim {
         self.nodes.push(Some(Box::new(Node { peer, clock, drive, wake_at: Instant::NEVER })));
         self.wake(self.nodes.len() - 1, self.now);
         self.nodes.len() - 1
-    }
-
-    /// Starts a tracker, which has no entities yet.
-    pub fn start_tracker(&mut self, clock: Clock) -> Host {
-        let (mut tracker, seed) = (SimTracker::new(), self.seed());
-        tracker.join(&self.config.ticket, seed, TICKS_PER_SECOND).expect("a valid rate");
-        let device =
-            Device { tracker, uplink: None, mailbox: None, clock, wake_at: Instant::NEVER };
-        self.devices.insert(self.nodes.len(), Box::new(device));
-        self.nodes.push(None);
-        self.nodes.len() - 1
-    }
-
-    /// A running tracker and its counter's reading, for a call after which it will transmit.
-    pub fn tracker(&mut self, host: Host) -> (&mut SimTracker, u32) {
-        self.wake(host, self.now);
-        let device = self.devices.get_mut(&host).expect("a running tracker");
-        let ticks = device.ticks(self.now);
-        (&mut device.tracker, ticks)
-    }
-
-    /// Has a tracker use a proxy, and no multicast.
-    pub fn give_uplink(&mut self, host: Host, proxy: Host) {
-        let device = self.devices.get_mut(&host).expect("a running tracker");
-        let uplink = Uplink::new(&device.tracker, self.config.ticket.token());
-        device.uplink = Some((uplink.expect("it has joined"), address(proxy)));
-    }
-
-    /// A tracker's mailbox, which it has from the first call on.
-    pub fn mailbox(&mut self, host: Host) -> &mut Mailbox {
-        self.wake(host, self.now);
-        self.devices.get_mut(&host).expect("a running tracker").mailbox.get_or_insert_default()
-    }
-
-    /// Gives each of two trackers the other's number, and so its address.
-    pub fn swap_addresses(&mut self, a: Host, b: Host) {
-        let devices = [b, a].map(|host| self.devices.remove(&host).expect("a running tracker"));
-        for (host, mut device) in [a, b].into_iter().zip(devices) {
-            device.wake_at = Instant::NEVER;
-            self.devices.insert(host, device);
-            self.wake(host, self.now);
-        }
-    }
-
-    /// Starts a proxy.
-    pub fn start_proxy(&mut self, config: ProxyConfig) -> Host {
-        self.nodes.push(None);
-        self.restart_proxy(self.nodes.len() - 1, config);
-        self.nodes.len() - 1
-    }
-
-    /// Starts a proxy at the address of an earlier one.
-    pub fn restart_proxy(&mut self, host: Host, config: ProxyConfig) {
-        self.crash(host);
-        let proxy = Proxy::new(config, self.seed(), self.now).expect("a valid config");
-        self.proxies.insert(host, Box::new(ProxyNode { proxy, wake_at: Instant::NEVER }));
-        self.wake(host, self.now);
-    }
-
-    /// A running proxy.
-    pub fn proxy(&self, host: Host) -> &Proxy {
-        &self.proxies[&host].proxy
-    }
-
-    /// A running proxy, for a call after which it will transmit.
-    pub fn call_proxy(&mut self, host: Host) -> &mut Proxy {
-        self.wake(host, self.now);
-        &mut self.proxies.get_mut(&host).expect("a running proxy").proxy
     }
 
     /// Gives a host a new address, as a NAT may. What is sent to the old one is lost.
@@ -371,26 +300,6 @@ impl Sim {
         snapshots.next().is_none_or(|first| snapshots.all(|other| other == first))
     }
 
-    fn deliver(&mut self, from: Socket, to: Socket, bytes: &[u8]) {
-        let (address, host) = (from.address(), to.host);
-        let mut buffer = [0; MAX_DATAGRAM];
-        let datagram = &mut buffer[..bytes.len()];
-        datagram.copy_from_slice(bytes);
-        if let Some(node) = &mut self.nodes[host] {
-            node.peer.receive(node.clock.reading(self.now), address, datagram);
-            self.serve(host);
-        } else if let Some(device) = self.devices.get_mut(&host) {
-            device.receive(self.now, address, datagram);
-            self.wake(host, self.now);
-        } else if let Some(node) = self.proxies.get_mut(&host) {
-            let side = if to.is_island { Side::Island } else { Side::Wide };
-            node.proxy.receive(self.now, Remote { side, address }, datagram);
-            self.serve_proxy(host);
-        } else {
-            self.deliver_to_namer(from, to, datagram);
-        }
-    }
-
     fn seed(&mut self) -> Seed {
         Seed::from_entropy(self.random.bytes()).expect("random bytes are not blank")
     }
@@ -411,35 +320,6 @@ impl Sim {
             namer.wake_at = Instant::NEVER;
             self.serve_namer(host);
         }
-    }
-
-    fn serve_proxy(&mut self, host: Host) {
-        let proxy = &mut self.proxies.get_mut(&host).expect("a running proxy").proxy;
-        let (mut outgoing, mut buffer) = (Vec::new(), [0; MAX_DATAGRAM]);
-        if proxy.deadline() <= self.now {
-            while let Some((route, len)) = proxy.transmit(self.now, &mut buffer) {
-                outgoing.push((route, Rc::from(&buffer[..len])));
-                assert!(outgoing.len() < 100_000, "proxy {host} transmits without end");
-            }
-        }
-        let deadline = proxy.deadline();
-        assert!(deadline > self.now, "proxy {host} has nothing to send and would spin");
-        while let Some((channel, join)) = proxy.next_subscription() {
-            let listeners = self.listeners.entry(channel).or_default();
-            assert_eq!(listeners.remove(&host).is_none(), join);
-            listeners.extend(join.then_some((host, 1)));
-        }
-        self.wake(host, deadline);
-        outgoing.into_iter().for_each(|(route, bytes)| self.route(host, route, bytes));
-    }
-
-    /// Sends from a machine that has two sides.
-    fn route(&mut self, host: Host, route: Route, bytes: Rc<[u8]>) {
-        let (is_island, to) = match route {
-            Route::To(to) => (to.side == Side::Island, self.at(to.address)),
-            Route::Channel(channel) => (true, self.on_channel(host, channel)),
-        };
-        self.carry(Socket { is_island, ..self.socket(host) }, to, bytes);
     }
 
     /// Lets a peer transmit only if its deadline says to, which puts the deadline to the test.
@@ -472,56 +352,6 @@ impl Sim {
         gossip::note_arrivals(self, host);
         for (to, bytes) in outgoing {
             self.send(host, to, bytes);
-        }
-    }
-
-    fn socket(&self, host: Host) -> Socket {
-        Socket { moves: self.moves.get(&host).copied().unwrap_or(0), ..Socket::of(host) }
-    }
-
-    /// The socket at an address, if there is one.
-    fn at(&self, address: dive_core::Address) -> Vec<Socket> {
-        let to = Socket::at(address);
-        Vec::from_iter(
-            (to.host < self.nodes.len() && to.moves == self.socket(to.host).moves).then_some(to),
-        )
-    }
-
-    fn on_channel(&self, from: Host, channel: Channel) -> Vec<Socket> {
-        let is_world = channel == self.config.ticket.channel(GroupId::WORLD);
-        let mut hosts = if is_world { self.hosts() } else { Vec::new() };
-        hosts.extend(self.listeners.get(&channel).into_iter().flat_map(|hosts| hosts.keys()));
-        let reached = hosts.into_iter().filter(|&to| self.network.multicasts(from, to));
-        reached.map(|to| Socket { is_island: true, ..Socket::of(to) }).collect()
-    }
-
-    fn send(&mut self, from: Host, destination: Destination, bytes: Rc<[u8]>) {
-        if !Frame::is_one(&bytes) {
-            let header = Header::read(&bytes).expect("peers send valid headers");
-            let traffic = self.sent.entry(header.class).or_default();
-            traffic.datagrams += 1;
-            traffic.bytes += bytes.len() as u64;
-        }
-        let to = match destination {
-            Destination::Group(group) => self.on_channel(from, self.config.ticket.channel(group)),
-            Destination::Peer(address) => self.at(address),
-        };
-        self.carry(self.socket(from), to, bytes);
-    }
-
-    fn carry(&mut self, from: Socket, receivers: Vec<Socket>, bytes: Rc<[u8]>) {
-        let Some(departure) = self.network.depart(self.now, from.host, bytes.len()) else {
-            return;
-        };
-        let contents = (Header::read(&bytes).ok(), &*bytes);
-        let mut arrivals = Vec::with_capacity(receivers.len());
-        for to in receivers.into_iter().filter(|to| to.host != from.host) {
-            let delays = self.network.delays(&mut self.random, (from.host, to.host), contents);
-            arrivals.extend(delays.map(|delay| (delay, to)));
-        }
-        for together in arrivals.chunk_by(|a, b| a.0 == b.0) {
-            let (to, bytes) = (together.iter().map(|&(_, to)| to).collect(), Rc::clone(&bytes));
-            self.schedule(departure + together[0].0, Happening::Arrival { from, to, bytes });
         }
     }
 

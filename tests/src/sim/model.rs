@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use dive_core::{Entity, EntityId, GroupId, LinkId, World};
 
 use super::Host;
+use super::features::is_staged;
 
 /// One register of an entity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -175,6 +176,7 @@ impl Model {
         }
         if let Some(stranger) = world.entities().find(|entity| {
             entity.id() != EntityId::LOST_AND_FOUND
+                && !is_staged(*entity)
                 && !self.registers.contains_key(&(entity.id(), Register::Home))
         }) {
             return Err(format!("nobody made {stranger:?}"));

@@ -1,9 +1,11 @@
 //! Random edits, each reported to the model.
 
 use dive_core::{
-    DVec3, Editor, EntityId, Error, GroupId, Link, Pose, Quat, Target, Url, Value, Vec3,
+    Aura, Bounds, DVec3, Editor, EntityId, Error, GroupId, Link, Pose, Quat, Target, Url, Value,
+    Vec3,
 };
 
+use super::features::is_staged;
 use super::model::{Model, Reading, Register};
 use super::{Host, Sim};
 
@@ -18,13 +20,16 @@ pub(super) struct Scribe {
     pub(super) divides: bool,
     /// Whether peers have identities, and make guarded entities.
     pub(super) guards: bool,
+    /// Whether groups have bounds, and peers that may leave groups have auras.
+    pub(super) roams: bool,
     /// Makes every written value different.
     serial: u32,
 }
 
 /// Any entity that `host` sees, favouring a few so that writers collide.
 pub(super) fn entity(sim: &mut Sim, host: Host) -> EntityId {
-    let mut ids: Vec<_> = sim.world(host).entities().map(|entity| entity.id()).collect();
+    let mut ids: Vec<_> =
+        sim.world(host).entities().filter(|&it| !is_staged(it)).map(|it| it.id()).collect();
     ids.retain(|&id| id != EntityId::LOST_AND_FOUND);
     // A guarded id's counter is part of a hash.
     ids.sort_by_key(|id| {
@@ -93,6 +98,7 @@ impl Scribe {
             [Register::Type(name)],
             [Register::Property(name)],
         );
+        let bounds = self.roams.then(|| Bounds::new(DVec3::ZERO, DVec3::ONE));
         let choice = sim.random.below(if self.divides { 25 } else { 20 });
         let mut write =
             |registers: &[Register], edit: &dyn Fn(&mut Editor<'_>) -> Result<(), Error>| {
@@ -113,7 +119,11 @@ impl Scribe {
             16 => write(&property, &|editor| editor.remove_property(id, name).map(drop)),
             17..20 => write(&property, &|editor| editor.set_property(id, name, &value)),
             20 if serial % 3 == 0 => write(&[Register::Carries], &|editor| editor.clear_group(id)),
-            20..22 => write(&[Register::Carries], &|editor| editor.set_group(id, group, None)),
+            20..22 => write(&[Register::Carries], &|editor| editor.set_group(id, group, bounds)),
+            22..24 if self.roams && self.model.is_partial(host) && serial % 2 == 0 => {
+                let aura = Aura::new(position, sim.random.pick(&[1.0, 100.0, 1e6]));
+                sim.call(host).0.set_aura(aura.ok().filter(|_| serial % 10 != 0));
+            }
             22 => sim.call(host).0.join_group(GroupId::named(group)),
             23 => sim.call(host).0.reset_group(GroupId::named(group)),
             // Some peers never leave a group, and so answer for everything that they wrote.

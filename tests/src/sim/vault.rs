@@ -79,7 +79,7 @@ pub(super) fn check_disks(sim: &mut Sim, stores: &[Host]) -> Result<(), String> 
     sim.run_for(secs(2));
     let kept = |&host| Some((host, sim.disk(host)?.clone(), lasting(sim, host)));
     let disks: Vec<_> = stores.iter().filter_map(kept).collect();
-    sim.hosts().into_iter().for_each(|host| sim.crash(host));
+    (0..sim.nodes.len()).for_each(|host| sim.crash(host));
     for (host, disk, before) in disks {
         let again = sim.start_store(sim.config.clone(), Clock::default(), disk);
         sim.settle(again);
