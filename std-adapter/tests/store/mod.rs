@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use dive_std::{EntityId, GroupId, StoreError};
+use dive_std::{EntityId, GroupId, IdentityKey, StoreError};
 use tempfile::TempDir;
 
 use super::*;
@@ -103,6 +103,25 @@ fn another_peer_world_key_or_format_is_refused_and_nothing_changes() {
     assert!(matches!(refused, Err(Error::Store { cause: StoreError::OverBudget, .. })));
     let host = open(&relay, path).unwrap();
     assert_eq!(host.world().len(), 5_702);
+    host.abandon();
+}
+
+#[test]
+fn a_store_with_guarded_entities_is_adopted_only_under_their_id() {
+    let (relay, directory) = (Relay::start(0.0, 8).unwrap(), TempDir::new().unwrap());
+    let mut host = open(&relay, directory.path()).unwrap();
+    host.catch_up(LONG).unwrap();
+    host.set_identity(IdentityKey::from_bytes(std::array::from_fn(|at| at as u8)).unwrap());
+    let door = host.edit().create_guarded(EntityId::ROOT, "door").unwrap();
+    host.leave_within(Duration::ZERO).unwrap();
+
+    dive_std::adopt_store(directory.path(), &sealed(2)).unwrap();
+    let Err(StoreError::OtherId(id)) = open_as(sealed(2), &relay, directory.path()) else {
+        panic!("what was signed in one world was taken in another");
+    };
+    let heir = format!("{}?id={id}", sealed(2)).parse().unwrap();
+    let host = open_as(heir, &relay, directory.path()).unwrap();
+    assert!(host.world().entity(door).unwrap().owner().is_some());
     host.abandon();
 }
 
