@@ -10,6 +10,8 @@ use crate::{DropReason, Duration, Instant};
 
 /// Past this many bundles the oldest is lost, since later ones have mostly replaced what it holds.
 const CAPACITY: usize = 256;
+/// A client that was killed would otherwise hold a full queue until it timed out.
+const CAPACITY_IF_DEAF: usize = 8;
 
 pub(super) struct Queue {
     bundles: VecDeque<Vec<u8>>,
@@ -47,10 +49,12 @@ impl Queue {
                 self.bundles.push_back(next);
             }
         }
-        match self.bundles.len() > CAPACITY {
-            true => self.bundles.pop_front().map_or(Ok(()), |_| Err(DropReason::OverQuota)),
-            false => Ok(()),
+        let capacity = if self.window.is_deaf() { CAPACITY_IF_DEAF } else { CAPACITY };
+        if self.bundles.len() > capacity {
+            self.bundles.drain(..self.bundles.len() - capacity);
+            return Err(DropReason::OverQuota);
         }
+        Ok(())
     }
 
     /// When the next bundle may leave.
@@ -82,4 +86,25 @@ impl Queue {
 
 fn spare(spares: &mut Vec<Vec<u8>>) -> Vec<u8> {
     spares.pop().unwrap_or_else(|| Vec::with_capacity(MAX_DATAGRAM))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn little_is_kept_for_a_port_that_echoes_nothing() {
+        let (mut queue, pass, spares) =
+            (Queue::new(1 << 30, Duration::ZERO), Cookie(1), &mut Vec::new());
+        let mut kept = Vec::new();
+        for now in (0..400).map(|step| Instant::ZERO + Duration::from_millis(10 * step)) {
+            _ = queue.push((pass, MAX_DATAGRAM), &[0; 1_000], spares);
+            while queue.deadline(now).is_some_and(|due| due <= now) {
+                queue.pop(now, pass, spares);
+            }
+            kept.push(queue.bundles.len());
+        }
+        assert!(kept[200] > 100, "a pause of a second loses nothing");
+        assert_eq!(kept[399], CAPACITY_IF_DEAF);
+    }
 }

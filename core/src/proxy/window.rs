@@ -14,6 +14,8 @@ const MOST: u64 = 8 << 20;
 const MARKS_A_WINDOW: u64 = 4;
 /// How often a full window is marked again.
 const MARK_AGAIN: Duration = Duration::from_millis(50);
+/// Two seconds of those.
+const DEAF_AFTER: u8 = 40;
 /// An echo that is this much later than the quickest has waited in a queue.
 const LONG_QUEUE: Duration = Duration::from_millis(50);
 
@@ -26,6 +28,8 @@ pub(super) struct Window {
     filled: u64,
     /// The same at the latest mark, and when that was.
     marked: (u64, Instant),
+    /// How many marks of a full window have had no echo.
+    unanswered: u8,
     /// The round trip with no queue.
     quickest: Option<Duration>,
 }
@@ -33,7 +37,7 @@ pub(super) struct Window {
 impl Window {
     pub(super) fn new() -> Self {
         let marked = (0, Instant::ZERO);
-        Self { size: FIRST, sent: 0, gone: 0, filled: 0, marked, quickest: None }
+        Self { size: FIRST, sent: 0, gone: 0, filled: 0, marked, unanswered: 0, quickest: None }
     }
 
     /// When a bundle or a mark may leave.
@@ -48,6 +52,7 @@ impl Window {
     pub(super) fn mark(&mut self, now: Instant) -> Option<Mark> {
         (self.is_full() || self.sent - self.marked.0 >= self.size / MARKS_A_WINDOW).then(|| {
             self.marked = (self.sent, now);
+            self.unanswered = self.unanswered.saturating_add(self.is_full().into());
             Mark { is_echo: false, sent: self.sent, at: now.as_micros() }
         })
     }
@@ -60,9 +65,15 @@ impl Window {
         }
     }
 
+    /// Whether the port has taken nothing for so long that it has probably gone.
+    #[inline]
+    pub(super) fn is_deaf(&self) -> bool {
+        self.unanswered >= DEAF_AFTER
+    }
+
     /// Stops waiting to hear of what has been sent.
     pub(super) fn write_off(&mut self) {
-        (self.gone, self.marked.0) = (self.sent, self.sent);
+        (self.gone, self.marked.0, self.unanswered) = (self.sent, self.sent, 0);
     }
 
     /// In a round trip, a window that is in the way doubles, and one that makes a queue halves.
@@ -70,6 +81,7 @@ impl Window {
         if echo.sent <= self.gone || echo.sent > self.sent || echo.at > now.as_micros() {
             return;
         }
+        self.unanswered = 0;
         let passed = echo.sent - core::mem::replace(&mut self.gone, echo.sent);
         let took = now - Instant::from_micros(echo.at);
         let quickest = self.quickest.get_or_insert(took);

@@ -59,8 +59,9 @@ impl Store {
             let admit =
                 |manifest: &Manifest| retired_for(manifest, &ticket).map(|age| retired = age);
             let (manifest, file) = directory.claim(&ticket, admit)?;
-            let (mut database, restorer, absence) = Database::load(&file, &manifest.id, restorer)
-                .map_err(|error| manifest.explain(error, &ticket))?;
+            let (mut database, restorer, absence) =
+                Database::load(&file, &manifest.id, restorer)
+                    .map_err(|error| manifest.explain(error, &ticket))?;
             database.watch = directory.watch()?;
             if let Some(retired) = retired {
                 // The two ages must be as of one moment, however long loading took.

@@ -24,7 +24,7 @@ fn animate(editor: &mut Editor<'_>, looping: Looping) -> Result<(), Error> {
     let (key, interpolation) = (Animated::Position, Interpolation::Linear);
     let slide = Keyframes { target, key, times, values, interpolation };
     editor.define_animation(id, [slide]).expect("sound keyframes");
-    editor.play(id, Playback { looping, speed: 1.0, from: None, length: None }, None)
+    editor.start_playback(id, Playback { looping, speed: 1.0, from: None, length: None }, None)
 }
 
 impl Stage {
@@ -50,7 +50,7 @@ impl Feature for Stage {
         let slide = sim.world(host).find("/stage/stage slide").map(|entity| entity.id());
         match (sim.random.below(100), slide) {
             (0..2, _) => _ = allowed(animate(&mut sim.edit(host), looping)),
-            (2..4, Some(slide)) => _ = allowed(sim.edit(host).stop(slide, None)),
+            (2..4, Some(slide)) => _ = allowed(sim.edit(host).stop_playback(slide, None)),
             (4, _) => {
                 let names = [(0, ""), (0, "stage table"), (1, "stage cup"), (1, "stage cup")];
                 let drafts = names.map(|(parent, name)| Draft::new(parent, name));
