@@ -1,5 +1,5 @@
 -- A Wireshark dissector for libdive: the clear header of a datagram, and the frames of proxies with
--- the datagrams bundled in them. docs/protocol.md gives the format, and docs/diagnosis.md the use.
+-- the datagrams bundled in them. docs/protocol.md gives the format, and docs/networking.md the use.
 
 -- luacheck: read globals base DissectorTable expert Proto ProtoExpert ProtoField UInt64
 

@@ -1,7 +1,7 @@
 //! Other programs' datagrams, into a world and out of it: OSC, VMC and opentrack.
 //!
 //! An [`Inlet`] writes datagrams under one entity, and an [`Outlet`] makes them of what is under
-//! one. `docs/bridges.md` says which address stands for what.
+//! one. `docs/recordings.md` says which address stands for what.
 
 #![forbid(unsafe_code)]
 

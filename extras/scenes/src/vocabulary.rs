@@ -1,4 +1,4 @@
-//! The types that scenes are made of. `docs/scenes.md` gives the properties of each.
+//! The types that scenes are made of. `docs/types.md` gives the properties of each.
 //!
 //! As in VOS, a dotted type extends those that it begins with.
 

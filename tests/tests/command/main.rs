@@ -6,6 +6,7 @@ mod gateways;
 mod groups;
 mod guarding;
 mod links;
+mod manual;
 mod messages;
 mod names;
 mod proxies;

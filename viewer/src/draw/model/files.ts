@@ -1,6 +1,6 @@
 // A model's names for its files. They are only ever looked up among those that its entity holds.
 
-/** A name as seen from the model's folder, as in docs/vocabulary.md. */
+/** A name as seen from the model's folder, as in docs/types.md. */
 export function resolve(referrer: string, name: string): string {
   const folder = referrer.slice(0, Math.max(referrer.lastIndexOf("/"), 0));
   if (isAbsolute(name)) return name.replaceAll("\\", "/");
