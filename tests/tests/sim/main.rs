@@ -8,6 +8,7 @@ mod diagnosis;
 mod duties;
 mod figures;
 mod flushing;
+mod golden;
 mod grabs;
 mod groups;
 mod guarding;
