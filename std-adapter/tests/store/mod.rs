@@ -271,7 +271,12 @@ fn the_first_format_opens() {
     host.catch_up(LONG).unwrap();
     let world = host.world();
     let paths: Vec<_> = world.root().subtree().map(|entity| entity.path()).collect();
-    assert_eq!(paths, ["/", "/room", "/room/ball", "/room/lamp", "/stool"]);
+    assert_eq!(paths, ["/", "/room", "/room/ball", "/room/lamp", "/stool", "/door"]);
+    let door = world.find("/door").unwrap();
+    assert_eq!((door.position(), door.owner().is_some()), (DVec3::Z, true));
+    assert_eq!(world.find("/door/light").unwrap().path(), "/room/lamp");
+    let Some(Value::Text(buried)) = door.property("buried") else { panic!("a signed value") };
+    assert!(world.is_destroyed(buried.parse().unwrap()));
     let ball = world.find("/room/ball").unwrap();
     assert_eq!((ball.position(), ball.scale().x), (DVec3::new(0.1, 1.5, -2.0), 2.0));
     assert_eq!(
