@@ -99,3 +99,25 @@ pub enum Error {
     #[error("the peer's memory budget is used up")]
     OverBudget,
 }
+
+/// A setting is out of range.
+#[cfg(feature = "alloc")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConfigError {
+    /// See [`Config::memory_budget`](crate::Config::memory_budget).
+    #[error("the memory budget must be at least 1 MiB")]
+    MemoryBudget,
+    /// See [`Config::max_rate`](crate::Config::max_rate).
+    #[error("the rate must be at least 10,000 bytes a second")]
+    Rate,
+    /// See [`Config::max_datagram`](crate::Config::max_datagram).
+    #[error("the largest datagram must be from 640 to 1,200 bytes")]
+    DatagramSize,
+    /// See [`Config::multicast`](crate::Config::multicast).
+    #[error("a peer without multicast needs a proxy")]
+    NoWay,
+    /// See [`ProxyConfig::links`](crate::proxy::ProxyConfig::links).
+    #[error("a proxy needs a master token to link to another")]
+    LinkToken,
+}

@@ -3,6 +3,7 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
+use crate::ticket::refuse_secret;
 use crate::{Editor, Entity, EntityId, Error, Ticket, TicketError, Value};
 
 /// Where a gateway leads. Any member of its world may have written that, so it is a claim: it holds
@@ -134,13 +135,4 @@ impl Editor<'_> {
             })
         })
     }
-}
-
-/// Keeps tickets out of a gateway's properties. The entity may get its type only later.
-pub(crate) fn refuse_secret(key: &str, value: &Value) -> Result<(), Error> {
-    let is_secret =
-        |value: &Value| matches!(value, Value::Text(text) if Ticket::is_secret_in(text));
-    let holds_one = matches!(key, "world" | "via" | "at")
-        && (is_secret(value) || matches!(value, Value::List(items) if items.iter().any(is_secret)));
-    if holds_one { Err(Error::Secret) } else { Ok(()) }
 }

@@ -135,12 +135,13 @@ pub use self::{
     animation::{
         Animated, AnimationError, Interpolation, Keyframes, Looping, Playback, Playhead, Progress,
     },
+    error::ConfigError,
     gateway::{Gateway, GatewayError},
     link::{Aspect, LinkId, ParseLinkIdError, Target},
     listening::{EventKinds, EventSource, ListenerId, Listeners, Scope},
     peer::{
-        Aura, Blockage, Config, ConfigError, Delivery, Draft, DraftLink, DraftTarget, Editor, Grid,
-        Loaded, Mailroom, Message, Messenger, Neighbour, Peer, Received, RestoreError, Restorer,
+        Aura, Blockage, Config, Delivery, Draft, DraftLink, DraftTarget, Editor, Grid, Loaded,
+        Mailroom, Message, Messenger, Neighbour, Peer, Received, RestoreError, Restorer,
         StreamCounters, StreamFormat, StreamPacket, Streams, Subscription,
     },
     replication::{Batch, FlushStatus, Status},

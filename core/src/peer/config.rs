@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use crate::transport::Limits;
 use crate::wire::MAX_DATAGRAM;
-use crate::{Address, Duration, Ticket};
+use crate::{Address, ConfigError, Duration, Ticket};
 
 /// The settings of a [`Peer`](crate::Peer). Start from [`Config::new`] and change fields.
 #[derive(Clone, Debug)]
@@ -69,25 +69,4 @@ impl Config {
             Ok(())
         }
     }
-}
-
-/// A setting is out of range.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum ConfigError {
-    /// See [`Config::memory_budget`].
-    #[error("the memory budget must be at least 1 MiB")]
-    MemoryBudget,
-    /// See [`Config::max_rate`].
-    #[error("the rate must be at least 10,000 bytes a second")]
-    Rate,
-    /// See [`Config::max_datagram`].
-    #[error("the largest datagram must be from 640 to 1,200 bytes")]
-    DatagramSize,
-    /// See [`Config::multicast`].
-    #[error("a peer without multicast needs a proxy")]
-    NoWay,
-    /// See [`ProxyConfig::links`](crate::proxy::ProxyConfig::links).
-    #[error("a proxy needs a master token to link to another")]
-    LinkToken,
 }

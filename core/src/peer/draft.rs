@@ -4,11 +4,11 @@ use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use crate::gateway::refuse_secret;
 use compact_str::ToCompactString;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::name::{check_label, check_link_name, check_property};
+use crate::ticket::refuse_secret;
 use crate::wire::{Carries, Change, Key, LinkValue, Position, RegisterKind, Rotation};
 use crate::world::Rank;
 use crate::{Bounds, EntityId, Error, LinkId, Pose, Precision, Transform, Url, Value, check_type};

@@ -298,7 +298,7 @@ impl Editor<'_> {
     /// Sets a property.
     pub fn set_property(&mut self, id: EntityId, key: &str, value: &Value) -> Result<(), Error> {
         check_property(key)?;
-        crate::gateway::refuse_secret(key, value)?;
+        crate::ticket::refuse_secret(key, value)?;
         let mut bytes = core::mem::take(&mut self.author.scratch);
         bytes.clear();
         value.encode(&mut bytes)?;

@@ -33,7 +33,7 @@ mod volunteering;
 
 pub use aura::Aura;
 pub use census::{Blockage, Neighbour};
-pub use config::{Config, ConfigError};
+pub use config::Config;
 pub use draft::{Draft, DraftLink, DraftTarget};
 pub use editor::Editor;
 pub use grid::Grid;
@@ -61,8 +61,8 @@ use crate::transport::{Monotonic, Transport};
 use crate::wire::{Class, Frame, GripKind, MAX_DATAGRAM};
 use crate::world::Merger;
 use crate::{
-    Address, Counters, Duration, EntityId, Error, Event, GroupId, Incarnation, Instant,
-    ProxyStatus, Seed, Status, Ticket, Transmit, World, WorldTime,
+    Address, ConfigError, Counters, Duration, EntityId, Error, Event, GroupId, Incarnation,
+    Instant, ProxyStatus, Seed, Status, Ticket, Transmit, World, WorldTime,
 };
 
 /// A member of a world, with no I/O and no clock of its own. The [crate's page](crate) shows the

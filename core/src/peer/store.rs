@@ -3,12 +3,12 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
-use super::{Config, ConfigError, Peer};
+use super::{Config, Peer};
 use crate::replication::{Batch, apply};
 use crate::transport::Monotonic;
 use crate::wire::{Epoch, Reader};
 use crate::world::{Ledger, Merger, Router, page_origin};
-use crate::{Counters, DropReason, Duration, Instant, Seed, WorldTime};
+use crate::{ConfigError, Counters, DropReason, Duration, Instant, Seed, WorldTime};
 
 /// Why a page could not be restored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

@@ -3,6 +3,8 @@
 #[cfg(feature = "alloc")]
 mod passage;
 mod query;
+#[cfg(feature = "alloc")]
+mod secrecy;
 
 use core::fmt;
 use core::net::{Ipv4Addr, Ipv6Addr};
@@ -12,6 +14,8 @@ use crate::checksum::crc64;
 
 #[cfg(feature = "alloc")]
 use self::passage::Passage;
+#[cfg(feature = "alloc")]
+pub(crate) use self::secrecy::refuse_secret;
 use crate::id::parse_hex;
 use crate::name::{MAX_NAME, NameError, check_label, split_at_ascii};
 use crate::{GroupId, wire::WorldTag};

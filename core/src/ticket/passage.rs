@@ -118,14 +118,6 @@ impl Ticket {
     pub fn proxies(&self) -> impl Iterator<Item = &str> {
         self.passage.proxies.iter().map(String::as_str)
     }
-
-    /// Whether `text` holds a key or a token anywhere, as a ticket or a token file writes it.
-    pub(crate) fn is_secret_in(text: &str) -> bool {
-        let mut afters = [Self::PREFIX, "dive-token:", "token="].into_iter().flat_map(|sign| {
-            text.match_indices(sign).map(|(at, sign)| &text.as_bytes()[at + sign.len()..])
-        });
-        afters.any(|after| after.get(..32).is_some_and(|hex| hex.iter().all(u8::is_ascii_hexdigit)))
-    }
 }
 
 fn id_in(text: &str) -> Result<Option<u128>, TicketError> {
