@@ -1,6 +1,6 @@
 //! Joining the groups that are near, and leaving those that no longer are.
 
-use alloc::collections::BTreeSet;
+use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
 
 use glam::DVec3;
@@ -19,6 +19,10 @@ const STEP: f64 = 0.05;
 const LOOK_SPACING: Duration = Duration::from_millis(20);
 /// How often bounds that move by dead reckoning are found again.
 const DRIFT_SPACING: Duration = Duration::from_millis(100);
+/// A group that is near again this soon after it was left was put far by what is in it.
+const REBOUND: Duration = Duration::from_millis(500);
+/// Such a group is kept until the aura has moved by this share of its radius.
+const TETHER: f64 = 0.5;
 
 /// Where a peer is and how far it sees.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,6 +36,12 @@ impl Aura {
     pub fn new(centre: DVec3, radius: f64) -> Result<Self, Error> {
         let finite = centre.is_finite() && radius.is_finite();
         finite.then_some(Self { centre, radius: radius.max(0.0) }).ok_or(Error::NotFinite)
+    }
+
+    /// Whether it is `earlier`, moved by at most this share of its radius.
+    fn is_within(self, share: f64, earlier: Self) -> bool {
+        let step = self.radius * share;
+        self.radius == earlier.radius && self.centre.distance_squared(earlier.centre) <= step * step
     }
 }
 
@@ -61,6 +71,34 @@ impl Region {
     }
 }
 
+/// Keeps the peer from joining and leaving a group without end, as it would if the carrier followed
+/// an entity inside the group, and so were near only while that is out of view.
+#[derive(Default)]
+struct Rebounds {
+    /// When each was left, and from where.
+    left: BTreeMap<GroupId, (Instant, Aura)>,
+    kept: BTreeMap<GroupId, Aura>,
+}
+
+impl Rebounds {
+    fn steady(
+        &mut self,
+        now: Instant,
+        aura: Aura,
+        was_near: &BTreeSet<GroupId>,
+        near: &mut BTreeSet<GroupId>,
+    ) {
+        self.left.retain(|group, &mut (then, from)| {
+            let is_lately = now - then < REBOUND && aura.is_within(STEP * 2.0, from);
+            self.kept.extend((is_lately && near.contains(group)).then_some((*group, aura)));
+            is_lately
+        });
+        self.kept.retain(|_, &mut from| aura.is_within(TETHER, from));
+        near.extend(self.kept.keys());
+        self.left.extend(was_near.difference(near).map(|&group| (group, (now, aura))));
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Sight {
     aura: Option<Aura>,
@@ -70,6 +108,7 @@ pub(super) struct Sight {
     next_look: Instant,
     /// While any region's frame is predicted, when to find it again and when it will have stopped.
     drift: Option<(Instant, Instant)>,
+    rebounds: Rebounds,
 }
 
 impl Sight {
@@ -81,10 +120,7 @@ impl Sight {
     pub(super) fn is_stale(&self, world: &World) -> bool {
         match (self.aura, self.seen) {
             (Some(now), (Some(then), revision)) => {
-                let step = now.radius * STEP;
-                let moved = now.centre.distance_squared(then.centre) > step * step
-                    || now.radius != then.radius;
-                moved || revision != Some(world.carrier_revision())
+                !now.is_within(STEP, then) || revision != Some(world.carrier_revision())
             }
             (now, (then, _)) => now != then,
         }
@@ -137,7 +173,11 @@ impl Sight {
             .regions
             .iter()
             .filter(|region| self.aura.is_some_and(|aura| reaches(aura, region)));
-        let near: BTreeSet<_> = near.map(|region| region.group).collect();
+        let mut near: BTreeSet<_> = near.map(|region| region.group).collect();
+        match self.aura {
+            Some(aura) => self.rebounds.steady(now, aura, was_near, &mut near),
+            None => self.rebounds = Rebounds::default(),
+        }
         let changed: Vec<_> = near.symmetric_difference(was_near).copied().collect();
         world.shards.interest.near = near;
         changed.into_iter().for_each(|group| Router(world).review(group));

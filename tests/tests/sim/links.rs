@@ -419,3 +419,24 @@ fn links_count_against_the_budget_and_replacing_one_costs_nothing() {
     sim.edit(0).destroy(hub).unwrap();
     assert!(sim.peer(0).memory() < full / 10);
 }
+
+#[test]
+fn an_aura_comes_to_rest_though_a_group_is_near_only_while_it_is_out_of_view() {
+    let mut sim = Sim::with_peers(13, 2);
+    let mut editor = sim.edit(0);
+    let ship = editor.ensure_path("/ship").unwrap();
+    editor.set_group(ship, "ship", Some(Bounds::new(DVec3::ZERO, DVec3::ONE))).unwrap();
+    let dock = editor.ensure_path("/dock").unwrap();
+    editor.set_group(dock, "ship", None).unwrap();
+    let beacon = editor.create(dock, "beacon").unwrap();
+    editor.set_position(beacon, DVec3::X * 100.0).unwrap();
+    editor.link(ship, "position", beacon).unwrap();
+    let is_joined = |sim: &mut Sim| sim.world(1).is_joined(GroupId::named("ship"));
+
+    sim.call(1).0.set_aura(Aura::new(DVec3::ZERO, 5.0).ok());
+    sim.run_for(secs(5));
+    assert_eq!(sim.run_until((ms(5), secs(10)), |sim| !is_joined(sim)), None);
+    sim.call(1).0.set_aura(Aura::new(DVec3::X * -50.0, 5.0).ok());
+    sim.run_for(secs(1));
+    assert!(!is_joined(&mut sim));
+}
