@@ -10,8 +10,8 @@ pub(super) struct Clocks<'a> {
     pub(super) replica: &'a mut Replica,
     pub(super) groups: &'a mut Groups,
     pub(super) author: &'a mut Author,
-    /// The latest stamp that came from the peer's store.
-    pub(super) loaded_until: WorldTime,
+    /// Stamps up to this may be on disk, and so stay as they are.
+    pub(super) stored_until: WorldTime,
 }
 
 impl Clocks<'_> {
@@ -53,7 +53,7 @@ impl Clocks<'_> {
         let (ordered, world) = (self.author.ordered_early.take(), &mut self.replica.world);
         if lead > Duration::ZERO {
             let keeps_order = |id| ordered.as_ref().is_some_and(|ids| ids.contains(&id));
-            world.postdate((self.loaded_until, lead), keeps_order);
+            world.postdate((self.stored_until, lead), keeps_order);
             if self.replica.saver.has_begun() {
                 world.ledger.iter_mut().for_each(|ledger| ledger.mark_all());
             }

@@ -91,8 +91,8 @@ pub struct Peer {
     lingers_until: Instant,
     /// Whether every group has been caught up on, at some time.
     joined: bool,
-    /// The latest stamp that came from its store.
-    loaded_until: WorldTime,
+    /// The latest stamp that came from its store, or went there.
+    stored_until: WorldTime,
     tidy_at: Instant,
     audit_at: Instant,
     turns: Turns,
@@ -138,7 +138,7 @@ impl Peer {
             retirement: Retirement::default(),
             lingers_until: Instant::ZERO,
             joined: false,
-            loaded_until: WorldTime::ZERO,
+            stored_until: WorldTime::ZERO,
             tidy_at: Instant::ZERO,
             audit_at: Instant::ZERO,
             turns: Turns::new(),
@@ -374,8 +374,8 @@ impl Peer {
     }
 
     fn clocks(&mut self) -> Clocks<'_> {
-        let Self { net, replica, groups, author, loaded_until, .. } = self;
-        Clocks { net, replica, groups, author, loaded_until: *loaded_until }
+        let Self { net, replica, groups, author, stored_until, .. } = self;
+        Clocks { net, replica, groups, author, stored_until: *stored_until }
     }
 
     fn desk(&mut self) -> (&mut Mailroom, Desk<'_>) {

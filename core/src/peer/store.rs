@@ -71,7 +71,7 @@ impl Restorer {
         let world = &mut peer.replica.world;
         if let Some(clock) = saved_at {
             peer.net.timekeeper.resume(clock, absence);
-            peer.loaded_until = world.latest();
+            peer.stored_until = world.latest();
         }
         if let Some(ledger) = &mut world.ledger {
             ledger.end_loading();
@@ -93,7 +93,7 @@ impl Peer {
     pub fn flush_to_store(&mut self, now: Instant, timeout: Duration) {
         self.prepare_flush(now);
         if self.has_store() {
-            return self.replica.saver.begin_own_flush(&self.replica.world, self.net.now + timeout);
+            return self.replica.saver.begin_own_flush(&self.replica.world, self.net.now, timeout);
         }
         // What was written in a group that has since been left must be fetched to be asked about.
         let until = self.net.world_time() + timeout;
@@ -113,7 +113,10 @@ impl Peer {
     /// [written](Self::batch_written), and the peer runs on meanwhile.
     pub fn next_batch(&mut self, now: Instant) -> Option<Batch> {
         self.resume(now);
-        self.replica.saver.next_batch(&mut self.replica.world, &self.net)
+        let batch = self.replica.saver.next_batch(&mut self.replica.world, &self.net)?;
+        // A write with two stamps could beat one that was made after seeing it under the lower.
+        self.stored_until = self.replica.world.latest();
+        Some(batch)
     }
 
     /// Says that the last batch has been written, and if it commits, that it is on disk.

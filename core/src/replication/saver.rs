@@ -42,6 +42,8 @@ pub(crate) struct Saver {
     promises: BTreeMap<(GroupId, Incarnation), (u64, u64)>,
     /// The same save for this peer's own flush, and when that gives up.
     own: Option<(u64, Instant)>,
+    /// Until then that flush waits for world time, since stamps that are on disk cannot be moved.
+    clock_awaited_until: Instant,
 }
 
 impl Saver {
@@ -68,8 +70,9 @@ impl Saver {
         }
     }
 
-    pub(crate) fn begin_own_flush(&mut self, world: &World, give_up_at: Instant) {
-        self.own = Some((self.demand(world), give_up_at));
+    pub(crate) fn begin_own_flush(&mut self, world: &World, now: Instant, timeout: Duration) {
+        self.own = Some((self.demand(world), now + timeout));
+        self.clock_awaited_until = now + timeout / 2;
     }
 
     pub(crate) fn end_own_flush(&mut self) {
@@ -87,9 +90,10 @@ impl Saver {
     pub(crate) fn deadline(&self, world: &World, net: &Transport) -> Instant {
         match () {
             _ if self.is_writing || !world.has_unsaved() => Instant::NEVER,
-            _ if self.wanted > self.taken || self.bytes > 0 => net.now,
-            // Until there is a clock, stamps may yet be moved.
+            _ if self.bytes > 0 => net.now,
+            _ if net.timekeeper.has_epoch() && self.wanted > self.taken => net.now,
             _ if net.timekeeper.has_epoch() => self.rest_until,
+            _ if self.wanted > self.taken => self.clock_awaited_until,
             _ => Instant::NEVER,
         }
     }

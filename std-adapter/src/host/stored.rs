@@ -39,6 +39,8 @@ impl Host {
         store: Store,
         timeout: Duration,
     ) -> Result<FlushStatus, Error> {
+        // Writes that reached the disk before world time is known would lose to older ones.
+        let _ = self.run_until(timeout.min(COURTESY), |peer| peer.world_time().is_some());
         let closed = store.close(&mut self.peer, &mut self.clock);
         let _ = self.depart(if closed.is_ok() { timeout.min(COURTESY) } else { timeout });
         closed.map(|()| FlushStatus::Confirmed)

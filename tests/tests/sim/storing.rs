@@ -440,3 +440,29 @@ fn a_world_that_does_not_fit_or_does_not_parse_is_refused() {
         assert_eq!(restorer(1 << 30).restore(key, page).err(), Some(RestoreError::Malformed));
     }
 }
+
+#[test]
+fn a_write_that_is_stored_before_world_time_is_known_has_one_stamp() {
+    for is_cut_off in [false, true] {
+        let mut sim = Sim::with_peers(31, 1);
+        sim.run_for(secs(600));
+        set(&mut sim, 0, "word", "oldest");
+        let early = launch(&mut sim, blank());
+        sim.network.loss = if is_cut_off { 1.0 } else { 0.0 };
+        set(&mut sim, early, "word", "first");
+        assert_eq!(sim.flush_to_store(early, ms(200)), Confirmed);
+        let disk = sim.disk(early).unwrap().clone();
+        sim.network.heal();
+        converge(&mut sim);
+        // With a peer to tell it the time, the flush waits for that.
+        assert_eq!(get(&sim, 0, "word"), Some(if is_cut_off { "oldest" } else { "first" }.into()));
+        sim.crash(early);
+
+        sim.network.loss = 1.0;
+        let again = store(&mut sim, Disk { committed_at: None, ..disk });
+        set(&mut sim, again, "word", "second");
+        sim.network.heal();
+        converge(&mut sim);
+        assert_ne!(get(&sim, 0, "word"), Some("first".into()));
+    }
+}
