@@ -96,7 +96,11 @@ impl Chaos {
         self.sim.run_for(secs(12));
         let lose_until = self.sim.sent(Class::Update).datagrams + 3;
         self.sim.network.loss = 1.0;
-        while self.sim.sent(Class::Update).datagrams < lose_until {
+        // A client's updates go in frames, which are not counted.
+        for _ in 0..30 {
+            if self.sim.sent(Class::Update).datagrams >= lose_until {
+                break;
+            }
             let host = self.writer();
             self.scribe.create(&mut self.sim, host, true);
             self.sim.run_for(Duration::ZERO);
