@@ -106,12 +106,13 @@ fn on_shared_port(group: SocketAddr) -> io::Result<Socket> {
     socket.set_reuse_address(true)?;
     #[cfg(all(unix, not(target_os = "linux")))]
     socket.set_reuse_port(true)?;
-    // Linux would also deliver every group that any other socket on this port has joined.
+    // Linux would also deliver every group that any other socket on this port has joined. Before
+    // 4.20 it has no such option for IPv6, and those are then dropped as strays.
     #[cfg(target_os = "linux")]
-    match group {
-        SocketAddr::V4(_) => socket.set_multicast_all_v4(false)?,
-        SocketAddr::V6(_) => socket.set_multicast_all_v6(false)?,
-    }
+    let _ = match group {
+        SocketAddr::V4(_) => socket.set_multicast_all_v4(false),
+        SocketAddr::V6(_) => socket.set_multicast_all_v6(false),
+    };
     socket.bind(&super::wildcard(group, group.port()).into())?;
     Ok(socket)
 }

@@ -127,6 +127,7 @@ impl Inbox {
                 deliver(meta, datagram);
             }
         }
-        Ok(filled == SLOTS)
+        // Elsewhere quinn-udp may read one datagram at a time, whatever its batch size.
+        Ok(filled == SLOTS || !cfg!(target_os = "linux"))
     }
 }
