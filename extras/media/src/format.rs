@@ -4,20 +4,33 @@ use dive_std::{Medium, StreamFormat};
 
 use crate::Error;
 
-/// The format that RFC 3551, section 6, gives a payload type, if it is one that is still in use.
+/// The format that RFC 3551, section 6, gives a payload type, if any.
 pub(crate) fn fixed_format(payload_type: u8) -> Option<StreamFormat> {
     let format = match payload_type {
         0 => StreamFormat::audio("PCMU", 8_000, 1),
         3 => StreamFormat::audio("GSM", 8_000, 1),
+        4 => StreamFormat::audio("G723", 8_000, 1),
+        5 => StreamFormat::audio("DVI4", 8_000, 1),
+        6 => StreamFormat::audio("DVI4", 16_000, 1),
+        7 => StreamFormat::audio("LPC", 8_000, 1),
         8 => StreamFormat::audio("PCMA", 8_000, 1),
         9 => StreamFormat::audio("G722", 8_000, 1),
         10 => StreamFormat::audio("L16", 44_100, 2),
         11 => StreamFormat::audio("L16", 44_100, 1),
+        12 => StreamFormat::audio("QCELP", 8_000, 1),
+        13 => StreamFormat::audio("CN", 8_000, 1),
         14 => StreamFormat::audio("MPA", 90_000, 1),
+        15 => StreamFormat::audio("G728", 8_000, 1),
+        16 => StreamFormat::audio("DVI4", 11_025, 1),
+        17 => StreamFormat::audio("DVI4", 22_050, 1),
         18 => StreamFormat::audio("G729", 8_000, 1),
+        25 => StreamFormat::video("CelB"),
         26 => StreamFormat::video("JPEG"),
+        28 => StreamFormat::video("nv"),
+        31 => StreamFormat::video("H261"),
         32 => StreamFormat::video("MPV"),
         33 => StreamFormat::video("MP2T"),
+        34 => StreamFormat::video("H263"),
         _ => return None,
     };
     Some(StreamFormat { payload_type, ..format })
@@ -49,6 +62,12 @@ pub fn parse_format(text: &str) -> Result<StreamFormat, Error> {
     };
     let format = format.ok_or(Error::Format)?;
     Ok((0..96).filter_map(fixed_format).find(|fixed| is_same(fixed, &format)).unwrap_or(format))
+}
+
+/// Whether such packets come between those of a source's real format: comfort noise (RFC 3389) or
+/// keypad tones (RFC 4733). A stream has one format at a time, so each would restart its players.
+pub(crate) fn is_interlude(format: &StreamFormat) -> bool {
+    format.is("CN") || format.is("telephone-event")
 }
 
 /// Whether one decoder suits both, though their payload types may differ.

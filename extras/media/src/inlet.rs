@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use dive_std::{EntityId, Feed, Host, StreamFormat, Waker};
 
+use crate::format::is_interlude;
 use crate::rtp::is_rtcp;
 use crate::sdp::{blame, load_sdp};
 use crate::{Error, Notice, fixed_format, read_rtp};
@@ -47,7 +48,7 @@ impl Inlet {
         let current = match &legend {
             Legend::Format(format) => Some(format.clone()),
             Legend::File(path) if path.metadata().is_ok_and(|file| file.len() > 0) => {
-                load_sdp(path, feed.address().port())?.into_iter().next()
+                load_sdp(path, feed.address().port())?.into_iter().find(|f| !is_interlude(f))
             }
             _ => None,
         };
@@ -78,8 +79,10 @@ impl Inlet {
         for (from, datagram) in self.feed.arrivals() {
             if let Some((payload_type, header, payload)) = read_rtp(&datagram) {
                 let format = self.format(payload_type, header.ssrc, &mut tell);
-                host.streams().send(entity, format, header, payload)?;
-                self.announce_at = Instant::now() + ANNOUNCE_EVERY;
+                if !is_interlude(format) {
+                    host.streams().send(entity, format, header, payload)?;
+                    self.announce_at = Instant::now() + ANNOUNCE_EVERY;
+                }
             } else if !is_rtcp(&datagram) && !mem::replace(&mut self.told_of_junk, true) {
                 tell(Notice::NotRtp(from));
             }
@@ -99,11 +102,13 @@ impl Inlet {
         let known = self.formats.get(&number);
         if known.is_none_or(|(source, _)| *source != ssrc) {
             let (format, trouble) = self.look_up(number);
-            if known.is_none_or(|(_, old)| *old != format) {
-                trouble.into_iter().for_each(|error| tell(Notice::Undescribed(error)));
-                tell(Notice::Format(format.clone()));
+            if !is_interlude(&format) {
+                if known.is_none_or(|(_, old)| *old != format) {
+                    trouble.into_iter().for_each(|error| tell(Notice::Undescribed(error)));
+                    tell(Notice::Format(format.clone()));
+                }
+                self.current = Some(format.clone());
             }
-            self.current = Some(format.clone());
             self.formats.insert(number, (ssrc, format));
         }
         &self.formats[&number].1
@@ -130,5 +135,38 @@ impl Inlet {
             }
             _ => (fallback, None),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use dive_std::{Config, Options, Relay, RtpHeader, Ticket};
+
+    use super::*;
+    use crate::{parse_format, write_rtp};
+
+    #[test]
+    fn comfort_noise_is_neither_played_as_speech_nor_a_change_of_format() {
+        let relay = Relay::start(0.0, 0).unwrap();
+        let config = Config::new(Ticket::open("test").unwrap());
+        let mut host = Host::join_with(config, Options::relay(relay.address())).unwrap();
+        let radio = host.edit().ensure_path("/radio").unwrap();
+        let legend = Legend::Format(parse_format("pcmu").unwrap());
+        let mut inlet = Inlet::open("127.0.0.1:0", legend, host.waker()).unwrap();
+        let (socket, to) = Feed::aim(&inlet.address().to_string()).unwrap();
+        for payload_type in [0, 13, 0, 4] {
+            socket.send_to(&write_rtp(payload_type, RtpHeader::default(), &[1]), to).unwrap();
+        }
+        let (mut told, began) = (Vec::new(), Instant::now());
+        while told.len() < 2 && began.elapsed() < Duration::from_secs(60) {
+            host.poll(Duration::from_millis(10)).unwrap();
+            let note = |notice| match notice {
+                Notice::Format(format) => told.push(format.encoding.to_string()),
+                other => assert!(matches!(other, Notice::Shedding)),
+            };
+            inlet.pump(&mut host, radio, note).unwrap();
+        }
+        assert_eq!(told, ["PCMU", "G723"]);
+        host.abandon();
     }
 }
