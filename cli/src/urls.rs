@@ -81,6 +81,9 @@ pub(crate) fn visit(
         Err(_) if signals::should_stop() => bail!("interrupted"),
         Err(error) => return Err(error).with_context(|| format!("cannot follow {whole}")),
     };
+    // A link may lead back to the same site, and to another of its entities.
+    let is_direct = |url: Url<'_>| url.path().trim_matches('/') == there.trim_matches('/');
+    let is_direct = Url::parse(path).is_ok_and(is_direct);
     let mut operands = operands.to_vec();
     operands[0] =
         if last.is_empty() { there } else { format!("{}/{last}", there.trim_end_matches('/')) };
@@ -88,7 +91,8 @@ pub(crate) fn visit(
     ensure!(!frame, "{whole} is at another site, so it has no pose in a frame of this world");
     // Any member can write a link, and a signature holds in every world of the same name.
     let ticket = host.peer().ticket();
-    let is_chosen = Url::parse(path).is_ok_and(|url| url.world() == ticket.name())
+    let is_chosen = is_direct
+        && Url::parse(path).is_ok_and(|url| url.world() == ticket.name())
         && site_name(path).is_ok_and(|site| ticket.site() == Some(&site));
     let mut far = Session::new(host);
     (far.assurance, far.is_anonymous) = (session.assurance, !is_chosen);

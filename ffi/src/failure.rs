@@ -252,7 +252,7 @@ fn site_result(error: &dive_std::SiteError) -> dive_result {
     match error {
         WrongTicket | ClientCertificate(ShutOut) => DIVE_ERROR_KEY_CHANGED,
         SiteCertificate(_) | ClientCertificate(_) => DIVE_ERROR_CERTIFICATE,
-        NoCredentials | NoSuchWorld | Full => DIVE_ERROR_SITE_REFUSED,
+        NoCredentials | Unchosen | NoSuchWorld | Full => DIVE_ERROR_SITE_REFUSED,
         OpenWorld => DIVE_ERROR_OPEN_WORLD,
         _ => DIVE_ERROR_SITE_UNREACHABLE,
     }

@@ -10,7 +10,7 @@ use dive_core::{Ticket, Url};
 use rustls::ClientConnection;
 use rustls::pki_types::ServerName;
 
-use super::certificates::client_config;
+use super::certificates::{client_config, is_trusted};
 use super::message::{Message, Proof};
 use super::stream::{End, Stream};
 use super::{HANDSHAKE_TIME, SiteError};
@@ -50,17 +50,31 @@ impl Admitted {
 /// The ticket for a URL's world: from its site, or a saved one that names the site and is accepted.
 pub(crate) fn ticket_from(url: Url<'_>, allow_open: bool) -> Result<Ticket, Error> {
     let (site, world) = (site_of(url), url.world());
-    let is_for_it = |ticket: &Ticket| {
-        ticket.name() == world
-            && ticket.site().is_some_and(|named| named.eq_ignore_ascii_case(&site))
-    };
-    let saved = saved_ticket(is_for_it)?;
+    let saved = saved_for(url)?;
     let mut reactor = Reactor::new().map_err(Error::io("make a poller"))?;
     let given = call(&site, (&world, saved.as_ref()), &mut reactor)?.given;
     match given.or(saved) {
         Some(ticket) if ticket.key().is_some() || allow_open => Ok(ticket.with_site(&site)?),
         _ => Err(Error::Site { site, cause: SiteError::OpenWorld }),
     }
+}
+
+/// Refuses a link's site unless the user keeps something for it. Any member can write a link, to
+/// any address that this machine reaches, and a real site would admit nobody else.
+pub(super) fn check_chosen(url: Url<'_>) -> Result<(), Error> {
+    let site = site_of(url);
+    match is_trusted(&site) || saved_for(url)?.is_some() {
+        true => Ok(()),
+        false => Err(Error::Site { site, cause: SiteError::Unchosen }),
+    }
+}
+
+fn saved_for(url: Url<'_>) -> Result<Option<Ticket>, Error> {
+    let (site, world) = (site_of(url), url.world());
+    saved_ticket(|ticket| {
+        ticket.name() == world
+            && ticket.site().is_some_and(|named| named.eq_ignore_ascii_case(&site))
+    })
 }
 
 /// Shows `site` whatever certificate the user has for it, and a proof of `ticket`.

@@ -152,6 +152,10 @@ pub fn trust_site(site: &str, files: &[PathBuf], replace: bool) -> Result<PathBu
     kept.map_err(Error::file("make", &path)).map(|()| path)
 }
 
+pub(super) fn is_trusted(site: &str) -> bool {
+    trusted_path(site).is_ok_and(|path| path.symlink_metadata().is_ok())
+}
+
 /// What this user has for `site`, a `HOST:PORT`. With nothing, the system's roots verify it.
 pub(super) fn client_config(site: &str) -> Result<ClientConfig, Error> {
     let kept = trusted_path(site).ok().map(|path| Pem::read_if_there(&path)).transpose()?;

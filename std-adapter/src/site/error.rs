@@ -24,6 +24,11 @@ pub enum SiteError {
     /// The client has nothing that is meant for this site.
     #[error("the client showed neither a certificate that the site takes nor a ticket naming it")]
     NoCredentials,
+    /// Only a link leads there, and the user keeps no certificate or ticket for it.
+    #[error(
+        "it was not called, since only a link names it; a client chooses sites with `dive trust`"
+    )]
+    Unchosen,
     /// The ticket is from before a change of key, or for another world of that name.
     #[error("the ticket does not hold the world's present key; ask for a new one")]
     WrongTicket,

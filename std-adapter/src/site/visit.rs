@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use dive_core::{Config, Entity, EntityId, PathError, Status, Url};
 
+use super::call::check_chosen;
 use super::ticket_from;
 use crate::host::JOIN_STALL;
 use crate::resolve::site_of;
@@ -23,7 +24,8 @@ impl Host {
     /// world there as a visitor. It returns that second host, and what the path comes to in its
     /// world. A path that stays in this world, whether or not it leads anywhere, gives `None`.
     ///
-    /// The visitor calls only that site, and shows only what the user keeps for that site. This
+    /// The visitor calls only that site, and shows only what the user keeps for that site. A link
+    /// to a site for which they keep nothing is an error, and contacts nobody. This
     /// host keeps running meanwhile, and no failure affects it.
     pub fn visit(&mut self, from: EntityId, path: &str) -> Result<Option<(Host, String)>, Error> {
         self.visit_while(from, path, || true)
@@ -46,9 +48,13 @@ impl Host {
         let Some(mut next) = first else { return Ok(None) };
         let (ours, wanted) = (self.settings().0.clone(), Arc::new(()));
         let is_wanted = Arc::downgrade(&wanted);
+        let is_given = Url::parse(path).is_ok();
         let walk = move || {
-            for _ in 0..MAX_SITES {
+            for crossed in 0..MAX_SITES {
                 let url = Url::parse(&next.0)?;
+                if crossed > 0 || !is_given {
+                    check_chosen(url)?;
+                }
                 let host = enter(url, &ours, || is_wanted.strong_count() > 0)?;
                 let steps = [url.path(), next.1].map(|steps| steps.trim_matches('/').to_owned());
                 let path = format!("/{}", steps.join("/").trim_matches('/'));

@@ -181,6 +181,10 @@ fn a_link_is_followed_only_when_asked_and_fails_alone() {
         assert_eq!(home.does("ls /door"), json!(["far", "other"]));
     };
     fails("/door/other", "neither a certificate");
+    let unchosen = hub.stranger();
+    let _home = unchosen.start("peer home");
+    unchosen.run(&format!("ln home / far {url}"));
+    unchosen.pipe("ls home /far", "").assert_failed("it was not called");
     site.signal(Signal::KILL);
     fails("/door/far", "cannot be reached: Connection refused");
     block(&hub.owner.server, TCP);
@@ -206,6 +210,13 @@ fn a_user_signs_at_a_site_that_she_names_and_not_at_one_that_a_link_names() {
     assert_eq!(keeper.does("recv 30")["identity"], hers);
     home.does(&format!("set {url}/door open true"));
     keeper.await_answer("get /door open", json!(true));
+
+    // Nor does she sign for where a link leads within the site that she names.
+    keeper.does(&format!("ln / bait {url}/door"));
+    keeper.does("ln / hook /door");
+    keeper.does("sync");
+    alice.pipe(&format!("set {url}/bait open false"), "").assert_failed("only by its owner");
+    alice.pipe(&format!("set {url}/hook open false"), "").assert_failed("others can point");
 }
 
 #[test]
