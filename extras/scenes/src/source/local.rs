@@ -5,6 +5,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use dive_core::Ticket;
+
 use super::{Allowance, File, Folder, is_absolute, steps};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -28,6 +30,23 @@ pub(super) fn read(path: &Path, allowance: &mut Allowance) -> Result<File> {
         folder: folder.unwrap_or(Folder::None),
         bytes,
     })
+}
+
+/// Every member reads what a scene loads. Tickets and certificates lie where people work, and on
+/// macOS and Windows the user's own keys are in no hidden folder.
+pub(super) fn refuse_key(file: File) -> Result<File> {
+    const LARGEST: usize = 4 << 20;
+    let is_key = |line: &str| {
+        line.starts_with(Ticket::PREFIX) && line.parse::<Ticket>().is_ok()
+            || line.starts_with("dive-token:")
+            || line.ends_with("PRIVATE KEY-----")
+    };
+    let text = (file.bytes.len() <= LARGEST).then(|| str::from_utf8(&file.bytes).ok()).flatten();
+    let mut lines = text.unwrap_or_default().split(['\n', '\r', '\u{feff}']).map(str::trim);
+    match file.extension() == "key" || lines.any(is_key) {
+        true => Err(Error::new(ErrorKind::Outside, "a scene cannot use a file that holds a key")),
+        false => Ok(file),
+    }
 }
 
 /// The folders that have been listed, each by its entries' names in lower case.

@@ -147,7 +147,7 @@ impl Source {
             }
             found => found,
         };
-        local::read(&path?, &mut self.allowance)
+        local::read(&path?, &mut self.allowance).and_then(local::refuse_key)
     }
 }
 

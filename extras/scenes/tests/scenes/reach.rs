@@ -93,6 +93,25 @@ fn a_file_reaches_only_its_own_folder() {
 }
 
 #[test]
+fn a_file_cannot_bring_a_key_beside_it_into_the_world() {
+    let digits = "0123456789abcdef".repeat(2);
+    let ticket = format!("# ours\r\n{}\r\n", dive_core::Ticket::open("attic").unwrap());
+    let token = format!("dive-token:{digits}");
+    let files = [
+        ("attic.ticket", ticket.as_bytes()),
+        ("tokens", token.as_bytes()),
+        ("pki/alice.pem", b"-----BEGIN PRIVATE KEY-----\n"),
+        ("Library/dive/user.key", digits.as_bytes()),
+    ];
+    let folder = folder(&files);
+    for (name, _) in files {
+        let scene = folder.path().join("s.gltf");
+        fs::write(&scene, with_image(name)).unwrap();
+        assert_refused(open(scene), ErrorKind::Outside, "holds a key");
+    }
+}
+
+#[test]
 fn a_url_reaches_only_its_own_server() {
     let other = TcpListener::bind("127.0.0.1:0").unwrap();
     other.set_nonblocking(true).unwrap();
