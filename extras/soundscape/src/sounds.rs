@@ -126,6 +126,9 @@ pub(crate) struct Sounds {
     all: BTreeMap<EntityId, Sound>,
     /// Entities that may have begun to sound. `None` until all have been looked at once.
     stirred: Option<BTreeSet<EntityId>>,
+    /// Those that found no room, and those of them that may have some by now.
+    crowded_out: BTreeSet<EntityId>,
+    hopeful: BTreeSet<EntityId>,
 }
 
 impl Sounds {
@@ -133,6 +136,11 @@ impl Sounds {
         let is_other = match event {
             Event::Added(_) => true,
             Event::Property(_, key) if [SOUND, "playback"].contains(&&**key) => &**key == SOUND,
+            Event::Removed(id) | Event::Hidden(id) => {
+                self.crowded_out.remove(id);
+                self.hopeful.remove(id);
+                return;
+            }
             _ => return,
         };
         self.all.entry(event.id()).and_modify(|sound| sound.is_stale |= is_other);
@@ -146,6 +154,7 @@ impl Sounds {
         mix: &mut Block,
         mut complain: impl FnMut(EntityId, Problem),
     ) {
+        let mut has_freed = false;
         self.all.retain(|&id, sound| {
             let entity = world.entity(id).filter(|_| !sound.is_stale);
             let has_ended = |player: &mut Player| {
@@ -154,15 +163,20 @@ impl Sounds {
             if let Some(mut player) = sound.player.take_if(has_ended) {
                 player.play(&sound.clip, SILENT, mix);
             }
+            has_freed |= entity.is_none();
             entity.is_some()
         });
         let everything = || world.root().subtree().map(Entity::id).collect();
         let stirred = self.stirred.replace(BTreeSet::new()).unwrap_or_else(everything);
-        for entity in stirred.into_iter().filter_map(|id| world.entity(id)) {
+        // One a block, since each try decodes a file.
+        let retried = (self.all.len() < MOST_SOUNDS).then(|| self.hopeful.pop_first()).flatten();
+        for entity in stirred.into_iter().chain(retried).filter_map(|id| world.entity(id)) {
             if let Err(problem) = self.load(entity, time) {
+                self.crowded_out.extend(matches!(problem, Problem::Crowded).then(|| entity.id()));
                 complain(entity.id(), problem);
             }
         }
+        let loaded = self.all.len();
         self.all.retain(|&id, Sound { clip, player, played, .. }| {
             let Some(entity) = world.entity(id) else { return false };
             *player = player.take().or_else(|| Player::start(entity, clip, time, *played));
@@ -173,6 +187,9 @@ impl Sounds {
             player.play(clip, ears.and_then(|ears| ears.gains(entity)).unwrap_or(SILENT), mix);
             true
         });
+        if has_freed || self.all.len() < loaded {
+            self.hopeful.append(&mut self.crowded_out);
+        }
     }
 
     fn load(&mut self, entity: Entity<'_>, time: WorldTime) -> Result<(), Problem> {

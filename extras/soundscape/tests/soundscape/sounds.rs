@@ -102,3 +102,22 @@ fn a_damaged_file_is_refused_or_read_but_never_fatal() {
         }
     }
 }
+
+#[test]
+fn a_sound_that_found_no_room_plays_once_there_is_some() {
+    let (mut room, bell) = room_with(wav(8_000, 1, 16));
+    let (mut editor, sound) = (room.edit(), wav(8_000, 1, 16).into());
+    let others = [(); 256].map(|()| {
+        let other = editor.create(EntityId::ROOT, "other").unwrap();
+        editor.set_property(other, "sound", &sound).unwrap();
+        editor.set_property(other, "volume", &0.into()).unwrap();
+        editor.start_playback(other, REPEAT, None).unwrap();
+        other
+    });
+    room.mix(1, |_, _| ());
+    room.edit().start_playback(bell, REPEAT, None).unwrap();
+    let is_silent = |mix: Mix| mix.0.iter().all(|frame| *frame == [0.0; 2]);
+    assert!(is_silent(room.mix(3, |_, _| ())));
+    room.edit().destroy(others[0]).unwrap();
+    assert!(!is_silent(room.mix(5, |_, _| ())));
+}
