@@ -150,6 +150,24 @@ impl<'a> From<Entity<'a>> for State<'a> {
     }
 }
 
+/// What the root holds. A dump does not list the root, so this goes with its first entity.
+#[derive(Serialize)]
+pub(crate) struct RootState<'a> {
+    types: Vec<&'a str>,
+    #[serde(serialize_with = "serialize_props")]
+    props: BTreeMap<&'a str, Value>,
+    links: Vec<LinkJson<'a>>,
+}
+
+impl<'a> RootState<'a> {
+    /// `None` if it holds nothing.
+    pub(crate) fn of(root: Entity<'a>) -> Option<Self> {
+        let State { types, props, links, .. } = root.into();
+        let is_bare = types.is_empty() && props.is_empty() && links.is_empty();
+        (!is_bare).then_some(Self { types, props, links })
+    }
+}
+
 fn serialize_props<S: Serializer>(
     props: &BTreeMap<&str, Value>,
     out: S,

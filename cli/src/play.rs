@@ -66,6 +66,7 @@ impl Play {
         };
         session.assurance = self.assurance;
         crate::identity::assume_any(&mut session.host);
+        crate::verbs::check_written(&Default::default(), &session.host, &self.at)?;
         let total = recording.frames().len();
         session.host.edit().set_precision(self.precision());
         let player = Player::new(recording, &mut session.host, &self.at);

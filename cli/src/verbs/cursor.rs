@@ -7,7 +7,7 @@ use dive_core::{
 };
 use dive_std::Host;
 
-use super::guard::{guard, owner};
+use super::guard::{check_signed, guard, owner};
 use super::talk::{Talk, compose, deliver};
 use super::{Post, Reply, Verb, holder, own};
 use crate::scenes;
@@ -30,6 +30,7 @@ impl Default for Cursor {
 impl Cursor {
     /// Does what can be done without [waiting](Verb::waits).
     pub(crate) fn run<'a>(&mut self, verb: Verb<'_>, host: &'a mut Host) -> Result<Reply<'a>> {
+        check_signed(&verb, self, host)?;
         match verb {
             Verb::Make { path, types } => {
                 let made = self.make(&mut host.edit(), path, types);
@@ -257,23 +258,30 @@ fn get(entity: Entity<'_>, key: &str) -> Option<Reply<'static>> {
     })
 }
 
+/// The part of the transform that [`get`] reads under this key.
+fn aspect_of(world: &World, id: EntityId, key: &str) -> Option<Aspect> {
+    Aspect::of_key(key).filter(|_| world.entity(id).is_some_and(|it| it.property(key).is_none()))
+}
+
 fn set(editor: &mut Editor<'_>, id: EntityId, key: &str, value: &Value) -> Result<()> {
     let narrow = |number| number as f32;
-    Ok(match key {
-        "position" => editor.set_position(id, numbers::<3>(value)?.into()),
-        "rotation" => editor.set_rotation(id, Quat::from_array(numbers(value)?.map(narrow))),
-        "scale" => editor.set_scale(id, numbers::<3>(value)?.map(narrow).into()),
-        _ => editor.set_property(id, key, value),
+    Ok(match aspect_of(editor.world(), id, key) {
+        Some(Aspect::Position) => editor.set_position(id, numbers::<3>(value)?.into()),
+        Some(Aspect::Orientation) => {
+            editor.set_rotation(id, Quat::from_array(numbers(value)?.map(narrow)))
+        }
+        Some(Aspect::Scaling) => editor.set_scale(id, numbers::<3>(value)?.map(narrow).into()),
+        None => editor.set_property(id, key, value),
     }?)
 }
 
 /// Returns whether there was such a key.
 fn unset(editor: &mut Editor<'_>, id: EntityId, key: &str) -> Result<bool> {
-    match key {
-        "position" => editor.set_position(id, DVec3::ZERO)?,
-        "rotation" => editor.set_rotation(id, Quat::IDENTITY)?,
-        "scale" => editor.set_scale(id, Vec3::ONE)?,
-        _ => return Ok(editor.remove_property(id, key)?),
+    match aspect_of(editor.world(), id, key) {
+        Some(Aspect::Position) => editor.set_position(id, DVec3::ZERO)?,
+        Some(Aspect::Orientation) => editor.set_rotation(id, Quat::IDENTITY)?,
+        Some(Aspect::Scaling) => editor.set_scale(id, Vec3::ONE)?,
+        None => return Ok(editor.remove_property(id, key)?),
     }
     Ok(true)
 }

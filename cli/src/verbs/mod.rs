@@ -25,6 +25,7 @@ use crate::scenes;
 use animation::AnimationVerb;
 pub(crate) use cursor::{Cursor, TRANSFORM_KEYS};
 pub(crate) use grab::{holder, own};
+pub(crate) use guard::check_written;
 use links::LinkVerb;
 pub(crate) use reply::Reply;
 pub(crate) use talk::Heard;

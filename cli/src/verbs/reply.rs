@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 
 use super::Heard;
 use super::walk::{Order, Visit, listing, walk};
-use crate::json::{LinkStatus, Located, State, ValueJson, as_text};
+use crate::json::{LinkStatus, Located, RootState, State, ValueJson, as_text};
 use crate::output::{Safe, json_line};
 
 /// A verb's result. The large ones borrow the world, and stream as they print.
@@ -60,7 +60,7 @@ impl Reply<'_> {
     /// Prints the bare result as JSON: one line, or one for each entity of a dump.
     pub(crate) fn print_json(&self, out: &mut impl Write) -> io::Result<()> {
         match self {
-            Self::Dump(world) => walk(world, Order::Path, |v| json_line(out, &Dumped::from(v))),
+            Self::Dump(world) => dump(world, |entity| json_line(out, entity)),
             _ => json_line(out, self),
         }
     }
@@ -116,7 +116,7 @@ impl Serialize for Reply<'_> {
             }
             Self::Dump(world) => {
                 let mut list = out.serialize_seq(None)?;
-                walk(world, Order::Path, |v| list.serialize_element(&Dumped::from(v)))?;
+                dump(world, |entity| list.serialize_element(entity))?;
                 list.end()
             }
         }
@@ -130,10 +130,13 @@ struct Dumped<'a> {
     id: EntityId,
     #[serde(flatten)]
     state: State<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    root: Option<RootState<'a>>,
 }
 
-impl<'a> From<Visit<'a>> for Dumped<'a> {
-    fn from(visit: Visit<'a>) -> Self {
-        Self { path: visit.path, id: visit.entity.id(), state: visit.entity.into() }
-    }
+fn dump<E>(world: &World, mut print: impl FnMut(&Dumped<'_>) -> Result<(), E>) -> Result<(), E> {
+    let mut root = RootState::of(world.root());
+    walk(world, Order::Path, |Visit { entity, path, .. }| {
+        print(&Dumped { path, id: entity.id(), state: entity.into(), root: root.take() })
+    })
 }

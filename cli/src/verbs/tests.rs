@@ -30,6 +30,44 @@ fn the_transform_has_keys_and_prints_in_its_shortest_form() {
 }
 
 #[test]
+fn set_writes_what_get_reads_under_either_name() {
+    let mut script = Script::new();
+    script.run("mk a; set a orientation [0,1,0,0]; set a scaling [2,2,2]").unwrap();
+    let read = script.run("get a rotation; get a scale; unset a scaling; get a scale").unwrap();
+    assert_eq!(read, "[0.0,1.0,0.0,0.0]\n[2.0,2.0,2.0]\n[1.0,1.0,1.0]");
+    let id = script.host.world().find("/a").unwrap().id();
+    script.host.edit().set_property(id, "orientation", &"portrait".into()).unwrap();
+    assert_eq!(script.run("set a orientation wide; get a orientation").unwrap(), r#""wide""#);
+}
+
+#[test]
+fn a_dump_brings_back_what_the_root_holds() {
+    let mut script = Script::new();
+    let dump = script.run("avatar /a; mk /b/c; set / title hall; ln / start /b/c; dump").unwrap();
+    assert_eq!(dumped_paths(&mut script), ["/a", "/b", "/b/c"]);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, dump).unwrap();
+    let verbs = format!("load {}; get / title; cd /start; ls ..", file.path().display());
+    assert_eq!(Script::new().run(&verbs).unwrap(), "\"hall\"\n[\"c\"]");
+}
+
+#[test]
+fn a_link_that_others_can_write_does_not_choose_what_is_signed() {
+    let (mut script, home) = (Script::new(), tempfile::tempdir().unwrap());
+    script.host.catch_up(std::time::Duration::from_secs(60)).unwrap();
+    script.host.set_identity(dive_std::load_identity_from(home.path()).unwrap());
+    script.run("guard /vault; guard /keys; ln /keys mine /vault").unwrap();
+    let before = script.run("mk /hall; ln /hall door /vault; ln /hall box /hall; dump").unwrap();
+    for verb in ["set door open true", "rm door/.", "send door open", "cd door", "guard door/x"] {
+        let error = script.run(&format!("cd /hall; {verb}")).unwrap_err().to_string();
+        assert!(error.contains("guarded entity /vault by the link \"door\""), "{verb}: {error}");
+    }
+    assert_eq!(script.run("dump").unwrap(), before);
+    let allowed = "set /keys/mine open true; set box k 1; get door/open; rm door; get /vault open";
+    assert_eq!(script.run(allowed).unwrap(), "true\ntrue");
+}
+
+#[test]
 fn a_verb_that_fails_names_the_cause_and_changes_nothing() {
     let mut script = Script::new();
     let before = script.run("mk /a/b; mk /c; dump").unwrap();

@@ -90,6 +90,10 @@ impl Dump {
         let entries = entries.into_iter().filter(|(_, json)| !json.is_null());
         let mut entries: Map<_, _> =
             entries.map(|(key, json)| (key.to_lowercase(), json)).collect();
+        if let Some(root) = entries.remove("root") {
+            let Json::Object(root) = root else { return Err(Error::invalid("root is an object")) };
+            self.describe(reading, (0, "/"), root, offset)?;
+        }
         if entries.remove("ephemeral") == Some(true.into()) {
             self.ephemeral += 1;
             return Ok(());
@@ -101,6 +105,16 @@ impl Dump {
         if entries.remove("stub") == Some(true.into()) {
             reading.warnings.add(format_args!("{path} was a stub, so what is under it is missing"));
         }
+        self.describe(reading, (index, path), entries, offset)
+    }
+
+    fn describe(
+        &mut self,
+        reading: &mut Reading,
+        (index, path): (usize, &str),
+        mut entries: Map<String, Json>,
+        offset: usize,
+    ) -> Result<()> {
         self.fill(reading, index, &mut entries).map_err(|error| error.within(path))?;
         if let Some(links) = entries.remove(LINKS).filter(|links| *links != Json::Array(Vec::new()))
         {

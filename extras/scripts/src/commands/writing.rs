@@ -1,6 +1,6 @@
 //! Commands that change the world. Most give 1, or 0 if somebody has grabbed the entity.
 
-use dive_core::{DVec3, Editor, EntityId, Error, Quat, check_type};
+use dive_core::{Aspect, DVec3, Editor, EntityId, Error, Quat, check_type};
 
 use super::{Call, Outcome, number, numbers, truth};
 use crate::values::{self, Word};
@@ -50,20 +50,20 @@ fn check_key(key: &str) -> Outcome<()> {
 pub(super) fn set(call: &mut Call<'_>, args: &[String]) -> Outcome {
     let (entity, key, text) = (call.entity(&args[0])?, args[1].as_str(), &args[2]);
     let (id, parts) = (entity.id(), text.split_whitespace());
-    match key {
-        "position" => {
+    match Aspect::of_key(key).filter(|_| entity.property(key).is_none()) {
+        Some(Aspect::Position) => {
             let position = numbers(parts)?.into();
             call.write(id, |editor| editor.set_position(id, position))
         }
-        "rotation" => {
+        Some(Aspect::Orientation) => {
             let rotation = Quat::from_array(numbers(parts)?.map(|part| part as f32));
             call.write(id, |editor| editor.set_rotation(id, rotation))
         }
-        "scale" => {
+        Some(Aspect::Scaling) => {
             let scale = DVec3::from(numbers(parts)?).as_vec3();
             call.write(id, |editor| editor.set_scale(id, scale))
         }
-        _ => {
+        None => {
             check_key(key)?;
             let value = match args.get(3) {
                 Some(kind) => values::of_kind(kind, text, &args[4..])?,
