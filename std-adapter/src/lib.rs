@@ -36,6 +36,7 @@
 mod alarm;
 mod checkup;
 mod clock;
+mod entropy;
 mod error;
 mod feed;
 mod following;
@@ -44,6 +45,7 @@ mod identity;
 mod names;
 mod net;
 mod options;
+mod outlet;
 mod private;
 mod proxy_host;
 mod reactor;
@@ -77,7 +79,7 @@ pub use dive_core::{
 };
 pub use error::Error;
 pub use following::Following;
-pub use host::{Host, Polled, join};
+pub use host::{Host, join};
 pub use identity::{load_identity, load_identity_from};
 pub use names::{Announcement, NameHost, find_world, list_worlds, load_entries};
 pub use net::{
@@ -85,7 +87,7 @@ pub use net::{
 };
 pub use options::Options;
 pub use proxy_host::ProxyHost;
-pub use reactor::Waker;
+pub use reactor::{Polled, Waker};
 pub use rekeying::Subject;
 pub use relay::Relay;
 pub use resolve::{invite, invite_open, resolve_admission};
@@ -101,4 +103,4 @@ pub use user_key::UserKey;
 
 // These are for the command and the extras, and may change with any version.
 #[doc(hidden)]
-pub use self::{feed::Feed, identity::has_identity, net::Outlet, resolve::site_name};
+pub use self::{feed::Feed, identity::has_identity, outlet::Outlet, resolve::site_name};

@@ -9,9 +9,9 @@ use dive_core::proxy::{Admission, Caller, Proxy, ProxyConfig};
 use dive_core::{Channel, ProxyStatus};
 
 use crate::clock::Clock;
-use crate::host::{IDLE, fresh_seed};
+use crate::entropy::fresh_seed;
 use crate::net::{Network, Wide, from_core};
-use crate::reactor::Reactor;
+use crate::reactor::{IDLE, Reactor};
 use crate::{Entrance, Error, Interface, Options, Polled, SocketCounters, Waker};
 
 /// A [`Proxy`] with sockets, a clock and entropy. Like a [`Host`](crate::Host) it has no thread:

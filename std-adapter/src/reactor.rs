@@ -14,6 +14,21 @@ use crate::alarm::Alarm;
 /// The token of whatever only ends a wait. Every other is a socket's key.
 const BELL: Token = Token(usize::MAX);
 const MAX_EVENTS: usize = 1_024;
+/// The deadline of a host that waits only for its sockets.
+pub(crate) const IDLE: Duration = Duration::from_secs(1);
+
+/// Why [`Host::poll`](crate::Host::poll) returned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Polled {
+    /// There are new events, packets, messages or outcomes of messages; the status, the flush status
+    /// or the interface has changed; or catching up has [ended](crate::Peer::is_settled) in the
+    /// groups that were being joined.
+    Changed,
+    /// A [`Waker`] was used. There may be changes as well.
+    Woken,
+    /// The timeout passed.
+    TimedOut,
+}
 
 #[derive(Debug)]
 struct Shared {

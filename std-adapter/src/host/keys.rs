@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use dive_core::{Config, Ticket, WorldKey};
 
+#[cfg(feature = "sites")]
 use super::Host;
+use super::engine::Engine;
+use crate::entropy::random;
 use crate::net::Wide;
 use crate::reactor::Reactor;
 use crate::rekeying::{GRACE, KeyWatch};
@@ -42,12 +45,12 @@ impl KeySource {
     }
 }
 
+#[cfg(feature = "sites")]
 impl Host {
     /// Why this host has no TLS connection to the site that its ticket names, while it has none.
     /// It goes on by its other ways, and keeps calling.
-    #[cfg(feature = "sites")]
     pub fn site_error(&self) -> Option<Error> {
-        match &self.keys {
+        match &self.engine.keys {
             KeySource::Site(line) => line.trouble(),
             KeySource::Missed => Some(Error::KeyChangedMeanwhile),
             _ => None,
@@ -55,13 +58,14 @@ impl Host {
     }
 
     /// Calls one more proxy, after all others, through the conduit that this returns.
-    #[cfg(feature = "sites")]
     pub(crate) fn call_by_conduit(&mut self, name: &str) -> crate::Conduit {
-        let conduit = self.network.wide_mut().add_conduit(&self.reactor, name);
-        self.peer.set_proxies(&Vec::from_iter(self.network.wide().addresses()));
+        let conduit = self.engine.network.wide_mut().add_conduit(&self.engine.reactor, name);
+        self.engine.peer.set_proxies(&Vec::from_iter(self.engine.network.wide().addresses()));
         conduit
     }
+}
 
+impl Engine {
     /// Comes before any datagram is read or sent, however long the host went unpolled.
     #[inline]
     pub(super) fn follow_key(&mut self) -> Result<(), Error> {
@@ -123,9 +127,7 @@ impl Host {
 
     /// Under a key that nobody has, it neither hears the old world nor tells it anything.
     fn drop_key(&mut self) -> Result<(), Error> {
-        let mut key = [0; 16];
-        let drawn = getrandom::fill(&mut key).map_err(std::io::Error::from);
-        drawn.map_err(Error::io("get random bytes"))?;
+        let key = random()?;
         self.peer
             .change_key(&Ticket::sealed(self.peer.ticket().name(), WorldKey::from_bytes(key))?);
         Ok(())

@@ -29,7 +29,7 @@ impl Host {
             store = Some(opened);
             Ok(peer)
         })?;
-        host.store = store;
+        host.engine.store = store;
         Ok(host)
     }
 
@@ -41,7 +41,7 @@ impl Host {
     ) -> Result<FlushStatus, Error> {
         // Writes that reached the disk before world time is known would lose to older ones.
         let _ = self.run_until(timeout.min(COURTESY), |peer| peer.world_time().is_some());
-        let closed = store.close(&mut self.peer, &mut self.clock);
+        let closed = store.close(&mut self.engine.peer, &mut self.engine.clock);
         let _ = self.depart(if closed.is_ok() { timeout.min(COURTESY) } else { timeout });
         closed.map(|()| FlushStatus::Confirmed)
     }

@@ -7,9 +7,9 @@ use dive_core::proxy::{Remote, Route};
 use dive_core::{Channel, MAX_DATAGRAM, Seed};
 
 use crate::clock::Clock;
-use crate::host::{IDLE, fresh_seed};
+use crate::entropy::fresh_seed;
 use crate::net::{Machine, Network, Wide};
-use crate::reactor::Reactor;
+use crate::reactor::{IDLE, Reactor};
 use crate::{Error, Options};
 
 pub(super) trait Namer: Machine {

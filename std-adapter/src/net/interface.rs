@@ -75,7 +75,7 @@ impl Interface {
     }
 
     /// `ip` and `port` as seen from this interface: link-local IPv6 means nothing without one.
-    pub(super) fn scoped(&self, ip: IpAddr, port: u16) -> SocketAddr {
+    pub(crate) fn scoped(&self, ip: IpAddr, port: u16) -> SocketAddr {
         match ip {
             IpAddr::V6(ip) if ip.is_multicast() || ip.is_unicast_link_local() => {
                 SocketAddrV6::new(ip, port, 0, self.index).into()

@@ -74,7 +74,7 @@ impl Link {
 }
 
 /// A socket on a port of its own, whose multicast leaves by `interface`.
-pub(super) fn speaker(interface: &Interface, hops: u8) -> io::Result<Socket> {
+pub(crate) fn speaker(interface: &Interface, hops: u8) -> io::Result<Socket> {
     let local = interface.scoped(interface.address, 0);
     let socket = unbound(local)?;
     socket.bind(&local.into())?;

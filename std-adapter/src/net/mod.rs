@@ -10,7 +10,6 @@ mod machine;
 mod multicast;
 mod named;
 mod outbox;
-mod outlet;
 #[cfg(target_os = "linux")]
 mod scatter;
 mod socket;
@@ -33,19 +32,18 @@ pub(crate) use self::conduit::lock;
 pub use self::conduit::{Conduit, Entrance};
 pub use self::interface::{Interface, InterfaceChoice};
 use self::link::Link;
+pub(crate) use self::link::speaker;
 pub(crate) use self::machine::Machine;
 use self::multicast::Multicast;
 #[cfg(feature = "sites")]
 pub(crate) use self::named::callable;
 pub(crate) use self::named::hopefulness;
 use self::outbox::{Hop, Outbox};
-pub use self::outlet::Outlet;
 use self::socket::Inbox;
 pub(crate) use self::socket::loopback;
 pub(crate) use self::wide::Wide;
 use crate::clock::Clock;
-use crate::host::IDLE;
-use crate::reactor::Reactor;
+use crate::reactor::{IDLE, Reactor};
 use crate::{Error, Options};
 
 /// Batches sent in one call, so that a backlog starves neither receiving nor the caller.
@@ -375,7 +373,7 @@ fn wildcard(like: SocketAddr, port: u16) -> SocketAddr {
 }
 
 /// What is sent to every local address is answered from loopback.
-fn reachable(mut address: SocketAddr) -> SocketAddr {
+pub(crate) fn reachable(mut address: SocketAddr) -> SocketAddr {
     match address.ip() {
         IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
         IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),

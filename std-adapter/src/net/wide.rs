@@ -28,7 +28,7 @@ pub(crate) struct Wide {
     listening: Option<SocketAddr>,
     /// The local addresses that have been called. An answer from any other would not be taken.
     called: Vec<IpAddr>,
-    /// The [outlets](super::Outlet) beside a peer that has no other socket for them.
+    /// The [outlets](crate::Outlet) beside a peer that has no other socket for them.
     outlets: Mutex<Vec<Weak<SocketAddr>>>,
     pub(super) conduits: Option<Conduits>,
 }
@@ -137,7 +137,7 @@ impl Wide {
     }
 
     /// Talks to an outlet for as long as that keeps its address.
-    pub(super) fn welcome(&self, outlet: &Arc<SocketAddr>) {
+    pub(crate) fn welcome(&self, outlet: &Arc<SocketAddr>) {
         let mut outlets = self.outlets();
         outlets.retain(|known| known.strong_count() > 0);
         outlets.push(Arc::downgrade(outlet));

@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use dive_core::Channel;
 
-use super::link::speaker;
-use super::{Interface, reachable};
+use crate::net::{Interface, reachable, speaker};
 use crate::{Host, Options};
 
 /// A datagram that cannot leave by then is better lost than late.
