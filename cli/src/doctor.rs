@@ -8,8 +8,8 @@ use clap::Args;
 use dive_std::Checkup;
 use serde_json::json;
 
+use crate::arguments::WorldArgs;
 use crate::output::{self, Safe};
-use crate::session::WorldArgs;
 use crate::traffic::Time;
 
 #[derive(Args)]

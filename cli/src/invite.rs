@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use dive_std::{Admission, Ticket, UserKey, invite, site_name};
 
-use crate::session::WorldName;
+use crate::arguments::WorldName;
 use crate::{output, rekey};
 
 #[derive(Args)]

@@ -2,9 +2,12 @@
 
 #![forbid(unsafe_code)]
 
+mod arguments;
 mod bridge;
+mod certificates;
 mod demo;
 mod doctor;
+mod export;
 mod identity;
 mod invite;
 mod json;
@@ -28,6 +31,7 @@ mod stream;
 mod testing;
 mod top;
 mod traffic;
+mod troubles;
 mod urls;
 mod verbs;
 mod view;
@@ -38,7 +42,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use session::{Assurance, ViewArgs};
+use arguments::{Assurance, ViewArgs};
 
 /// Shared 3D worlds with no server.
 #[derive(Parser)]
@@ -73,7 +77,7 @@ enum Command {
     /// Write a subtree's motion to a file that `dive play` reads
     Record(record::Record),
     /// Write a world as glTF, or as a world file
-    Export(scenes::Export),
+    Export(export::Export),
     /// Join a serial tracker, OSC, VMC or opentrack to a world
     #[command(subcommand)]
     Bridge(bridge::Bridge),
@@ -91,9 +95,9 @@ enum Command {
     /// Serve a world at a vop:// URL: a peer, a proxy, and TLS for admission and where UDP is blocked
     Site(site::Site),
     /// Make a small certificate authority, and certificates for a site and its clients
-    Certify(site::Certify),
+    Certify(certificates::Certify),
     /// Keep the certificates that you need for one site
-    Trust(site::Trust),
+    Trust(certificates::Trust),
     /// Change a world's key, to shut members out; its peers, sites and stores here follow
     Rekey(rekey::Rekey),
     /// Give a stopped store the key that its world has now

@@ -13,9 +13,10 @@ use dive_std::{
 };
 use serde::Serialize;
 
+use crate::arguments::{IslandArgs, WorldArgs};
 use crate::output::{self, Safe, note};
-use crate::session::{IslandArgs, WorldArgs, report_interface};
 use crate::signals;
+use crate::troubles::report_interface;
 
 #[derive(Args)]
 pub(crate) struct Names {

@@ -5,8 +5,9 @@ use std::io::Write;
 use anyhow::Result;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, Subcommand};
 
+use crate::arguments::{Assurance, ViewArgs};
 use crate::output;
-use crate::session::{Assurance, Session, ViewArgs};
+use crate::session::Session;
 use crate::verbs::{Cursor, Syntax, VALUE, VERBS, Verb};
 
 /// The words of a value after its first.

@@ -3,17 +3,19 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use dive_core::{GroupId, NameError, check_type};
+use dive_scenes::Scene;
 use dive_std::Error::Unconfirmed;
+use dive_std::{Host, Ticket};
 
+use crate::arguments::{Groups, WorldArgs};
 use crate::names::{AnnounceArgs, Herald};
 use crate::output::note;
-use crate::scenes::{Loads, load_all};
+use crate::scenes::{Loads, load};
 use crate::scripts::ScriptArgs;
-use crate::session::{Groups, Session, WorldArgs};
-use crate::site::Served;
+use crate::session::{Session, catch_up};
 
 #[derive(Args)]
 pub(crate) struct Peer {
@@ -72,6 +74,41 @@ impl Peer {
             left => left,
         }
     }
+}
+
+/// A running site, and the ticket that it was started with.
+pub(crate) struct Served {
+    pub(crate) site: dive_std::Site,
+    pub(crate) ticket: Ticket,
+}
+
+impl Served {
+    /// The end of the `ready` line.
+    fn describe(&self) -> String {
+        let ways =
+            if self.site.takes_certificates() { "certificate or ticket" } else { "ticket only" };
+        format!("; site at {}, admitting by {ways}", self.site.local_address())
+    }
+
+    /// Mentions who has come. It fails if the site can no longer serve the world of `host`.
+    fn report(&mut self, host: &Host) -> Result<()> {
+        while let Some(notice) = self.site.next_notice()? {
+            note(format_args!("dive: {notice}"));
+        }
+        ensure!(
+            self.ticket.is_by_name() || host.peer().ticket().key() == self.ticket.key(),
+            "the world's key has changed; start this site again"
+        );
+        Ok(())
+    }
+}
+
+/// Catches up first, so that nothing is sent that the world has, or has done away with.
+fn load_all(scenes: Vec<(Scene, &str)>, host: &mut Host) -> Result<()> {
+    if scenes.is_empty() || catch_up(host)?.is_none() {
+        return Ok(());
+    }
+    scenes.into_iter().try_for_each(|(scene, path)| load(&scene, host, path))
 }
 
 fn parse_group(name: &str) -> Result<GroupId, NameError> {

@@ -10,8 +10,9 @@ use dive_core::{Precision, Tolerance, check_name};
 use dive_recordings::{Convention, Player, Recording};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::arguments::{Assurance, Groups, WorldArgs};
 use crate::output::{self, note};
-use crate::session::{Assurance, Groups, Session, WorldArgs};
+use crate::session::Session;
 
 /// What `--precision` allows a rotation, unless it says.
 const DEFAULT_DEGREES: f64 = 0.01;

@@ -1,19 +1,17 @@
-//! `dive proxy`, and telling the user how a machine stands with the proxies that it calls.
+//! `dive proxy`: a node of the DIVEBONE.
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use clap::Args;
-use dive_std::{Admission, Error, ProxyConfig, ProxyHost, ProxyStatus, UserKey, resolve_admission};
+use dive_std::{Admission, Error, ProxyConfig, ProxyHost, UserKey, resolve_admission};
 
+use crate::arguments::IslandArgs;
 use crate::output::note;
-use crate::session::{CHECK_EVERY, IslandArgs, report_interface};
 use crate::signals;
-use crate::traffic::{CaptureWatch, Log, parse_interval};
-
-/// Every proxy is silent until its first answer has had time to come.
-const FIRST_ANSWER: Duration = Duration::from_secs(2);
+use crate::traffic::{Log, parse_interval};
+use crate::troubles::{CHECK_EVERY, CaptureWatch, Standings, report_interface};
 
 #[derive(Args)]
 pub(crate) struct Proxy {
@@ -112,37 +110,5 @@ impl Tokens {
     fn modified(&self) -> Option<SystemTime> {
         let found = self.file.clone().or_else(|| UserKey::directory().ok())?.metadata().ok()?;
         found.modified().ok().filter(|_| found.is_file() || found.is_dir())
-    }
-}
-
-/// What the user has been told of each proxy. No news means that it admits.
-pub(crate) struct Standings {
-    told: Vec<ProxyStatus>,
-    began: Instant,
-}
-
-impl Standings {
-    pub(crate) fn new() -> Self {
-        Self::told([].into_iter())
-    }
-
-    pub(crate) fn told<'a>(proxies: impl Iterator<Item = (&'a str, ProxyStatus)>) -> Self {
-        Self { told: proxies.map(|(_, status)| status).collect(), began: Instant::now() }
-    }
-
-    /// Mentions each change once.
-    pub(crate) fn report<'a>(&mut self, proxies: impl Iterator<Item = (&'a str, ProxyStatus)>) {
-        for (at, (name, status)) in proxies.enumerate() {
-            self.told.resize(self.told.len().max(at + 1), ProxyStatus::Admitted);
-            let news = match status {
-                _ if status == self.told[at] => continue,
-                ProxyStatus::Admitted => "is now in reach".into(),
-                ProxyStatus::Refused(why) => format!("refuses: {why}"),
-                _ if self.began.elapsed() < FIRST_ANSWER => continue,
-                _ => "is not answering; still calling".into(),
-            };
-            self.told[at] = status;
-            note(format_args!("dive: the proxy {name:?} {news}"));
-        }
     }
 }

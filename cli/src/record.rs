@@ -8,10 +8,12 @@ use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use dive_recordings::{Error, Recorder};
 
+use crate::arguments::ViewArgs;
 use crate::output::{self, note};
 use crate::play::ConventionArgs;
-use crate::session::{CHECK_EVERY, Session, ViewArgs};
+use crate::session::Session;
 use crate::signals;
+use crate::troubles::CHECK_EVERY;
 
 #[derive(Args)]
 pub(crate) struct Record {

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use clap::{ArgGroup, Args};
 use dive_std::{Subject, Ticket, UserKey, adopt_store};
 
+use crate::arguments::WorldName;
 use crate::output::note;
-use crate::session::WorldName;
 
 /// Beside the user key: the names of the worlds that were shared from here. Any name is a world, so
 /// without it a slip of the finger, or the wrong account, would seem to succeed.

@@ -1,18 +1,16 @@
-//! Scene files: `--load`, and `dive export`.
+//! Loading scene files, by the verb or by `--load`.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::error::ErrorKind;
 use clap::{ArgMatches, Args, Command, FromArgMatches, value_parser};
 use dive_core::Loaded;
-use dive_scenes::{Format, Limits, Scene};
+use dive_scenes::{Limits, Scene};
 use dive_std::Host;
 
 use crate::output::note;
-use crate::session::{Session, ViewArgs, catch_up};
 
 /// Reads a scene, and says what it lacks.
 pub(crate) fn open(location: &OsStr, limits: Limits) -> Result<Scene> {
@@ -38,14 +36,6 @@ pub(crate) fn load(scene: &Scene, host: &mut Host, path: &str) -> Result<()> {
         ));
     }
     Ok(())
-}
-
-/// Catches up first, so that nothing is sent that the world has, or has done away with.
-pub(crate) fn load_all(scenes: Vec<(Scene, &str)>, host: &mut Host) -> Result<()> {
-    if scenes.is_empty() || catch_up(host)?.is_none() {
-        return Ok(());
-    }
-    scenes.into_iter().try_for_each(|(scene, path)| load(&scene, host, path))
 }
 
 #[derive(Args)]
@@ -111,29 +101,5 @@ impl Args for Loads {
 
     fn augment_args_for_update(command: Command) -> Command {
         Self::augment_args(command)
-    }
-}
-
-#[derive(Args)]
-pub(crate) struct Export {
-    #[command(flatten)]
-    view: ViewArgs,
-    /// A .glb or .gltf file, or else a world file such as world.toml
-    file: PathBuf,
-    /// Write only what is under this entity, as seen from there
-    #[arg(long, value_name = "PATH", default_value = "/")]
-    from: String,
-}
-
-impl Export {
-    pub(crate) fn run(&self) -> Result<()> {
-        Format::of(&self.file)?;
-        let session = Session::visit(&self.view.world, self.view.groups)?;
-        let (world, from) = (session.host.world(), &self.from);
-        let top = world.find(from).with_context(|| format!("no such entity: {from}"))?;
-        for warning in dive_scenes::export(world, top.id(), &self.file)? {
-            note(format_args!("dive: warning: {warning}"));
-        }
-        Ok(())
     }
 }

@@ -1,21 +1,16 @@
-//! Entering and leaving a world, and telling the user how that goes.
+//! Entering a world, running verbs there, and leaving it.
 
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use clap::{Args, ValueEnum, value_parser};
 use dive_core::{FlushStatus, GroupId};
-use dive_std::{
-    Cause, Config, Error, Host, Interface, InterfaceChoice, Options, Site, SiteError, Status,
-    Ticket, invite, invite_open,
-};
+use dive_std::{Cause, Error, Host, Status};
 
+use crate::arguments::{Assurance, Groups, WorldArgs};
 use crate::identity;
 use crate::output::note;
-use crate::proxy::Standings;
 use crate::signals::{self, SIGNAL_DELAY};
-use crate::traffic::CaptureWatch;
+use crate::troubles::{CHECK_EVERY, Troubles};
 use crate::urls;
 use crate::verbs::{Cursor, Reply, Syntax, Verb};
 
@@ -25,150 +20,6 @@ const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 const STORE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Looking for others ends by itself much sooner, unless nothing can be sent.
 const JOIN_TIMEOUT: Duration = Duration::from_secs(10);
-/// How often a waiting peer looks for trouble to report.
-pub(crate) const CHECK_EVERY: Duration = Duration::from_secs(1);
-
-#[derive(Args)]
-pub(crate) struct WorldName {
-    /// A name, a ticket from `dive invite`, @FILE for a ticket in a file, or a vop:// URL
-    world: String,
-    /// Use the unsealed world of this name, which anyone on the network can read and write
-    #[arg(long)]
-    open: bool,
-}
-
-impl WorldName {
-    pub(crate) fn ticket(&self) -> Result<Ticket> {
-        Ok(if self.open { invite_open(&self.world) } else { invite(&self.world) }?)
-    }
-}
-
-/// Where multicast goes.
-#[derive(Args)]
-pub(crate) struct IslandArgs {
-    /// The network interface [default: chosen, and reported]
-    #[arg(long, value_name = "NAME|ADDRESS")]
-    interface: Option<InterfaceChoice>,
-    /// Use IPv6; peers meet only those on the same IP version
-    #[arg(long)]
-    ipv6: bool,
-    /// How far multicast travels: 1 is the local link, and each one more crosses a router
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u8).range(1..))]
-    hops: u8,
-}
-
-impl IslandArgs {
-    pub(crate) fn options(&self, via: &[String]) -> Options {
-        let mut options = Options::default();
-        options.interface = self.interface.clone().unwrap_or(InterfaceChoice::Automatic);
-        (options.ipv6, options.hops, options.via) = (self.ipv6, self.hops, via.into());
-        options
-    }
-}
-
-#[derive(Args)]
-pub(crate) struct WorldArgs {
-    #[command(flatten)]
-    name: WorldName,
-    #[command(flatten)]
-    island: IslandArgs,
-    /// Reach the world through this proxy, without multicast; may be repeated
-    #[arg(long, value_name = "HOST:PORT")]
-    via: Vec<String>,
-    /// Ask this name server, or those on the local network, and use the proxies that it reports
-    #[arg(long, value_name = "HOST:PORT|multicast")]
-    names: Vec<String>,
-    /// The peer's memory budget [default: 1024]
-    #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
-    memory: Option<u32>,
-    /// The largest datagram to send, for a network with a small MTU [default: 1200]
-    #[arg(long, value_name = "BYTES", value_parser = value_parser!(u16).range(640..=1200))]
-    max_datagram: Option<u16>,
-    /// Write every datagram that is sent or received to this file, for Wireshark
-    #[arg(long, value_name = "FILE")]
-    pcap: Option<PathBuf>,
-}
-
-/// The light-weight groups that a peer joins without being told to.
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub(crate) enum Groups {
-    All,
-    None,
-}
-
-/// A world, and how much of it to see.
-#[derive(Args)]
-pub(crate) struct ViewArgs {
-    #[command(flatten)]
-    pub(crate) world: WorldArgs,
-    /// The light-weight groups to join; the entity that carries any other is a stub
-    #[arg(long, value_enum, default_value_t = Groups::All)]
-    pub(crate) groups: Groups,
-}
-
-/// Whose word a writer takes for its writes being safe.
-#[derive(Args, Clone, Copy, Default)]
-pub(crate) struct Assurance {
-    /// Wait until a store has the writes on disk, and fail if none does
-    #[arg(long)]
-    stored: bool,
-}
-
-impl WorldArgs {
-    pub(crate) fn options(&self) -> Options {
-        let mut options = self.island.options(&self.via);
-        (options.names, options.pcap) = (self.names.clone(), self.pcap.clone());
-        options
-    }
-
-    pub(crate) fn ticket(&self) -> Result<Ticket> {
-        self.name.ticket()
-    }
-
-    /// The path that follows the world in a URL.
-    pub(crate) fn path(&self) -> Option<String> {
-        urls::path_of(&self.name.world)
-    }
-
-    /// False only for a command that can do without.
-    pub(crate) fn names_a_world(&self) -> bool {
-        !self.name.world.is_empty()
-    }
-
-    pub(crate) fn config(&self) -> Result<Config> {
-        let mut config = Config::new(self.name.ticket()?);
-        config.max_datagram = self.max_datagram.map_or(config.max_datagram, usize::from);
-        if let Some(mebibytes) = self.memory {
-            config.memory_budget = (mebibytes as usize).saturating_mul(1 << 20);
-        }
-        Ok(config)
-    }
-
-    pub(crate) fn start(&self, groups: Groups, visitor: bool) -> Result<Host> {
-        self.start_with(groups, visitor, (None, None))
-    }
-
-    pub(crate) fn start_with(
-        &self,
-        groups: Groups,
-        visitor: bool,
-        (store, site): (Option<&Path>, Option<&Site>),
-    ) -> Result<Host> {
-        let mut config = self.config()?;
-        config.visitor = visitor;
-        config.all_groups = groups == Groups::All;
-        let start = |config, options| match store {
-            Some(directory) => Host::start_with_store(config, options, directory),
-            None => Host::start(config, options),
-        };
-        let host = match site {
-            Some(site) => site.start_peer((config, self.options()), start)?,
-            None => start(config, self.options())?,
-        };
-        signals::catch(host.waker());
-        Ok(host)
-    }
-}
 
 /// A peer that has caught up.
 pub(crate) struct Session {
@@ -176,13 +27,7 @@ pub(crate) struct Session {
     pub(crate) assurance: Assurance,
     /// Whether a link led here, so that nothing is to be signed.
     pub(crate) is_anonymous: bool,
-    /// What the user was last told.
-    interface: Option<Interface>,
-    cause: Cause,
-    status: Status,
-    proxies: Standings,
-    capture: CaptureWatch,
-    site_trouble: Option<String>,
+    troubles: Troubles,
     /// The visit to another site that the last reply is from.
     far: Option<Box<Session>>,
 }
@@ -239,28 +84,8 @@ impl Session {
     }
 
     pub(crate) fn new(host: Host) -> Self {
-        let (interface, status) = (host.interface().cloned(), host.status());
-        let cause = host.diagnose().cause;
-        // `stay` has spoken of the proxies only if they were why nobody answered.
-        let proxies = match (status, cause) {
-            (Status::First, Cause::ProxySilent | Cause::ProxyRefused(_)) => {
-                Standings::told(host.proxies())
-            }
-            _ => Standings::new(),
-        };
-        let (capture, assurance) = Default::default();
-        Self {
-            cause,
-            host,
-            interface,
-            status,
-            proxies,
-            capture,
-            assurance,
-            is_anonymous: false,
-            site_trouble: None,
-            far: None,
-        }
+        let (troubles, assurance) = (Troubles::new(&host), Assurance::default());
+        Self { host, assurance, is_anonymous: false, troubles, far: None }
     }
 
     /// Runs the peer until something changes, for `timeout` at most. False means that a signal
@@ -338,7 +163,7 @@ impl Session {
 
     /// Flushes and leaves. It fails if the last writes reached nobody.
     pub(crate) fn leave(mut self) -> Result<()> {
-        self.capture.report(self.host.capture_error());
+        self.troubles.report_capture(&self.host);
         if self.assurance.stored {
             self.host.flush_to_store(STORE_TIMEOUT)?;
         }
@@ -348,44 +173,8 @@ impl Session {
         Ok(())
     }
 
-    /// Mentions each trouble once. None stops the peer, since any of them may pass.
     pub(crate) fn report_trouble(&mut self) {
-        let host = &self.host;
-        report_interface(&mut self.interface, host.interface());
-        self.proxies.report(host.proxies());
-        self.capture.report(host.capture_error());
-        // That a site is down is told of its proxy.
-        let is_down =
-            |error: &Error| matches!(error, Error::Site { cause: SiteError::Unreachable(_), .. });
-        let trouble =
-            host.site_error().filter(|error| !is_down(error)).map(|error| error.to_string());
-        if std::mem::replace(&mut self.site_trouble, trouble) != self.site_trouble {
-            self.site_trouble
-                .iter()
-                .for_each(|why| note(format_args!("dive: {why}; still calling")));
-        }
-        if std::mem::replace(&mut self.status, host.status()) != self.status
-            && self.status == Status::OverBudget
-        {
-            note(format_args!("dive: {} with --memory", Error::OverBudget));
-        }
-        if !matches!(self.cause, Cause::Mismatch(_))
-            && let cause @ Cause::Mismatch(reason) = host.diagnose().cause
-        {
-            self.cause = cause;
-            note(format_args!("dive: {reason}"));
-        }
-    }
-}
-
-/// Mentions the interface, if it is not the one that the user was last `told`.
-pub(crate) fn report_interface(told: &mut Option<Interface>, now: Option<&Interface>) {
-    if told.as_ref() != now {
-        *told = now.cloned();
-        match now {
-            Some(interface) => note(format_args!("dive: now on {interface}")),
-            None => note("dive: the network interface is down; waiting for it"),
-        }
+        self.troubles.report(&self.host);
     }
 }
 

@@ -1,15 +1,12 @@
-//! `dive site`, and the certificates that it and its clients need: `dive certify` and `dive trust`.
+//! `dive site`: a peer with a proxy and a certificate.
 
-use std::io::Write;
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
 
-use anyhow::{Result, bail, ensure};
-use clap::{ArgGroup, Args, value_parser};
-use dive_std::{Error, Holder, Host, SiteConfig, Ticket, certify, trust_site};
+use anyhow::Result;
+use clap::{Args, value_parser};
+use dive_std::SiteConfig;
 
-use crate::output::{self, Safe, note};
-use crate::peer::Peer;
+use crate::peer::{Peer, Served};
 use crate::rekey;
 
 #[derive(Args)]
@@ -48,100 +45,4 @@ impl Site {
         rekey::note_shared(&ticket);
         self.peer.serve(Some(Served { site, ticket }))
     }
-}
-
-/// A running site, and the ticket that it was started with.
-pub(crate) struct Served {
-    pub(crate) site: dive_std::Site,
-    ticket: Ticket,
-}
-
-impl Served {
-    /// The end of the `ready` line.
-    pub(crate) fn describe(&self) -> String {
-        let ways =
-            if self.site.takes_certificates() { "certificate or ticket" } else { "ticket only" };
-        format!("; site at {}, admitting by {ways}", self.site.local_address())
-    }
-
-    /// Mentions who has come. It fails if the site can no longer serve the world of `host`.
-    pub(crate) fn report(&mut self, host: &Host) -> Result<()> {
-        while let Some(notice) = self.site.next_notice()? {
-            note(format_args!("dive: {notice}"));
-        }
-        ensure!(
-            self.ticket.is_by_name() || host.peer().ticket().key() == self.ticket.key(),
-            "the world's key has changed; start this site again"
-        );
-        Ok(())
-    }
-}
-
-#[derive(Args)]
-#[command(group(ArgGroup::new("holders").required(true).multiple(true)))]
-pub(crate) struct Certify {
-    /// The authority's directory; it and the authority are made if need be
-    #[arg(value_name = "DIR")]
-    directory: PathBuf,
-    /// Make site.crt and site.key, for this name or address; repeat it for each that clients call
-    #[arg(long, value_name = "HOST", group = "holders")]
-    site: Vec<String>,
-    /// Make NAME.pem to give to a client, and NAME.crt to keep; may be repeated
-    #[arg(long, value_name = "NAME", group = "holders")]
-    client: Vec<String>,
-    /// How long they are valid
-    #[arg(long, value_name = "N", default_value_t = 730, value_parser = value_parser!(u16).range(1..=7_300))]
-    days: u16,
-}
-
-impl Certify {
-    pub(crate) fn run(self, json: bool) -> Result<()> {
-        let site = (!self.site.is_empty()).then_some(Holder::Site(self.site));
-        let holders =
-            Vec::from_iter(site.into_iter().chain(self.client.into_iter().map(Holder::Client)));
-        let until = SystemTime::now() + Duration::from_secs(u64::from(self.days) * 24 * 60 * 60);
-        match certify(&self.directory, &holders, until) {
-            Err(error) if is_in_the_way(&error) => {
-                bail!("{error}; to renew it, remove the old files")
-            }
-            made => print(&made?, json),
-        }
-    }
-}
-
-#[derive(Args)]
-pub(crate) struct Trust {
-    /// The site, as its URLs give it
-    #[arg(value_name = "HOST[:PORT]")]
-    site: String,
-    /// NAME.pem from `dive certify`, or any PEM files: the site's authority, your certificate and key
-    #[arg(value_name = "FILE", required = true)]
-    files: Vec<PathBuf>,
-    /// Replace what is kept for this site
-    #[arg(long)]
-    force: bool,
-}
-
-impl Trust {
-    pub(crate) fn run(self, json: bool) -> Result<()> {
-        match trust_site(&self.site, &self.files, self.force) {
-            Err(error) if is_in_the_way(&error) => bail!("{error}; --force replaces it"),
-            kept => print(&[kept?], json),
-        }
-    }
-}
-
-fn is_in_the_way(error: &Error) -> bool {
-    matches!(error, Error::File { cause, .. } if cause.kind() == std::io::ErrorKind::AlreadyExists)
-}
-
-fn print(files: &[PathBuf], json: bool) -> Result<()> {
-    let mut out = output::stdout();
-    for file in files.iter().map(|file| file.to_string_lossy()) {
-        match json {
-            true => output::json_line(&mut out, &file)?,
-            false => writeln!(out, "{}", Safe(file))?,
-        }
-    }
-    Ok(out.flush()?)
 }

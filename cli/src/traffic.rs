@@ -11,7 +11,7 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, Result, ensure};
 use dive_core::meter::{Class, Flow, Reading, WorldTag};
 use dive_core::{GroupId, Traffic};
-use dive_std::{Error, ProxyHost, socket_address};
+use dive_std::{ProxyHost, socket_address};
 use serde::Serialize;
 
 use crate::output::{self, note};
@@ -204,20 +204,5 @@ impl Log {
             return None;
         }
         Some(self)
-    }
-}
-
-/// Mentions once that writing a pcap file has stopped.
-#[derive(Default)]
-pub(crate) struct CaptureWatch {
-    told: bool,
-}
-
-impl CaptureWatch {
-    pub(crate) fn report(&mut self, error: Option<&Error>) {
-        if let Some(error) = error.filter(|_| !self.told) {
-            self.told = true;
-            note(format_args!("dive: {error}; it ends here"));
-        }
     }
 }

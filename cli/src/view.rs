@@ -8,9 +8,11 @@ use dive_std::Host;
 use dive_view::{Error, Files, Viewer, with_token};
 use serde_json::json;
 
+use crate::arguments::WorldArgs;
 use crate::output::{self, note};
-use crate::session::{CHECK_EVERY, Session, WorldArgs};
+use crate::session::Session;
 use crate::signals;
+use crate::troubles::CHECK_EVERY;
 
 #[derive(Args)]
 pub(crate) struct View {

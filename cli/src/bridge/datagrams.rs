@@ -10,8 +10,10 @@ use dive_bridges::{Dialect, Inlet, Outlet, Source};
 use dive_recordings::Convention;
 use dive_std::Feed;
 
+use crate::arguments::{Groups, WorldArgs};
 use crate::output::{Safe, note};
-use crate::session::{CHECK_EVERY, Groups, Session, WorldArgs};
+use crate::session::Session;
+use crate::troubles::CHECK_EVERY;
 
 /// Senders repeat themselves every frame, so only so many different troubles are told.
 const MAX_NOTICES: usize = 20;

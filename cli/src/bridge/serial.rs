@@ -8,8 +8,9 @@ use clap::Args;
 use dive_core::serial::BridgeCounters;
 use dive_serial::{Line, SerialBridge};
 
+use crate::arguments::{Groups, WorldArgs};
 use crate::output::note;
-use crate::session::{Groups, Session, WorldArgs};
+use crate::session::Session;
 
 /// How long a notice may wait to be printed.
 const NOTICE_DELAY: Duration = Duration::from_millis(100);

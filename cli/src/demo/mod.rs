@@ -18,7 +18,7 @@ use serde::Serialize;
 
 use crate::output::{self, note};
 use crate::signals;
-use crate::traffic::CaptureWatch;
+use crate::troubles::CaptureWatch;
 use crate::verbs::Reply;
 use crate::view;
 use actor::{Actor, NAMES};

@@ -17,8 +17,9 @@ use anyhow::{Context, Result, bail};
 use dive_core::Value;
 use serde::Serialize;
 
+use crate::arguments::{Assurance, ViewArgs};
 use crate::output::{self, Safe, json_line, note};
-use crate::session::{Assurance, Session, ViewArgs};
+use crate::session::Session;
 use crate::signals;
 use crate::verbs::{Cursor, Reply, Syntax, VALUE, VERBS, Verb};
 use complete::{Completions, complete};

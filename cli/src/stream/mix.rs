@@ -12,9 +12,10 @@ use dive_soundscape::{BLOCK_FRAMES, BLOCK_TIME, Block, Losses, Mixer, OpusEncode
 use dive_std::{Entity, EntityId, Host, Medium, RtpHeader, StreamFormat, StreamPacket};
 
 use super::tell;
+use crate::arguments::ViewArgs;
 use crate::output::note;
 use crate::record::parse_seconds;
-use crate::session::{Session, ViewArgs};
+use crate::session::Session;
 
 /// After a stall, a player has no use for blocks that are later than this.
 const STALE: Duration = Duration::from_secs(1);

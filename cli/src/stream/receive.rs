@@ -9,8 +9,9 @@ use dive_media::Outlet;
 use dive_std::{Entity, Host, Medium};
 
 use super::{TURN, tell};
+use crate::arguments::ViewArgs;
 use crate::output::note;
-use crate::session::{Session, ViewArgs};
+use crate::session::Session;
 
 #[derive(Args)]
 pub(crate) struct Receive {

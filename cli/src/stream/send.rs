@@ -9,8 +9,10 @@ use dive_media::{Inlet, Legend, parse_format};
 use dive_std::{EditError, EntityId, FlushStatus, StreamCounters, StreamFormat};
 
 use super::{TURN, tell};
+use crate::arguments::{Groups, WorldArgs};
 use crate::output::note;
-use crate::session::{CHECK_EVERY, Groups, Session, WorldArgs};
+use crate::session::Session;
+use crate::troubles::CHECK_EVERY;
 
 #[derive(Args)]
 pub(crate) struct Send {

@@ -12,11 +12,11 @@ use clap::Args;
 use dive_core::meter::Reading;
 use dive_std::{Cause, GroupId, Host, Medium, Status};
 
+use crate::arguments::ViewArgs;
 use crate::output::note;
-use crate::proxy::Standings;
-use crate::session::ViewArgs;
 use crate::signals;
-use crate::traffic::{self, CaptureWatch, GroupNames, Metronome, parse_interval};
+use crate::traffic::{self, GroupNames, Metronome, parse_interval};
+use crate::troubles::{CaptureWatch, Standings};
 use history::History;
 use terminal::Terminal;
 

@@ -10,8 +10,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::Args;
 
+use crate::arguments::ViewArgs;
 use crate::output;
-use crate::session::{Session, ViewArgs};
+use crate::session::Session;
 use crate::verbs::own;
 use report::Reporter;
 
