@@ -11,7 +11,8 @@ use dive_core::{Aura, DVec3, Grid};
 use crate::boundary::{give, required};
 use crate::failure::{Failure, Outcome};
 use crate::id::dive_id;
-use crate::peer::{at_either_level, change, dive_peer, edit};
+use crate::level::at_either_level;
+use crate::peer::{change, dive_peer, edit};
 use crate::result::*;
 use crate::space::dive_pose;
 

@@ -12,7 +12,8 @@ use libc::c_char;
 use crate::boundary::{give, optional_string};
 use crate::host::drive;
 use crate::id::dive_id;
-use crate::peer::{Level, dive_peer, entity};
+use crate::level::Level;
+use crate::peer::{dive_peer, entity};
 use crate::result::*;
 
 /// For `dive_follow`: the gateway may lead into an open world.

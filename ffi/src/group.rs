@@ -15,8 +15,10 @@ use crate::boundary::{Buffer, give, required, string};
 use crate::datagram::any_group;
 use crate::failure::{Failure, Outcome, guard};
 use crate::id::dive_id;
-use crate::peer::{at_either_level, change, dive_peer, edit, read, read_entity, status_number};
+use crate::level::at_either_level;
+use crate::peer::{change, dive_peer, edit, read, read_entity};
 use crate::result::*;
+use crate::status::status_number;
 use crate::transform::map_point;
 
 /// The group that every peer of a world hears. It cannot be joined or left.

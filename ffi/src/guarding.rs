@@ -16,7 +16,8 @@ use dive_core::{EntityId, Identity, IdentityKey};
 use crate::boundary::{Buffer, array, give, offer, required, string};
 use crate::failure::guard;
 use crate::id::dive_id;
-use crate::peer::{at_either_level, change, dive_peer, edit, read, read_entity};
+use crate::level::at_either_level;
+use crate::peer::{change, dive_peer, edit, read, read_entity};
 use crate::result::*;
 
 /// The size of an identity's secret.

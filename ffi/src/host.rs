@@ -14,8 +14,10 @@ use libc::{c_char, size_t};
 use crate::boundary::{Growable, give, offer, required, string};
 use crate::config::dive_config;
 use crate::failure::{Failure, Outcome, guard, last};
-use crate::peer::{Level, advance, dive_peer, flush_number, inspect};
+use crate::level::Level;
+use crate::peer::{advance, dive_peer, inspect};
 use crate::result::*;
+use crate::status::flush_number;
 
 /// `dive_poll` returned because there are new events, messages or outcomes of messages, or a
 /// status or the interface changed.

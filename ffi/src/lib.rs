@@ -20,6 +20,8 @@ extern crate std;
 
 mod boundary;
 mod failure;
+#[cfg(feature = "peer")]
+mod level;
 
 pub mod result;
 
@@ -32,6 +34,9 @@ pub mod config;
 
 #[cfg(feature = "peer")]
 pub mod peer;
+
+#[cfg(feature = "peer")]
+pub mod status;
 
 #[cfg(feature = "std")]
 pub mod host;

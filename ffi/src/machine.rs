@@ -21,7 +21,8 @@ use crate::boundary::{Growable, array, array_mut, give, required, string};
 use crate::config::dive_config;
 use crate::datagram::{dive_address, dive_datagram, seed_from};
 use crate::failure::{Failure, Outcome, guard};
-use crate::peer::{Level, Machine, advance, change, dive_peer, inspect};
+use crate::level::{Level, Machine};
+use crate::peer::{advance, change, dive_peer, inspect};
 use crate::result::*;
 
 /// Subscription: there is no change.

@@ -10,7 +10,8 @@ use dive_core::{Duration, Frame, Location, Tolerance, WorldTime};
 use crate::boundary::{Growable, give};
 use crate::failure::Failure;
 use crate::id::dive_id;
-use crate::peer::{at_either_level, change, dive_peer, edit, read_entity};
+use crate::level::at_either_level;
+use crate::peer::{change, dive_peer, edit, read_entity};
 use crate::result::*;
 use crate::space::dive_pose;
 

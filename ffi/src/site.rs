@@ -11,6 +11,7 @@ use libc::{c_char, size_t};
 use crate::boundary::{Buffer, give, string};
 use crate::host::{drive, look};
 use crate::id::dive_id;
+use crate::level::Level;
 use crate::peer::{dive_peer, entity};
 use crate::result::*;
 
@@ -37,7 +38,7 @@ pub unsafe extern "C" fn dive_visit(
             #[cfg(feature = "sites")]
             if let Some((visitor, path)) = host.visit(from, path)? {
                 there.put_string(&path)?;
-                return Ok(crate::peer::Level::Host(visitor).into_handle());
+                return Ok(Level::Host(visitor).into_handle());
             }
             let here = host.world().entity(from).map(|from| from.resolve(path));
             match here {

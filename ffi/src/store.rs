@@ -11,7 +11,8 @@ use core::mem::MaybeUninit;
 use dive_core::Duration;
 
 use crate::boundary::give;
-use crate::peer::{Level, advance, dive_peer, read};
+use crate::level::Level;
+use crate::peer::{advance, dive_peer, read};
 use crate::result::{dive_bool, dive_result};
 
 /// Like `dive_begin_flush`, but only a store confirms it, once the writes are on its disk. A peer

@@ -11,7 +11,8 @@ use libc::{c_char, size_t};
 
 use crate::boundary::{Buffer, optional_string, string};
 use crate::failure::guard;
-use crate::peer::{at_either_level, change, dive_peer};
+use crate::level::at_either_level;
+use crate::peer::{change, dive_peer};
 use crate::result::*;
 
 /// The ticket of `world`, which is as for `dive_join`, without entering it: `dive invite`.
