@@ -2,11 +2,16 @@
 //! With `VALGRIND=1` they run under Valgrind.
 #![cfg(all(unix, feature = "peer"))]
 
+#[path = "../../tests/src/building.rs"]
+mod building;
+
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use std::{env, fs};
+
+use building::{EVERYTHING, builder, target_of};
 
 const CRATE: &str = env!("CARGO_MANIFEST_DIR");
 const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
@@ -14,22 +19,12 @@ const STRICT: [&str; 4] = ["-pedantic-errors", "-Wall", "-Wextra", "-Werror"];
 
 /// Where the library is. Cargo builds none for tests, since Rust cannot link it.
 static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
-    let target = Path::new(SCRATCH).parent().expect("scratch is inside the target directory");
-    let mut cargo = Command::new(env!("CARGO"));
-    // A test has these of its own package, and ring is built anew whenever they change.
-    for (name, _) in env::vars_os() {
-        let starts_with = |start: &str| name.as_encoded_bytes().starts_with(start.as_bytes());
-        if ["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"].into_iter().any(starts_with) {
-            cargo.env_remove(name);
-        }
-    }
-    cargo.args(["build", "--target-dir"]).arg(target).args(match cfg!(feature = "std") {
-        // Naming all of these reuses what `cargo test` has built.
-        true => &["--workspace", "--lib", "--bins", "--examples"][..],
+    let selection = match cfg!(feature = "std") {
+        true => &EVERYTHING[..],
         false => &["--package", "libdive", "--no-default-features", "--features", "peer"],
-    });
-    succeed(&mut cargo);
-    target.join("debug")
+    };
+    succeed(builder(env!("CARGO"), SCRATCH).arg("build").args(selection));
+    target_of(SCRATCH).join("debug")
 });
 
 fn succeed(command: &mut Command) -> String {
@@ -48,15 +43,18 @@ fn run(name: &str) -> String {
     printed.get_or_init(|| build_and_run(name)).clone()
 }
 
-/// C gets the static library and C++ the shared one, so that both are tried.
+/// One program of each level gets the static library, which takes seconds to link.
 fn build_and_run(name: &str) -> String {
     let folder = LIBRARY.display();
     let (archive, search) = (format!("{folder}/libdive.a"), format!("-L{folder}"));
     let rpath = format!("-Wl,-rpath,{folder}");
     let mut printed = String::new();
+    let fixed = [&*archive, "-pthread", "-ldl", "-lm"];
+    let shared = [&*search, &rpath, "-ldive", "-pthread", "-lm"];
+    let is_static = ["two_peers", "host", "tracker"].contains(&name);
     for (compiler, language, libraries) in [
-        ("cc", ["-xc", "-std=c89"], &[&archive, "-pthread", "-ldl", "-lm"][..]),
-        ("c++", ["-xc++", "-std=c++98"], &[&search, &rpath, "-ldive", "-pthread"]),
+        ("cc", ["-xc", "-std=c89"], if is_static { &fixed[..] } else { &shared }),
+        ("c++", ["-xc++", "-std=c++98"], &shared),
     ] {
         let program = format!("{SCRATCH}/{name}-{compiler}");
         let mut compile = Command::new(compiler);
@@ -193,6 +191,7 @@ fn scenes_load_and_export() {
 #[cfg(feature = "std")]
 mod coverage {
     use std::collections::HashSet;
+    use std::path::Path;
 
     use super::*;
 
