@@ -75,7 +75,7 @@ impl Level {
 
     pub(crate) fn begin_flush(&mut self, timeout: Duration) {
         match self {
-            Self::Machine(machine) => machine.peer.flush(machine.now, timeout),
+            Self::Machine(machine) => machine.peer.begin_flush(machine.now, timeout),
             #[cfg(feature = "std")]
             Self::Host(host) => host.begin_flush(timeout.into()),
         }

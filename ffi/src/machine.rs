@@ -199,7 +199,7 @@ pub extern "C" fn dive_begin_leave(
     timeout: u64,
 ) -> dive_result {
     drive(peer, now, |peer, now| {
-        peer.leave(now, Duration::from_micros(timeout));
+        peer.begin_leave(now, Duration::from_micros(timeout));
         Ok(())
     })
 }

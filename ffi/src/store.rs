@@ -25,7 +25,7 @@ pub extern "C" fn dive_begin_flush_to_store(
     let timeout = Duration::from_micros(timeout);
     advance(peer, |level| {
         match level {
-            Level::Machine(machine) => machine.peer.flush_to_store(machine.now, timeout),
+            Level::Machine(machine) => machine.peer.begin_flush_to_store(machine.now, timeout),
             #[cfg(feature = "std")]
             Level::Host(host) => host.begin_flush_to_store(timeout.into()),
         }

@@ -127,10 +127,10 @@ impl Host {
     /// Begins a [`flush`](Self::flush) and returns at once. Poll, and watch
     /// [`Peer::flush_status`].
     pub fn begin_flush(&mut self, timeout: Duration) {
-        self.engine.peer.flush(self.engine.clock.read(), timeout.into());
+        self.engine.peer.begin_flush(self.engine.clock.read(), timeout.into());
     }
 
-    /// Waits until a store has every write so far on disk: see [`Peer::flush_to_store`].
+    /// Waits until a store has every write so far on disk: see [`Peer::begin_flush_to_store`].
     pub fn flush_to_store(&mut self, timeout: Duration) -> Result<(), Error> {
         self.begin_flush_to_store(timeout);
         match self.finish_flush(timeout) {
@@ -141,7 +141,7 @@ impl Host {
 
     /// Begins a [`flush_to_store`](Self::flush_to_store) and returns at once.
     pub fn begin_flush_to_store(&mut self, timeout: Duration) {
-        self.engine.peer.flush_to_store(self.engine.clock.read(), timeout.into());
+        self.engine.peer.begin_flush_to_store(self.engine.clock.read(), timeout.into());
     }
 
     /// Catches up and flushes, each within `timeout`. Being alone is no error: it gives
@@ -364,7 +364,7 @@ impl Host {
         if let Some(store) = self.engine.store.take() {
             return self.depart_with(store, timeout);
         }
-        self.engine.peer.leave(self.engine.clock.read(), timeout.into());
+        self.engine.peer.begin_leave(self.engine.clock.read(), timeout.into());
         self.finish_flush(timeout)
     }
 }

@@ -8,15 +8,15 @@ use crate::{Duration, FlushStatus, Instant, WorldTime};
 impl Peer {
     /// Asks for peers that are staying to confirm that they hold every write so far, in each group.
     /// `timeout` counts the wait for an answer, and not the time that the writes take to send.
-    pub fn flush(&mut self, now: Instant, timeout: Duration) {
+    pub fn begin_flush(&mut self, now: Instant, timeout: Duration) {
         self.prepare_flush(now);
         self.groups.flush(&mut self.replica, &mut self.net, timeout, false);
     }
 
-    /// Like [`flush`](Self::flush), for the last time: others stop relying on this peer, its
+    /// Like [`begin_flush`](Self::begin_flush), for the last time: others stop relying on this peer, its
     /// ephemeral entities and grabs go, and it hands over what it holds for others. Drop it once
     /// that is no longer pending, which waits up to `timeout` for its messages too.
-    pub fn leave(&mut self, now: Instant, timeout: Duration) {
+    pub fn begin_leave(&mut self, now: Instant, timeout: Duration) {
         self.replica.staying = false;
         let shards = &self.replica.world.shards;
         let all = shards.groups().filter_map(|group| shards.get(group));
@@ -28,12 +28,12 @@ impl Peer {
         held.into_iter().for_each(|id| _ = editor.release(id));
         editor.resign_all();
         self.lingers_until = self.net.now + timeout;
-        self.flush(now, timeout);
+        self.begin_flush(now, timeout);
         self.groups.on_leaving();
         self.mail.on_leaving(&mut self.net);
     }
 
-    /// How the latest [flush](Self::flush) stands.
+    /// How the latest [flush](Self::begin_flush) stands.
     pub fn flush_status(&self) -> FlushStatus {
         let (world, grabbers) = (&self.replica.world, [&self.grabber, &self.volunteer.grabber]);
         let is_busy = || grabbers.iter().any(|one| one.is_busy(world)) || self.mail.is_busy();

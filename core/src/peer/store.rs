@@ -87,10 +87,10 @@ impl Restorer {
 }
 
 impl Peer {
-    /// Like [`flush`](Self::flush), but only a store's word counts, and it gives that once the
+    /// Like [`begin_flush`](Self::begin_flush), but only a store's word counts, and it gives that once the
     /// writes are on its disk. A peer that has written nothing asks about all that it holds. One
     /// with a store of its own waits for that alone.
-    pub fn flush_to_store(&mut self, now: Instant, timeout: Duration) {
+    pub fn begin_flush_to_store(&mut self, now: Instant, timeout: Duration) {
         self.prepare_flush(now);
         if self.has_store() {
             return self.replica.saver.begin_own_flush(&self.replica.world, self.net.now, timeout);

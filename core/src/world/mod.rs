@@ -155,6 +155,7 @@ impl World {
     }
 
     /// Whether the application has [joined](crate::Peer::join_group) a group by name, or left it.
+    #[doc(hidden)]
     pub fn group_choice(&self, group: GroupId) -> Option<bool> {
         self.shards.interest.choice(group)
     }

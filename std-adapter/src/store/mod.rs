@@ -126,7 +126,7 @@ impl Store {
         let database = self.stop();
         self.take_report(peer)?;
         let finish = |mut database: Database| {
-            peer.flush_to_store(clock.read(), dive_core::Duration::ZERO);
+            peer.begin_flush_to_store(clock.read(), dive_core::Duration::ZERO);
             while let Some(batch) = peer.next_batch(clock.read()) {
                 database.write(&batch)?;
                 peer.batch_written();

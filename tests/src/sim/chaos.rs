@@ -194,7 +194,7 @@ impl Chaos {
             4 if staying > 2 => self.remove(host, None),
             5 if staying > 2 => {
                 let (peer, now) = self.sim.call(host);
-                peer.leave(now, secs(2));
+                peer.begin_leave(now, secs(2));
                 self.vault.forget_flush(host);
                 self.leaving.insert(host, self.gone.len());
             }

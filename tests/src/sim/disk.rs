@@ -81,7 +81,7 @@ impl Sim {
     /// Flushes a peer to a store, and waits for the outcome.
     pub fn flush_to_store(&mut self, host: Host, timeout: Duration) -> FlushStatus {
         let (peer, now) = self.call(host);
-        peer.flush_to_store(now, timeout);
+        peer.begin_flush_to_store(now, timeout);
         let ended = |sim: &mut Self| sim.peer(host).flush_status() != FlushStatus::Pending;
         self.run_until((ms(1), timeout + secs(120)), ended);
         self.peer(host).flush_status()

@@ -285,9 +285,9 @@ impl Sim {
     pub fn flush(&mut self, host: Host, timeout: Duration, leaving: bool) -> FlushStatus {
         let (peer, now) = self.call(host);
         if leaving {
-            peer.leave(now, timeout)
+            peer.begin_leave(now, timeout)
         } else {
-            peer.flush(now, timeout)
+            peer.begin_flush(now, timeout)
         }
         let ended = |sim: &mut Self| sim.peer(host).flush_status() != FlushStatus::Pending;
         self.run_until((ms(1), timeout + secs(120)), ended);

@@ -38,7 +38,7 @@ impl Vault {
 
     pub(super) fn begin_flush(&mut self, sim: &mut Sim, host: Host, model: &Model) {
         let (peer, now) = sim.call(host);
-        peer.flush_to_store(now, secs(2));
+        peer.begin_flush_to_store(now, secs(2));
         self.flushes.insert(host, model.edits);
     }
 

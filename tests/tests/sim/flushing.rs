@@ -79,7 +79,7 @@ fn an_empty_repair_is_no_ground_for_confirming() {
     sim.network.filter = Box::new(|packet| packet.header.class != Class::Update);
     set(&mut sim, 0, "n", 1);
     let (peer, now) = sim.call(0);
-    peer.flush(now, secs(1));
+    peer.begin_flush(now, secs(1));
     sim.run_for(ms(0));
     set(&mut sim, 0, "n", 2);
     sim.run_until((ms(1), secs(1)), |sim| sim.peer(0).flush_status() == Confirmed).unwrap();
@@ -94,7 +94,7 @@ fn a_flush_ends_in_time_however_busy_its_writer_stays() {
         sim.populate(peers);
         let ids = grow(&mut sim, 0, 300);
         let (peer, now) = sim.call(0);
-        peer.flush(now, secs(1));
+        peer.begin_flush(now, secs(1));
         let ended = sim.run_until((ms(10), secs(2)), |sim| {
             ids.iter().for_each(|&id| sim.edit(0).set_pose(id, Pose::IDENTITY).unwrap());
             sim.peer(0).flush_status() == outcome

@@ -408,7 +408,7 @@ fn a_client_that_has_left_or_died_is_not_sent_the_world() {
     let [writer, leaver, victim] = [(); 3].map(|()| client(&mut sim, &[hub]));
     sim.run_for(secs(5));
     let (peer, now) = sim.call(leaver);
-    peer.leave(now, secs(2));
+    peer.begin_leave(now, secs(2));
     sim.run_for(ms(100));
     assert_eq!(sim.proxy(hub).callers().filter(|caller| caller.groups > 0).count(), 2);
 

@@ -91,7 +91,7 @@ fn only_a_disk_that_has_finished_counts() {
     set(&mut sim, slow, "own", 2);
     for host in [0, slow] {
         let (peer, now) = sim.call(host);
-        peer.flush_to_store(now, secs(10));
+        peer.begin_flush_to_store(now, secs(10));
     }
     sim.run_for(secs(1));
     assert_eq!([0, slow].map(|host| sim.peer(host).flush_status()), [Pending; 2]);
@@ -352,7 +352,7 @@ fn every_commit_is_the_world_at_one_moment() {
             }
         }
         let (peer, now) = sim.call(keeper);
-        peer.flush_to_store(now, secs(10));
+        peer.begin_flush_to_store(now, secs(10));
         sim.run_for(ms(20));
         let disk = sim.disk(keeper).unwrap();
         if disk.committed_at.is_some() && commits.last() != Some(&disk.committed_at) {

@@ -178,8 +178,8 @@ impl Page {
             Call::TakePackets => return media::take_packets(peer.streams(now), bytes),
             Call::Standing => return Ok(status::standing(peer)),
             Call::Survey => return Ok(status::survey(peer, mirror, now)),
-            Call::Flush => peer.flush(now, FLUSH_TIMEOUT),
-            Call::Leave => peer.leave(now, FLUSH_TIMEOUT),
+            Call::Flush => peer.begin_flush(now, FLUSH_TIMEOUT),
+            Call::Leave => peer.begin_leave(now, FLUSH_TIMEOUT),
         }
         Ok(Json::Null)
     }
