@@ -77,7 +77,13 @@ impl Session {
     /// is an error.
     pub(crate) fn visit(world: &WorldArgs, groups: Groups) -> Result<Self> {
         let mut host = world.start(groups, true)?;
-        let status = catch_up(&mut host)?;
+        let mut status = catch_up(&mut host)?;
+        if status == Some(Status::First) {
+            // A peer that was started just before this one has searched for as long, and serves now.
+            host.abandon();
+            host = world.start(groups, true)?;
+            status = catch_up(&mut host)?;
+        }
         ensure!(status.is_some(), "interrupted");
         ensure!(status != Some(Status::First), host.diagnose());
         Ok(Self::new(host))

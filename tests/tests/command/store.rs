@@ -154,3 +154,11 @@ fn a_full_disk_stops_the_store_and_keeps_what_it_had() {
     while !next().starts_with("ready") {}
     assert_eq!(user.run("ls lobby"), ["small"]);
 }
+
+#[test]
+fn a_verb_finds_a_peer_that_was_started_with_it() {
+    let user = User::new(0);
+    let _peer = Running::new(&mut user.command(&user.server, "peer lobby --store lobby.store"));
+    user.run("mk lobby /ball");
+    assert_eq!(user.run("ls lobby"), ["ball"]);
+}
