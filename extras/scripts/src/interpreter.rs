@@ -1,4 +1,4 @@
-//! A Tcl process, and the lines that it and the peer write in turn: see `sandbox.tcl`.
+//! A Tcl process, which takes turns with the peer to write a line.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use crate::confinement::{self, MEMORY_MIB};
+use crate::line;
 use crate::values::{MAX_TEXT, Word};
 
 const SANDBOX: &str = include_str!("sandbox.tcl");
@@ -138,11 +139,8 @@ impl Interpreter {
     }
 
     fn tell(&mut self, verb: &str, word: &Word) {
-        let mut line = verb.to_owned();
-        encode(word, &mut line);
-        line.push('\n');
         self.asked = Some(Instant::now());
-        let _ = self.orders.send(line);
+        let _ = self.orders.send(line::write(verb, word));
     }
 
     fn understand(&mut self, line: &[u8]) -> Result<Said, String> {
@@ -159,8 +157,7 @@ impl Interpreter {
         };
         let full = || format!("it needed more than {MEMORY_MIB} MiB of memory");
         let unconfined = |error| format!("its process cannot be limited: {error}");
-        let mut words = line.split(' ');
-        let (verb, words) = (words.next(), words.map(decode).collect::<Option<Vec<_>>>());
+        let (verb, words) = line::read(&line).unzip();
         match (verb, words.as_deref()) {
             (Some("ready"), Some([version])) if version == VERSION => {
                 confinement::confine(&self.child).map_err(unconfined)?;
@@ -196,20 +193,4 @@ impl Drop for Interpreter {
     fn drop(&mut self) {
         let _ = self.end();
     }
-}
-
-fn encode(word: &Word, line: &mut String) {
-    match word {
-        Word::Text(text) => line.extend([" x", &hex::encode(text)]),
-        Word::List(items) => {
-            line.push_str(" {l");
-            items.iter().for_each(|item| encode(item, line));
-            line.push('}');
-        }
-    }
-}
-
-/// Tcl's texts can hold half of a surrogate pair, which UTF-8 cannot.
-fn decode(word: &str) -> Option<String> {
-    Some(String::from_utf8_lossy(&hex::decode(word.strip_prefix('x')?).ok()?).into())
 }

@@ -32,6 +32,7 @@ mod footprint;
 mod groups;
 mod handlers;
 mod interpreter;
+mod line;
 mod notice;
 mod pace;
 mod rights;
