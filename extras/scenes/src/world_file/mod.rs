@@ -4,6 +4,7 @@ mod dump;
 mod fields;
 mod links;
 mod outline;
+mod pieces;
 mod table;
 mod tidy;
 mod write;
@@ -22,9 +23,9 @@ pub(crate) fn read(reading: &mut Reading, file: &File) -> Result<()> {
     match dump::is_dump(&text) {
         true => dump::read(reading, &text)?,
         false => {
-            let (text, cost) = tidy::tidy(text);
-            reading.unpacked.check(cost)?;
-            table::read(reading, &text, &file.folder)?
+            let (text, places) = tidy::tidy(text, &reading.unpacked)?;
+            let pieces = pieces::cut(&text, &places, &reading.unpacked)?;
+            table::read(reading, &text, &pieces, &file.folder)?
         }
     }
     if reading.drafts.len() == 1 && reading.drafts[0].properties.is_empty() {

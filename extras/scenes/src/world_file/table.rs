@@ -1,5 +1,7 @@
 //! The TOML that people write: a table for each entity, named by its path.
 
+use std::ops::Range;
+
 use dive_core::{Draft, EntityId, Value};
 use serde_json::{Number, Value as Json};
 use toml::de::{DeTable, DeValue};
@@ -24,7 +26,7 @@ pub(super) fn is_reserved(key: &str) -> bool {
     FIELDS.iter().chain(&[ID, PROPS, LOAD, LINKS]).any(|word| word.eq_ignore_ascii_case(key))
 }
 
-/// A key and its value, with the key's offset in the text.
+/// A key and its value, with the key's offset in its piece.
 type Entry<'a> = (usize, &'a str, &'a DeValue<'a>);
 
 fn entries<'a>(table: &'a DeTable<'a>) -> Vec<Entry<'a>> {
@@ -39,13 +41,44 @@ fn entries<'a>(table: &'a DeTable<'a>) -> Vec<Entry<'a>> {
 struct Reader<'a> {
     reading: &'a mut Reading,
     text: &'a str,
+    /// Where the piece that is being read starts.
+    start: usize,
     folder: &'a Folder,
     outline: Outline,
 }
 
-pub(super) fn read(reading: &mut Reading, text: &str, folder: &Folder) -> Result<()> {
-    let document = DeTable::parse(text).map_err(|error| {
-        let offset = error.span().map_or(0, |span| span.start.min(text.len()));
+pub(super) fn read(
+    reading: &mut Reading,
+    text: &str,
+    pieces: &[Range<usize>],
+    folder: &Folder,
+) -> Result<()> {
+    let mut reader = Reader { reading, text, start: 0, folder, outline: Outline::default() };
+    // References may point ahead, so every entity gets its place and its id first.
+    let (mut indices, mut last) = (Vec::new(), None);
+    for piece in pieces {
+        drop(last.take());
+        reader.start = piece.start;
+        for (offset, path, table) in entries(last.insert(parse(text, piece)?)) {
+            indices.push(reader.declare(path, table).map_err(|error| reader.blame(error, offset))?);
+        }
+    }
+    let (mut indices, mut only) = (indices.into_iter(), last.filter(|_| pieces.len() == 1));
+    for piece in pieces {
+        reader.start = piece.start;
+        let document = only.take().map_or_else(|| parse(text, piece), Ok)?;
+        for ((offset, _, table), index) in entries(&document).into_iter().zip(&mut indices) {
+            reader.fill(index, table.as_table().map(entries).unwrap_or_default())?;
+            let checked = reader.reading.drafts[index].check();
+            checked.map_err(|error| reader.blame(Error::invalid(error), offset))?;
+        }
+    }
+    Ok(())
+}
+
+fn parse<'a>(text: &'a str, piece: &Range<usize>) -> Result<DeTable<'a>> {
+    let document = DeTable::parse(&text[piece.clone()]).map_err(|error| {
+        let offset = piece.start + error.span().map_or(0, |span| span.start.min(piece.len()));
         let line = text[..text.floor_char_boundary(offset)].rfind('\n').map_or(0, |at| at + 1);
         let hint = match text[line..].trim_start_matches([' ', '\t']).as_bytes() {
             [b'[', b'/', ..] => "; a path goes in quotes, as [\"/room\"]",
@@ -53,26 +86,15 @@ pub(super) fn read(reading: &mut Reading, text: &str, folder: &Folder) -> Result
         };
         at_line(Error::invalid(format_args!("not TOML: {}{hint}", error.message())), text, offset)
     })?;
-    let mut reader = Reader { reading, text, folder, outline: Outline::default() };
-    // References may point ahead, so every entity gets its place and its id first.
-    let mut entities = Vec::new();
-    for (offset, path, table) in entries(document.get_ref()) {
-        entities.push(reader.declare(path, table).map_err(|error| at_line(error, text, offset))?);
-    }
-    let lines = entries(document.get_ref()).into_iter().map(|(offset, ..)| offset);
-    lines.zip(entities).try_for_each(|(offset, (index, entries))| {
-        reader.fill(index, entries)?;
-        let checked = reader.reading.drafts[index].check();
-        checked.map_err(|error| at_line(Error::invalid(error), text, offset))
-    })
+    Ok(document.into_inner())
 }
 
 impl Reader<'_> {
-    fn declare<'a>(
-        &mut self,
-        path: &str,
-        table: &'a DeValue<'a>,
-    ) -> Result<(usize, Vec<Entry<'a>>)> {
+    fn blame(&self, error: Error, offset: usize) -> Error {
+        at_line(error, self.text, self.start + offset)
+    }
+
+    fn declare(&mut self, path: &str, table: &DeValue<'_>) -> Result<usize> {
         let example = "each entity starts with its path, as [\"/room\"]";
         let table = table.as_table().filter(|_| path.starts_with('/'));
         let entries = entries(table.or_invalid(format_args!("{path:?} is no entity: {example}"))?);
@@ -80,7 +102,7 @@ impl Reader<'_> {
         for (.., id) in entries.iter().filter(|(_, key, _)| key.eq_ignore_ascii_case(ID)) {
             self.outline.identify(self.reading, index, id.as_str().unwrap_or_default())?;
         }
-        Ok((index, entries))
+        Ok(index)
     }
 
     fn fill(&mut self, index: usize, mut entries: Vec<Entry<'_>>) -> Result<()> {
@@ -95,7 +117,7 @@ impl Reader<'_> {
                 _ if is_reserved(key) => self.set_field(index, &key.to_ascii_lowercase(), value),
                 _ => self.set_property(index, key, value),
             };
-            filled.map_err(|error| at_line(error.within(key), self.text, offset))?;
+            filled.map_err(|error| self.blame(error.within(key), offset))?;
         }
         Ok(())
     }

@@ -2,13 +2,23 @@
 //! become TOML's, and what parsing will take is counted. No byte changes its place.
 
 use super::is_comment;
+use crate::error::Result;
 use crate::reading::{ENTITY_COST, ITEM_COST};
+use crate::source::Allowance;
 
 /// What any other mark or space counts for, since the parser keeps a token for each.
 const MARK_COST: u64 = 2;
 
-/// The text as TOML, and what parsing that counts for against the limit.
-pub(super) fn tidy(mut text: String) -> (String, u64) {
+/// A place in the text, and what parsing all before it counts for against the limit.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Place {
+    pub(super) offset: usize,
+    pub(super) cost: u64,
+}
+
+/// The text as TOML, with the place of each table's header and then of its end.
+pub(super) fn tidy(mut text: String, allowance: &Allowance) -> Result<(String, Vec<Place>)> {
+    let mut places = Vec::new();
     // What parts the items of each list or table that is open, once that is known.
     let mut open: Vec<Option<u8>> = Vec::new();
     let (mut at, mut cost, mut dots) = (0, 0, 0);
@@ -34,6 +44,11 @@ pub(super) fn tidy(mut text: String) -> (String, u64) {
                 (cost, dots) = (cost + ITEM_COST, 0);
             }
             b'[' | b'{' => {
+                if byte == b'[' && starts_line && open.is_empty() {
+                    // Each is an entity or one of its tables, and there may be millions.
+                    allowance.check(cost.max(places.len() as u64 * ENTITY_COST))?;
+                    places.push(Place { offset: at, cost });
+                }
                 open.push(None);
                 cost += if byte == b'{' { ENTITY_COST } else { ITEM_COST };
             }
@@ -54,7 +69,9 @@ pub(super) fn tidy(mut text: String) -> (String, u64) {
         starts_line = byte == b'\n' || starts_line && matches!(byte, b' ' | b'\t');
         at += len;
     }
-    (text, cost)
+    allowance.check(cost)?;
+    places.push(Place { offset: text.len(), cost });
+    Ok((text, places))
 }
 
 fn ends_line(rest: &[u8]) -> bool {

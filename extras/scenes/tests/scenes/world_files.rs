@@ -103,6 +103,29 @@ fn a_text_that_would_parse_to_much_is_refused_unparsed() {
 }
 
 #[test]
+fn a_long_file_reads_as_a_short_one_does() {
+    let filler = String::from_iter((0..3_000).map(|n| format!("['/f/{n}']\nk = [\n[{n}],\n]\n")));
+    let [ahead, apart, dotted] = [
+        "['/a']\nto.ref = '/z'\n@['/z']",
+        "['/a']\n@['/z']\n[\"\\u002fa\".to]\nref = '/z'",
+        "'/a'.k = 1\n@['/z']\n['/a'.to]\nref = '/z'",
+    ];
+    for text in [ahead, apart, dotted] {
+        let place = Place::of(&parse(text.replace('@', &filler)).unwrap());
+        assert_eq!(place.get("/a", "to"), Value::reference(place.at("/z").id()));
+        assert_eq!(place.at("/f").children().len(), 3_000);
+    }
+    for (end, cause) in [
+        ("['/f/0']", "line 12001: not TOML: duplicate key"),
+        ("['/z']\nk = ", "line 12002: not TOML"),
+        ("['z']", "line 12001: \"z\" is no entity"),
+        ("['/z']\nposition = 1", "line 12002: position"),
+    ] {
+        assert_refused(parse(filler.clone() + end), ErrorKind::Invalid, cause);
+    }
+}
+
+#[test]
 fn a_changed_file_counts_the_values_that_stay_as_they_were_loaded() {
     let file = |n| {
         let rotation = format!("{{ axis = [0, 1, 0], degrees = {n} }}");
