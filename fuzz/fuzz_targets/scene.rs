@@ -2,4 +2,4 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| dive_fuzz::read_scene(input));
+libfuzzer_sys::fuzz_target!(|input: dive_fuzz::Edited| dive_fuzz::read_scene(&input));

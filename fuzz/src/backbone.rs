@@ -8,7 +8,7 @@ use dive_core::{
 };
 
 use crate::script::until_the_end;
-use crate::words::Bytes;
+use crate::words::{Bytes, Number};
 
 const MASTER: MasterToken = MasterToken::from_bytes([3; 16]);
 /// Who is at each address. The last two have no token.
@@ -29,6 +29,10 @@ enum Step<'a> {
     Wait(u8),
     Skip(u16),
     Join(bool, u8),
+    /// The islander writes so many halves of a KiB, which fill windows.
+    Write(u8),
+    /// Whether the client hears the proxy, and so echoes its marks.
+    Deafen(bool),
     /// From whom, and whether with a proof, which only a member can make.
     Send(u8, Content<'a>, bool),
 }
@@ -42,6 +46,8 @@ enum Content<'a> {
     Wishes(u8, u8, Vec<u8>),
     /// A datagram of the world: its group, sender, recipient and body, and whether it is bundled.
     Datagram(u8, u8, Option<u8>, Bytes<'a>, bool),
+    /// An echo or not, near to the last mark that went to that address.
+    Mark(bool, Number, Number),
     /// The last greeting from or to that address, with a byte or its place changed.
     Greeting(bool, u8, u8, Option<(u64, u64, u64, u8, bool)>),
 }
@@ -53,6 +59,7 @@ struct Trace {
     /// From it, and to it.
     greetings: [Option<Signal>; 2],
     bytes: [usize; 2],
+    mark: Option<Mark>,
 }
 
 struct Stage {
@@ -62,6 +69,8 @@ struct Stage {
     link: Proxy,
     peers: [Peer; 2],
     traces: [Trace; SIDES.len()],
+    is_deaf: bool,
+    writes: u8,
 }
 
 fn remote(who: usize) -> Remote {
@@ -77,6 +86,8 @@ impl Backbone<'_> {
                 Step::Wait(rounds) => (0..rounds % 8).for_each(|_| stage.pass(50)),
                 Step::Skip(millis) => stage.pass(millis.into()),
                 Step::Join(islander, n) => stage.peers[usize::from(islander)].join_group(group(n)),
+                Step::Write(size) => stage.write(size),
+                Step::Deafen(is_deaf) => stage.is_deaf = is_deaf,
                 Step::Send(who, ref content, proved) => {
                     let who = usize::from(who) % SIDES.len();
                     let mut bytes = stage.forge(who, content);
@@ -112,8 +123,16 @@ impl Stage {
             Peer::new(config, seed(id), now).expect("a way")
         });
         let link = Proxy::new(config, seed(b"link"), now).expect("a master token");
-        let mut stage =
-            Self { now, world: WorldTag(0), subject, link, peers, traces: Default::default() };
+        let mut stage = Self {
+            now,
+            world: WorldTag(0),
+            subject,
+            link,
+            peers,
+            traces: Default::default(),
+            is_deaf: false,
+            writes: 0,
+        };
         (0..6).for_each(|_| stage.pass(50));
         assert_eq!(stage.subject.callers().count(), FIRST_STRANGER);
         for caller in stage.subject.callers() {
@@ -122,6 +141,17 @@ impl Stage {
             }
         }
         stage
+    }
+
+    fn write(&mut self, size: u8) {
+        // More would make the run slow, and fill nothing else.
+        if self.writes < 2 {
+            self.writes += 1;
+            let noise =
+                (0..u32::from(size) << 7).map(|n| n.wrapping_mul(0x9e37_79b9).to_be_bytes());
+            let value = Vec::from_iter(noise.flatten()).into();
+            _ = self.peers[1].edit(self.now).set_property(dive_core::EntityId::ROOT, "k", &value);
+        }
     }
 
     fn forge(&self, who: usize, content: &Content<'_>) -> Vec<u8> {
@@ -154,6 +184,12 @@ impl Stage {
                 };
                 let datagram = [&header.to_bytes(), body.0].concat();
                 if bundled { bundle(&mut out, pass, &datagram) } else { out = datagram }
+            }
+            Content::Mark(is_echo, sent, at) => {
+                let last =
+                    trace.mark.unwrap_or(Mark { is_echo, sent: 1, at: self.now.as_micros() });
+                Mark { is_echo, sent: sent.near(last.sent), at: at.near(last.at) }
+                    .bundle(&mut out, pass);
             }
             Content::Greeting(reflected, at, change, place) => {
                 let Some(mut signal) = trace.greetings[usize::from(reflected)].clone() else {
@@ -216,12 +252,20 @@ impl Stage {
                 Ok((_, Frame::Signal(Signal::Call(call)))) => {
                     (trace.pass, trace.greetings[1]) = (Some(call.back), Some(Signal::Call(call)));
                 }
+                Ok((_, Frame::Bundle(start))) => {
+                    let mut rest = &mut bytes[start..];
+                    while let Some(part) = unbundle(&mut rest) {
+                        trace.mark =
+                            Mark::read(part.expect("the proxy's bundles read")).or(trace.mark);
+                    }
+                }
                 _ => {}
             }
             // A bare datagram is a member's, which answers for its size itself.
             trace.bytes[1] += if Frame::is_one(bytes) { len } else { 0 };
             match who {
                 LINK => self.link.receive(self.now, Remote { address: SUBJECT, ..to }, bytes),
+                1 if self.is_deaf => {}
                 1..FIRST_STRANGER => self.peers[who - 1].receive(self.now, SUBJECT, bytes),
                 _ => assert!(trace.bytes[1] <= 3 * trace.bytes[0], "it amplifies"),
             }

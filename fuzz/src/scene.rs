@@ -2,8 +2,11 @@
 
 use std::fs;
 
-use dive_core::{Config, EntityId, Instant, Peer, Seed, Ticket};
+use dive_core::{EntityId, Instant, Peer};
 use dive_scenes::{Error, ErrorKind, Format, Limits, Scene, encode};
+
+use crate::loner::loner;
+use crate::sample::{Edited, accepted};
 
 const GLTF: &[u8] = include_bytes!("../../extras/scenes/samples/everything.gltf");
 const WORLD: &[u8] = include_bytes!("../../extras/scenes/samples/room.toml");
@@ -13,8 +16,8 @@ const VRML: &[u8] = b"#VRML V2.0 utf8\nEXTERNPROTO P [] \"p.wrl#P\" Inline { url
 const STUDIO: &[u8] =
     b"MM\x20\0\0\0==\x1a\0\0\0\xff\xaf\x14\0\0\0\0\xa2\x0e\0\0\0\0\xa3\x08\0\0\0a\0";
 
-/// The first byte picks a sample, and the rest are edits to it. So no corpus is needed.
-pub fn read_scene(input: &[u8]) {
+/// Reads one of the samples, edited.
+pub fn read_scene(input: &Edited) {
     let samples = [
         ("a.gltf", GLTF),
         ("a.toml", WORLD),
@@ -25,20 +28,9 @@ pub fn read_scene(input: &[u8]) {
         ("a.mtl", b"map_Kd -o 1 2 -bm 3 ..\\a b.png\nbump C:/c.png"),
         ("a.glb", b"glTF\x02\0\0\0\x30\0\0\0\x1c\0\0\0JSON{\"asset\":{\"version\":\"2.0\"}} "),
     ];
-    let Some((&which, mut edits)) = input.split_first() else { return };
-    let (name, sample) = samples[usize::from(which) % samples.len()];
-    let mut bytes = sample.to_vec();
-    while let [low, high, lengths, rest @ ..] = edits {
-        let start = usize::from(u16::from_le_bytes([*low, *high])) % (bytes.len() + 1);
-        let end = bytes.len().min(start + usize::from(lengths >> 4));
-        let (new, rest) = rest.split_at(rest.len().min(usize::from(lengths & 15)));
-        bytes.splice(start..end, new.iter().copied());
-        edits = rest;
-    }
-    match if name == "a.mtl" { as_materials(&bytes) } else { Scene::parse(name, bytes) } {
-        Ok(scene) => round_trip(&scene),
-        Err(error) => assert!(!error.to_string().contains(char::is_control)),
-    }
+    let (name, bytes) = input.of(&samples);
+    let read = if name == "a.mtl" { as_materials(&bytes) } else { Scene::parse(name, bytes) };
+    accepted(read).inspect(round_trip);
 }
 
 /// Materials are read only for a model, and only from a folder.
@@ -50,9 +42,7 @@ fn as_materials(bytes: &[u8]) -> Result<Scene, Error> {
 }
 
 fn loaded(scene: &Scene) -> Peer {
-    let config = Config::new(Ticket::open("fuzz").unwrap());
-    let mut peer =
-        Peer::new(config, Seed::from_device(b"fuzz", 1).unwrap(), Instant::ZERO).unwrap();
+    let mut peer = loner();
     scene.load(&mut peer.edit(Instant::ZERO), "/").unwrap();
     peer
 }
