@@ -67,6 +67,8 @@ enum Command {
         view: ViewArgs,
         #[command(flatten)]
         assurance: Assurance,
+        #[command(flatten)]
+        limits: scenes::LimitArgs,
     },
     /// Print what is in a world, and then each change and message
     Watch(watch::Watch),
@@ -135,7 +137,9 @@ fn run(Arguments { command, json }: Arguments) -> Result<ExitCode> {
     match command {
         Command::Demo(demo) => demo.run(json)?,
         Command::Peer(peer) => peer.run()?,
-        Command::Shell { view, assurance } => return shell::run(&view, assurance, json),
+        Command::Shell { view, assurance, limits } => {
+            return shell::run(&view, assurance, limits.limits(), json);
+        }
         Command::Watch(watch) => watch.run(json)?,
         Command::View(view) => view.run(json)?,
         Command::Play(play) => play.run(json)?,

@@ -4,25 +4,30 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, Subcommand};
+use dive_scenes::Limits;
 
 use crate::arguments::{Assurance, ViewArgs};
 use crate::output;
+use crate::scenes::LimitArgs;
 use crate::session::Session;
 use crate::verbs::{Cursor, Syntax, VALUE, VERBS, Verb};
 
 /// The words of a value after its first.
 const MORE: &str = "MORE";
+/// The verb that takes limits.
+const LOAD: &str = "load";
 
 pub(crate) struct OneShot {
     syntax: &'static Syntax,
     view: ViewArgs,
     assurance: Assurance,
+    limits: Limits,
     operands: Vec<String>,
 }
 
 impl OneShot {
     pub(crate) fn run(self, json: bool) -> Result<()> {
-        let verb = Verb::new(self.syntax, &self.operands)?;
+        let verb = Verb::with_limits(self.syntax, &self.operands, self.limits)?;
         let mut session = Session::visit(&self.view.world, self.view.groups)?;
         session.assurance = self.assurance;
         crate::identity::assume_any(&mut session.host);
@@ -64,6 +69,8 @@ impl Subcommand for OneShot {
         command.subcommands(VERBS.iter().map(|syntax| {
             let operands = syntax.operands.iter().flat_map(|operand| arguments(operand));
             let command = ViewArgs::augment_args(Command::new(syntax.name));
+            let command =
+                if syntax.name == LOAD { LimitArgs::augment_args(command) } else { command };
             Assurance::augment_args(command).about(syntax.about).args(operands)
         }))
     }
@@ -89,7 +96,9 @@ impl FromArgMatches for OneShot {
         });
         let operands = operands.collect();
         let assurance = Assurance::from_arg_matches(matches)?;
-        Ok(Self { syntax, view: ViewArgs::from_arg_matches(matches)?, assurance, operands })
+        let limits = (name == LOAD).then(|| LimitArgs::from_arg_matches(matches)).transpose()?;
+        let limits = limits.map(|given| given.limits()).unwrap_or_default();
+        Ok(Self { syntax, view: ViewArgs::from_arg_matches(matches)?, assurance, limits, operands })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

@@ -39,6 +39,25 @@ pub(crate) fn load(scene: &Scene, host: &mut Host, path: &str) -> Result<()> {
 }
 
 #[derive(Args)]
+pub(crate) struct LimitArgs {
+    /// The most that loading one scene may read, and unpack to [default: 256]
+    #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
+    load_limit: Option<u32>,
+    /// The longest that one scene may take to download [default: 60]
+    #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u32).range(1..))]
+    load_timeout: Option<u32>,
+}
+
+impl LimitArgs {
+    pub(crate) fn limits(&self) -> Limits {
+        let Limits { bytes, time, .. } = Limits::default();
+        let bytes = self.load_limit.map_or(bytes, |mebibytes| u64::from(mebibytes) << 20);
+        let time = self.load_timeout.map_or(time, |seconds| Duration::from_secs(seconds.into()));
+        Limits::new(bytes, time)
+    }
+}
+
+#[derive(Args)]
 struct LoadOptions {
     /// Give the world its initial state from a world file, a dump, glTF or a model; may be repeated
     #[arg(long, value_name = "FILE|URL")]
@@ -46,12 +65,8 @@ struct LoadOptions {
     /// The entity that the --load before it goes under [default: /]
     #[arg(long, value_name = "PATH")]
     at: Vec<String>,
-    /// The most that one --load may read, and unpack to [default: 256]
-    #[arg(long, value_name = "MIB", value_parser = value_parser!(u32).range(1..))]
-    load_limit: Option<u32>,
-    /// The longest that one --load may take to download [default: 60]
-    #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u32).range(1..))]
-    load_timeout: Option<u32>,
+    #[command(flatten)]
+    limits: LimitArgs,
 }
 
 /// Each `--load`, with the `--at` that follows it.
@@ -70,8 +85,7 @@ impl Loads {
 
 impl FromArgMatches for Loads {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let LoadOptions { load, at, load_limit, load_timeout } =
-            LoadOptions::from_arg_matches(matches)?;
+        let LoadOptions { load, at, limits } = LoadOptions::from_arg_matches(matches)?;
         let places = |id| matches.indices_of(id).into_iter().flatten();
         let mut files: Vec<_> = load.into_iter().map(|file| (file, None)).collect();
         for (place, path) in places("at").zip(at) {
@@ -83,10 +97,7 @@ impl FromArgMatches for Loads {
                 }
             }
         }
-        let Limits { bytes, time, .. } = Limits::default();
-        let bytes = load_limit.map_or(bytes, |mebibytes| u64::from(mebibytes) << 20);
-        let time = load_timeout.map_or(time, |seconds| Duration::from_secs(seconds.into()));
-        Ok(Self { files, limits: Limits::new(bytes, time) })
+        Ok(Self { files, limits: limits.limits() })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

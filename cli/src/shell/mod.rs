@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use dive_core::Value;
+use dive_scenes::Limits;
 use serde::Serialize;
 
 use crate::arguments::{Assurance, ViewArgs};
@@ -61,7 +62,12 @@ impl Requests {
     }
 }
 
-pub(crate) fn run(view: &ViewArgs, assurance: Assurance, json: bool) -> Result<ExitCode> {
+pub(crate) fn run(
+    view: &ViewArgs,
+    assurance: Assurance,
+    limits: Limits,
+    json: bool,
+) -> Result<ExitCode> {
     let Some(mut session) = Session::stay(&view.world, view.groups)? else {
         return Ok(ExitCode::SUCCESS);
     };
@@ -86,7 +92,7 @@ pub(crate) fn run(view: &ViewArgs, assurance: Assurance, json: bool) -> Result<E
     })?;
 
     let printer = Printer { out: output::stdout(), json, is_typed, line: 0, has_failed: false };
-    let mut shell = Shell { session, cursor, journey: Journey::default(), printer };
+    let mut shell = Shell { session, cursor, journey: Journey::default(), limits, printer };
     let served = shell.serve(&receiver).and_then(|()| Ok(shell.printer.out.flush()?));
     shell.session.leave().and(shell.journey.end())?;
     match served {
@@ -101,6 +107,7 @@ struct Shell {
     session: Session,
     cursor: Cursor,
     journey: Journey,
+    limits: Limits,
     printer: Printer,
 }
 
@@ -190,7 +197,7 @@ impl Shell {
             Some(name) => {
                 let syntax = Syntax::of(name)?;
                 let operands = operands(syntax, words)?;
-                let verb = Verb::new(syntax, &operands)?;
+                let verb = Verb::with_limits(syntax, &operands, self.limits)?;
                 if verb.blocks() {
                     self.printer.out.flush()?;
                 }

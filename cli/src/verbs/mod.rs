@@ -169,6 +169,15 @@ pub(crate) enum Post {
 
 impl<'a> Verb<'a> {
     pub(crate) fn new(syntax: &Syntax, operands: &'a [String]) -> Result<Self> {
+        Self::with_limits(syntax, operands, Limits::default())
+    }
+
+    /// `load` reads its scene within `limits`.
+    pub(crate) fn with_limits(
+        syntax: &Syntax,
+        operands: &'a [String],
+        limits: Limits,
+    ) -> Result<Self> {
         // An empty variable in a script must not stand for the current entity.
         let mut paths = syntax.operands.iter().zip(operands).filter(|(name, _)| is_path(name));
         ensure!(paths.all(|(_, path)| !path.is_empty()), "the path is empty");
@@ -200,7 +209,7 @@ impl<'a> Verb<'a> {
             ("sync", [stored]) if stored == "stored" => Self::Sync { stored: true },
             ("dump", []) => Self::Dump,
             ("load", [file, path @ ..]) if path.len() <= 1 => {
-                let scene = scenes::open(file.as_ref(), Limits::default())?.into();
+                let scene = scenes::open(file.as_ref(), limits)?.into();
                 Self::Load { scene, path: path.first().map_or(".", String::as_str) }
             }
             ("group", [path, name]) => Self::Group { path, name: group(name)?, bounds: None },
