@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use compact_str::ToCompactString;
-use dive_core::{Entity, Link, LinkId, LinkState, Location, Target, Value};
+use dive_core::wire::MAX_VALUE;
+use dive_core::{Entity, Error, Link, LinkId, LinkState, Location, Target, Value};
 pub(crate) use dive_scenes::json::ValueJson;
 use dive_scenes::json::{Entries, integer, to_value};
 use serde::de::IgnoredAny;
@@ -13,15 +14,39 @@ use serde_json::Value as Json;
 
 /// Reads a `VALUE`: JSON, or else text.
 pub(crate) fn parse_value(text: &str) -> Result<Value> {
+    let is_json = || serde_json::from_str::<IgnoredAny>(text).is_ok();
+    // A parsed list takes many times its text, so one that cannot fit is refused first.
+    if text.len() > MAX_VALUE / 8 && least_size(text) > MAX_VALUE && is_json() {
+        return Err(Error::ValueTooLarge.into());
+    }
     let json: Json = match serde_json::from_str(text) {
+        Ok(json) => json,
         // JSON that is past a limit is an error, and must not pass for text.
-        Err(_) if serde_json::from_str::<IgnoredAny>(text).is_err() => return Ok(text.into()),
-        json => json.context("the value is too large or too deep")?,
+        Err(_) if !is_json() => return Ok(text.into()),
+        Err(error) if error.to_string().starts_with("recursion") => {
+            return Err(Error::TooDeep.into());
+        }
+        Err(error) => return Err(error).context("the JSON is no value"),
     };
     if json.is_number() && !text.contains(['.', 'e', 'E']) {
         return Ok(integer(text.trim())?);
     }
     Ok(to_value(json)?)
+}
+
+/// The fewest bytes that the items of a JSON text take in a value: two each, or nine for a float.
+fn least_size(json: &str) -> usize {
+    let (mut size, mut is_quoted, mut bytes) = (0, false, json.bytes());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => is_quoted = !is_quoted,
+            b'\\' => _ = bytes.next(),
+            b',' if !is_quoted => size += 2,
+            b'.' if !is_quoted => size += 7,
+            _ => {}
+        }
+    }
+    size
 }
 
 /// An entity's transform. 32-bit floats stay so, which prints them in their shortest form.

@@ -14,9 +14,13 @@ pub(super) fn read(requests: &Requests) -> Result<()> {
     let mut input = BufReader::with_capacity(1 << 16, io::stdin());
     loop {
         let mut lines = Vec::new();
-        let mut line = input.by_ref().take(MAX_LINE);
+        let mut line = input.by_ref().take(MAX_LINE + 1);
         line.read_until(b'\n', &mut lines)?;
-        ensure!(line.limit() > 0, "a line is longer than the limit of {} MiB", MAX_LINE >> 20);
+        ensure!(
+            line.limit() > 0 || lines.ends_with(b"\n"),
+            "a line is longer than the limit of {} MiB",
+            MAX_LINE >> 20
+        );
 
         let buffer = input.buffer();
         let whole = buffer.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);

@@ -167,7 +167,10 @@ impl Channel {
         let width = match self.key {
             Animated::Position | Animated::Scale => 3,
             Animated::Rotation => 4,
-            Animated::Weights => (values.len / elements).clamp(1, MAX_WEIGHTS),
+            Animated::Weights if values.len / elements > MAX_WEIGHTS => {
+                return Err("it has weights for more than 1,024 morph targets");
+            }
+            Animated::Weights => (values.len / elements).max(1),
         };
         let is_shaped =
             self.key == Animated::Weights || values.width.is_none_or(|own| own == width);
