@@ -5,6 +5,7 @@ mod doctor;
 mod gateways;
 mod groups;
 mod guarding;
+mod limits;
 mod links;
 mod manual;
 mod messages;
