@@ -30,7 +30,7 @@ pub enum Refusal {
         wanted: &'static str,
     },
     /// An address or an array is too deep.
-    #[error("an address or an array has too many levels")]
+    #[error("an address or an array has more than {MAX_DEPTH} levels")]
     TooDeep,
     /// The sender has used too many addresses.
     #[error("more than {MAX_ADDRESSES} different addresses have come")]

@@ -72,6 +72,6 @@ pub enum Problem {
     #[error("the sound is no WAV file of integers or floats at 4 to 192 kHz: {0}")]
     Sound(String),
     /// The mixer has as many streams or sounds as it takes.
-    #[error("too many streams or sounds are playing")]
+    #[error("a mixer takes 256 streams, 4 from one entity, and 256 sounds in 256 MiB")]
     Crowded,
 }

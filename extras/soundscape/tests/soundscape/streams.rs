@@ -171,3 +171,18 @@ fn any_packets_are_harmless_and_an_unknown_format_is_told_of_once() {
     );
     assert_eq!(room.mixer.next_problem(), None);
 }
+
+#[test]
+fn a_mixer_takes_256_streams_and_4_from_one_entity() {
+    for (entities, most) in [(1, 4), (65, 256)] {
+        let (mut room, packet) = (Room::new(), packets(&l16(), 1).remove(0));
+        let ids = (0..entities).map(|n| room.edit().ensure_path(&format!("/{n}")).unwrap());
+        let ids = Vec::from_iter(ids);
+        for n in 0..=most {
+            assert_eq!(room.mixer.next_problem(), None);
+            let header = RtpHeader { ssrc: n as u32, ..packet.0 };
+            room.push(ids[n % entities], &l16(), (header, packet.1.clone()));
+        }
+        assert_eq!(room.mixer.next_problem(), Some((ids[most % entities], Problem::Crowded)));
+    }
+}
