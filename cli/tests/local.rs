@@ -83,5 +83,7 @@ fn completions_and_manual_pages_know_commands_verbs_and_options() {
     assert!(dive(folder.path(), &["manual", pages.to_str().unwrap()]).status.success());
     let page = |name: &str| std::fs::read_to_string(pages.join(name)).unwrap();
     assert!(page("dive.1").contains(r"dive\-watch(1)"));
-    assert!(page("dive-bridge-osc.1").contains(r"\-\-listen"));
+    assert!(page("dive.1").contains("DIVE_VIEWER"));
+    let inner = page("dive-bridge-osc.1");
+    assert!(inner.contains(r"\-\-listen") && inner.contains(env!("CARGO_PKG_VERSION")));
 }
