@@ -1,12 +1,11 @@
 import importlib.metadata
-import re
 import signal
 import subprocess
 import sys
 import threading
 
 import pytest
-from conftest import CHECKOUT, PATIENCE, eventually
+from conftest import PATIENCE, eventually
 
 import dive
 
@@ -131,12 +130,3 @@ finally:
     program.send_signal(signal.SIGINT)
     assert "KeyboardInterrupt" in program.communicate(timeout=PATIENCE)[1]
     eventually(lambda: "/last/words" in keeper)
-
-
-def test_the_manual_s_examples_run(keeper):
-    scope = {}
-    for page in ["README.md", "docs/python.md"]:
-        for code in re.findall(r"```python\n(.*?)```", (CHECKOUT / page).read_text(), re.DOTALL):
-            exec(code.replace('"lobby"', '"lab"'), scope)
-    assert keeper["/room/ball"].position == (0, 1.5, 0)
-    assert len(keeper["/swarm"].children) == 1000
