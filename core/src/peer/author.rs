@@ -11,7 +11,7 @@ use crate::motion::Estimator;
 use crate::wire::{Change, Salt};
 use crate::{
     Duration, Entity, EntityId, Error, Incarnation, LinkId, Precision, Stamp, Tolerance, Transform,
-    WorldTime,
+    World, WorldTime,
 };
 
 /// The most bytes that one transaction may write.
@@ -96,6 +96,22 @@ impl Author {
             links_made: 0,
             guarded_made: 0,
             transaction: None,
+        }
+    }
+
+    /// Keeps the new stamps of its own poses from passing for another peer's.
+    pub(super) fn follow_postdating(&mut self, world: &World) {
+        for (&id, reckoner) in &mut self.reckoners {
+            if let Some(slot) = world.row_of(id) {
+                reckoner.written = Entity::new(world, slot).pose_stamp();
+            }
+        }
+    }
+
+    /// Makes every unsent sample due, since the times to rest at were those of another clock.
+    pub(super) fn rest_at_once(&mut self) {
+        for reckoner in self.reckoners.values_mut().filter(|it| it.rest_at != WorldTime::NEVER) {
+            (reckoner.rest_at, self.rest_at) = (WorldTime::ZERO, WorldTime::ZERO);
         }
     }
 

@@ -54,6 +54,7 @@ impl Clocks<'_> {
         if lead > Duration::ZERO {
             let keeps_order = |id| ordered.as_ref().is_some_and(|ids| ids.contains(&id));
             world.postdate((self.stored_until, lead), keeps_order);
+            self.author.follow_postdating(world);
             if self.replica.saver.has_begun() {
                 world.ledger.iter_mut().for_each(|ledger| ledger.mark_all());
             }
@@ -63,6 +64,7 @@ impl Clocks<'_> {
 
     fn on_new_clock(&mut self, merged: bool) {
         self.replica.world.epoch_tag = self.net.timekeeper.epoch().tag();
+        self.author.rest_at_once();
         self.groups.on_new_clock(self.replica, self.net, merged);
     }
 }

@@ -196,3 +196,17 @@ fn a_writer_of_positions_keeps_the_scale_that_another_peer_sets() {
         assert_eq!((read.pose.position, read.scale), (DVec3::X, Vec3::splat(2.0)), "{scaled_at}");
     }
 }
+
+#[test]
+fn the_last_sample_taken_while_joining_is_sent() {
+    let mut sim = Sim::with_peers(8, 1);
+    sim.run_for(secs(60));
+    let joiner = sim.start();
+    let ball = sim.edit(joiner).ensure_path("/ball").unwrap();
+    sim.edit(joiner).set_tolerance(ball, Tolerance::new(0.01, 1.0)).unwrap();
+    for x in [1.0, 1.005] {
+        sim.edit(joiner).set_position(ball, DVec3::X * x).unwrap();
+    }
+    sim.run_for(secs(2));
+    assert_eq!(sim.world(0).entity(ball).unwrap().pose().position.x, 1.005);
+}

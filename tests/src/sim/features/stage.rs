@@ -56,7 +56,7 @@ impl Feature for Stage {
                 let drafts = names.map(|(parent, name)| Draft::new(parent, name));
                 allowed(sim.edit(host).load("/stage", &drafts));
             }
-            (5..40, _) if host % 3 == 0 => self.walk(sim, host),
+            (5..40, _) if host.is_multiple_of(3) => self.walk(sim, host),
             _ => {}
         }
         Ok(())
