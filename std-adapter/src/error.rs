@@ -58,7 +58,10 @@ pub enum Error {
     #[error("cannot use the store {path:?}: {cause}")]
     Store { path: PathBuf, cause: crate::StoreError },
     /// Everyone who had the whole world left before it had arrived.
-    #[error("the peers that held the world left before all of it had arrived")]
+    #[error(
+        "the peers that held the world left before all of it had arrived; start one of them again, \
+         or wait 30 seconds to join what is left"
+    )]
     Incomplete,
     /// A write was refused. No call gives this; it lets one function use `?` on writes as well.
     #[error(transparent)]

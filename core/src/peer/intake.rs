@@ -97,7 +97,8 @@ impl Peer {
         source: &Source,
         mut body: Reader<'_>,
     ) -> Result<(), DropReason> {
-        let (answer, is_partial) = (&body.take()?, body.0.first() == Some(&Answer::PARTIAL));
+        let answer = &body.take()?;
+        let is_partial = body.0.first().is_some_and(|flags| flags & Answer::PARTIAL != 0);
         let (synced, round_trip) = self.net.on_answer(header, source, answer)?;
         if matches!(synced, Synced::Apart) {
             return Ok(());

@@ -20,6 +20,10 @@ const MAX_FRUITLESS: u8 = 5;
 /// How long a peer that is over its budget leaves the others alone. It doubles up to 16 times this.
 const REST: Duration = Duration::from_secs(30);
 
+/// How long the rest of a world has to come back. After that, what is left is the world, as it is
+/// for a peer that starts alone, and joiners are no longer told that it is partial.
+const PARTIAL_FOR: Duration = Duration::from_secs(30);
+
 /// How much of the world a peer holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -79,6 +83,7 @@ pub(super) struct CatchUp {
     suspects: BTreeMap<Incarnation, Suspect>,
     rest_until: Instant,
     rest: Duration,
+    settled_at: Instant,
 }
 
 impl CatchUp {
@@ -93,11 +98,16 @@ impl CatchUp {
             suspects: BTreeMap::new(),
             rest_until: Instant::ZERO,
             rest: REST,
+            settled_at: Instant::ZERO,
         }
     }
 
     pub(super) fn status(&self) -> Status {
         self.status
+    }
+
+    pub(super) fn is_partial(&self, now: Instant) -> bool {
+        self.status == Status::Incomplete && now < self.settled_at + PARTIAL_FOR
     }
 
     /// Starts looking for a donor. With `again`, this peer may hold what the others lack.
@@ -233,7 +243,7 @@ impl CatchUp {
             if net.now >= search.give_up_at || fruitless {
                 let first = self.status == Status::Joining;
                 self.status = if first { Status::First } else { Status::Incomplete };
-                (self.search, self.pull) = (None, None);
+                (self.search, self.pull, self.settled_at) = (None, None, net.now);
                 return Some(Outcome::Alone);
             }
             if net.now >= search.seek_at {
@@ -248,6 +258,7 @@ impl CatchUp {
             if !self.status.is_settled() {
                 self.status =
                     if pull.donor.is_partial { Status::Incomplete } else { Status::CaughtUp };
+                self.settled_at = net.now;
             }
             // The donor had more, so it is the peer that this one missed.
             if self.status != Status::Incomplete || pull.brought_news && !pull.donor.is_partial {

@@ -125,6 +125,12 @@ fn a_joiner_whose_only_donor_dies_knows_that_it_is_incomplete() {
     sim.run_for(secs(10));
     assert_eq!(sim.world(heir).len(), sim.world(joiner).len());
     assert_eq!([joiner, heir].map(|host| sim.peer(host).status()), [Status::Incomplete; 2]);
+
+    // The rest is not coming back, and must not keep everyone out for ever.
+    sim.run_for(secs(21));
+    let late = sim.start();
+    sim.settle(late);
+    assert_eq!(sim.peer(late).status(), Status::CaughtUp);
 }
 
 #[test]

@@ -172,9 +172,9 @@ impl Membership {
         let answer = Answer { nonce, time, standing, cookie, crowd: self.crowd(), owners };
         let envelope = Envelope::to_peer(Class::Answer, self.group, to.contact());
         let len = len.min(net.link.room(self.group));
-        match self.status() {
-            Status::Incomplete => net.post.send_padded(envelope, &(answer, Answer::PARTIAL), len),
-            _ => net.post.send_padded(envelope, &answer, len),
+        match self.catch_up.is_partial(net.now) {
+            true => net.post.send_padded(envelope, &(answer, Answer::PARTIAL), len),
+            false => net.post.send_padded(envelope, &answer, len),
         }
     }
 
