@@ -125,18 +125,26 @@ impl Serialize for Reply<'_> {
 
 #[derive(Serialize)]
 struct Dumped<'a> {
+    #[serde(flatten)]
+    entity: Option<Placed<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    root: Option<RootState<'a>>,
+}
+
+#[derive(Serialize)]
+struct Placed<'a> {
     path: &'a str,
     #[serde(serialize_with = "as_text")]
     id: EntityId,
     #[serde(flatten)]
     state: State<'a>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    root: Option<RootState<'a>>,
 }
 
 fn dump<E>(world: &World, mut print: impl FnMut(&Dumped<'_>) -> Result<(), E>) -> Result<(), E> {
     let mut root = RootState::of(world.root());
     walk(world, Order::Path, |Visit { entity, path, .. }| {
-        print(&Dumped { path, id: entity.id(), state: entity.into(), root: root.take() })
-    })
+        let entity = Some(Placed { path, id: entity.id(), state: entity.into() });
+        print(&Dumped { entity, root: root.take() })
+    })?;
+    root.map_or(Ok(()), |root| print(&Dumped { entity: None, root: Some(root) }))
 }

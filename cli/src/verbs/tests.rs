@@ -49,6 +49,10 @@ fn a_dump_brings_back_what_the_root_holds() {
     std::fs::write(&file, dump).unwrap();
     let verbs = format!("load {}; get / title; cd /start; ls ..", file.path().display());
     assert_eq!(Script::new().run(&verbs).unwrap(), "\"hall\"\n[\"c\"]");
+
+    std::fs::write(&file, Script::new().run("set / title bare; dump").unwrap()).unwrap();
+    let verbs = format!("load {}; get / title", file.path().display());
+    assert_eq!(Script::new().run(&verbs).unwrap(), "\"bare\"");
 }
 
 #[test]

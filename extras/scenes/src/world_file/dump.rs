@@ -93,6 +93,9 @@ impl Dump {
         if let Some(root) = entries.remove("root") {
             let Json::Object(root) = root else { return Err(Error::invalid("root is an object")) };
             self.describe(reading, (0, "/"), root, offset)?;
+            if entries.is_empty() {
+                return Ok(());
+            }
         }
         if entries.remove("ephemeral") == Some(true.into()) {
             self.ephemeral += 1;
