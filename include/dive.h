@@ -2063,7 +2063,7 @@ dive_result dive_get_identity(const dive_peer *peer, dive_identity *identity);
 dive_result dive_create_guarded(dive_peer *peer, dive_id parent, const char *name, dive_id *id);
 
 /* Who guards an entity, or `DIVE_ERROR_NO_IDENTITY` if nobody does. */
-dive_result dive_get_owner(const dive_peer *peer, dive_id id, dive_identity *owner);
+dive_result dive_get_guardian(const dive_peer *peer, dive_id id, dive_identity *owner);
 
 /* Whether an id is a guarded entity's. */
 dive_bool dive_id_is_guarded(dive_id id);

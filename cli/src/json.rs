@@ -150,7 +150,7 @@ pub(crate) struct State<'a> {
     carried: Carried,
     ephemeral: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    owner: Option<String>,
+    guardian: Option<String>,
 }
 
 impl<'a> State<'a> {
@@ -170,7 +170,7 @@ impl<'a> From<Entity<'a>> for State<'a> {
             order: entity.order(),
             carried: entity.into(),
             ephemeral: entity.id().is_ephemeral(),
-            owner: entity.owner().map(|owner| owner.to_string()),
+            guardian: entity.guardian().map(|owner| owner.to_string()),
         }
     }
 }

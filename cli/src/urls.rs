@@ -15,7 +15,7 @@ use crate::{identity, signals};
 /// The verbs that can be done at the far end of a link: each has one path, and needs no peer to stay.
 const FAR_VERBS: [&str; 19] = [
     "mk", "set", "get", "unset", "rm", "ls", "links", "parents", "types", "untype", "nearest",
-    "check", "occlude", "where", "holder", "owner", "send", "say", "ask",
+    "check", "occlude", "where", "holder", "guardian", "send", "say", "ask",
 ];
 
 /// Moves the path of a URL that is WORLD to where the subcommand takes its path.

@@ -81,13 +81,13 @@ pub unsafe extern "C" fn dive_create_guarded(
 
 /// Who guards an entity, or `DIVE_ERROR_NO_IDENTITY` if nobody does.
 #[unsafe(no_mangle)]
-pub extern "C" fn dive_get_owner(
+pub extern "C" fn dive_get_guardian(
     peer: Option<&dive_peer>,
     id: dive_id,
-    owner: Option<&mut MaybeUninit<dive_identity>>,
+    guardian: Option<&mut MaybeUninit<dive_identity>>,
 ) -> dive_result {
     read_entity(peer, id, |entity| {
-        give(owner, || Ok(entity.owner().ok_or(DIVE_ERROR_NO_IDENTITY)?.into()))
+        give(guardian, || Ok(entity.guardian().ok_or(DIVE_ERROR_NO_IDENTITY)?.into()))
     })
 }
 

@@ -29,11 +29,11 @@ def test_a_message_is_answered_by_the_owner(keeper, peer, room):
 
 
 def test_a_guarded_entity_is_its_owner_s_alone(keeper, peer, room):
-    assert (peer.identity, room.owner) == (None, None)
+    assert (peer.identity, room.guardian) == (None, None)
     peer.load_identity()
     door = room.create_guarded("door")
     peer.flush()
-    assert keeper[door.path].owner == peer.identity and len(peer.identity) == 64
+    assert keeper[door.path].guardian == peer.identity and len(peer.identity) == 64
     with pytest.raises(dive.NotAllowedError):
         keeper[door.path].properties["open"] = True
     with keeper[room.path].owned():

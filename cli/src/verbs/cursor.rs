@@ -95,7 +95,7 @@ impl Cursor {
                 let made = guard(self, &mut host.edit(), path, types);
                 made.with_context(|| format!("cannot guard {path}"))?;
             }
-            Verb::Owner(path) => {
+            Verb::Guardian(path) => {
                 return Ok(Reply::Value(owner(self.find(host.world(), path)?).into()));
             }
             Verb::Own(path) => {

@@ -17,7 +17,7 @@ pub(super) fn guard(
     types.iter().try_for_each(|name| check_type(name)).context("bad type")?;
     let id = match cursor.find(editor.world(), path) {
         Ok(taken) => {
-            ensure!(taken.owner().is_some(), "it exists, and only a new entity can be guarded");
+            ensure!(taken.guardian().is_some(), "it exists, and only a new entity can be guarded");
             ensure!(editor.world().may_write(taken.id()), "{} guards it", owner(taken));
             taken.id()
         }
@@ -31,8 +31,8 @@ pub(super) fn guard(
     Ok(types.iter().try_for_each(|name| editor.add_type(id, name))?)
 }
 
-pub(super) fn owner(entity: Entity<'_>) -> String {
-    entity.owner().map_or("nobody".into(), |owner| owner.to_string())
+pub(super) fn guardian(entity: Entity<'_>) -> String {
+    entity.guardian().map_or("nobody".into(), |owner| owner.to_string())
 }
 
 /// Refuses a verb that would sign for a guarded entity which another's link has chosen.
@@ -79,11 +79,11 @@ fn check_links(cursor: &Cursor, host: &Host, path: &str, is_message: bool) -> Re
     for step in path.split('/').filter(|step| !step.is_empty()) {
         let Some(next) = entity.find(step) else { break };
         if entity.child(step).is_none() && entity.find_link(step).is_some() {
-            links.push((step, entity.owner()));
+            links.push((step, entity.guardian()));
         }
         entity = next;
     }
-    let (me, owner) = (host.peer().identity(), entity.owner());
+    let (me, owner) = (host.peer().identity(), entity.guardian());
     let is_signed = owner.is_some() && (owner == me || is_message);
     match links.iter().find(|&&(_, writer)| writer != owner && writer != me) {
         Some((step, _)) if is_signed => bail!(

@@ -53,7 +53,7 @@ impl Talk {
 
     /// Sends a message, and waits for the first reply. For a guarded entity only its owner's counts.
     pub(super) fn ask(&mut self, host: &mut Host, message: &Message) -> Result<Heard> {
-        let owner = host.world().entity(message.to).and_then(|to| to.owner());
+        let owner = host.world().entity(message.to).and_then(|to| to.guardian());
         let nonce = self.send(host, message)?;
         let until_due = message.time.zip(host.world_time()).map(|(time, now)| time - now);
         let timeout = message.timeout + until_due.unwrap_or_default();

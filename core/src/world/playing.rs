@@ -120,9 +120,9 @@ impl<'a> Entity<'a> {
 
     /// An animation gives nobody a say over what only its maker or its owner may change.
     fn may_animate(self, target: Self) -> bool {
-        match target.owner() {
+        match target.guardian() {
             None => !target.id().is_ephemeral() || self.id().creator() == target.id().creator(),
-            owner => self.owner() == owner,
+            owner => self.guardian() == owner,
         }
     }
 

@@ -52,7 +52,7 @@ impl Notary {
 
 impl Entity<'_> {
     /// Who alone can change it, if it is [guarded](crate::Editor::create_guarded).
-    pub fn owner(self) -> Option<Identity> {
+    pub fn guardian(self) -> Option<Identity> {
         Some(self.world().warrant(self.slot())?.owner)
     }
 }

@@ -65,7 +65,7 @@ static void test_only_the_owner_writes(void) {
     OK(dive_set_position(owner, door, 1, 2, 3));
     CHECK(dive_id_is_guarded(door) && !dive_id_is_guarded(dive_root()));
     run_for(50);
-    OK(dive_get_owner(guest, door, &found));
+    OK(dive_get_guardian(guest, door, &found));
     CHECK(SAME(found, mine));
     OK(dive_may_write(guest, door, &may));
     CHECK(!may);
@@ -73,9 +73,9 @@ static void test_only_the_owner_writes(void) {
     REFUSED(GUARDED, dive_destroy(guest, door));
     REFUSED(GUARDED, dive_own(guest, door));
 
-    REFUSED(NO_IDENTITY, dive_get_owner(guest, dive_root(), &found));
-    REFUSED(NULL, dive_get_owner(guest, door, NULL));
-    REFUSED(NO_SUCH_ENTITY, dive_get_owner(guest, stale, &found));
+    REFUSED(NO_IDENTITY, dive_get_guardian(guest, dive_root(), &found));
+    REFUSED(NULL, dive_get_guardian(guest, door, NULL));
+    REFUSED(NO_SUCH_ENTITY, dive_get_guardian(guest, stale, &found));
     REFUSED(NULL, dive_create_guarded(owner, door, NULL, NULL));
     REFUSED(UTF8, dive_create_guarded(owner, door, "\xff", NULL));
     REFUSED(NO_SUCH_ENTITY, dive_create_guarded(owner, stale, "a", NULL));
@@ -111,7 +111,7 @@ int main(void) {
     test_a_message_names_its_sender();
     OK(dive_destroy(owner, door));
     run_for(50);
-    REFUSED(NO_SUCH_ENTITY, dive_get_owner(guest, door, &found));
+    REFUSED(NO_SUCH_ENTITY, dive_get_guardian(guest, door, &found));
     dive_free(owner);
     dive_free(guest);
     return 0;

@@ -145,9 +145,9 @@ class Entity:
         return self._entity(lib.dive_create_guarded, c_string(name))._typed(types)
 
     @property
-    def owner(self) -> str | None:
+    def guardian(self) -> str | None:
         """The identity that guards it, if any does."""
-        return self.peer._identity(lib.dive_get_owner, self._id)
+        return self.peer._identity(lib.dive_get_guardian, self._id)
 
     def _typed(self, types: Iterable[str]) -> Entity:
         for name in types:

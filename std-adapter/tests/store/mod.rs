@@ -121,7 +121,7 @@ fn a_store_with_guarded_entities_is_adopted_only_under_their_id() {
     };
     let heir = format!("{}?id={id}", sealed(2)).parse().unwrap();
     let host = open_as(heir, &relay, directory.path()).unwrap();
-    assert!(host.world().entity(door).unwrap().owner().is_some());
+    assert!(host.world().entity(door).unwrap().guardian().is_some());
     host.abandon();
 }
 
@@ -273,7 +273,7 @@ fn the_first_format_opens() {
     let paths: Vec<_> = world.root().subtree().map(|entity| entity.path()).collect();
     assert_eq!(paths, ["/", "/room", "/room/ball", "/room/lamp", "/stool", "/door"]);
     let door = world.find("/door").unwrap();
-    assert_eq!((door.position(), door.owner().is_some()), (DVec3::Z, true));
+    assert_eq!((door.position(), door.guardian().is_some()), (DVec3::Z, true));
     assert_eq!(world.find("/door/light").unwrap().path(), "/room/lamp");
     let Some(Value::Text(buried)) = door.property("buried") else { panic!("a signed value") };
     assert!(world.is_destroyed(buried.parse().unwrap()));

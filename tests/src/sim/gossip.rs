@@ -181,7 +181,7 @@ impl Gossip {
         let id = MessageId { sender: sim.peer(host).incarnation(), nonce };
         let (identity, is_sent) = (sim.peer(host).identity(), !said && message.answers.is_none());
         let owner =
-            sim.world(host).entity(message.to).filter(|_| is_sent).and_then(|to| to.owner());
+            sim.world(host).entity(message.to).filter(|_| is_sent).and_then(|to| to.guardian());
         self.sent.insert(
             id,
             Sent { host, identity, owner, message, said, due, expires, readers: BTreeSet::new() },

@@ -185,11 +185,11 @@ impl Model {
             // A guarded entity changes group only while a peer of its owner's is there to sign.
             let group_under = |above: Entity<'_>| {
                 let carried = above.carried_group().map(GroupId::named);
-                carried.or(above.owner().map(|_| above.group()))
+                carried.or(above.guardian().map(|_| above.group()))
             };
             let carrier = entity.lineage().skip(1).find_map(group_under);
             let lost = entity.lineage().any(|above| above.id() == EntityId::LOST_AND_FOUND);
-            if !lost && entity.owner().is_none() && entity.group() != carrier.unwrap_or_default() {
+            if !lost && entity.guardian().is_none() && entity.group() != carrier.unwrap_or_default() {
                 return Err(format!(
                     "{entity:?} is not in the group that climbing finds, {carrier:?}"
                 ));

@@ -29,7 +29,7 @@ impl State {
             parent: entity.parent().map(Entity::id),
             name: entity.name().into(),
             order: entity.order(),
-            owner: entity.owner(),
+            owner: entity.guardian(),
             groups: (entity.group(), entity.carried_group().map(String::from)),
             pose: entity.pose(),
             scale: entity.scale(),

@@ -16,7 +16,7 @@ fn another_user_changes_a_guarded_entity_only_by_asking_its_owner() {
     let [hers, his] = [&alice, &bob].map(|user| user.run("identity").remove(0));
     let file = alice.home.path().join("dive/identity.key");
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    assert!(hers != his && bob.run("owner @ticket /hall/door") == [&*hers]);
+    assert!(hers != his && bob.run("guardian @ticket /hall/door") == [&*hers]);
 
     for words in
         ["set @ticket /hall/door open true", "mv @ticket /hall/door /mine", "rm @ticket /hall"]
@@ -39,7 +39,7 @@ fn another_user_changes_a_guarded_entity_only_by_asking_its_owner() {
     assert_eq!(asking.next_json()["ok"]["identity"], hers);
     owner.end().output();
     let door: Json = bob.run("dump @ticket")[1].parse().unwrap();
-    assert_eq!((&door["owner"], &door["props"]), (&json!(hers), &json!({"open": true})));
+    assert_eq!((&door["guardian"], &door["props"]), (&json!(hers), &json!({"open": true})));
     alice.run("rm lobby /hall");
     assert!(bob.run("dump @ticket").is_empty());
 }

@@ -68,8 +68,8 @@ fn the_owner_writes_every_register_and_others_are_refused() {
     assert_eq!((seen.pose(), seen.scale().x), (Pose::new(DVec3::X, pose.rotation), 2.0));
     assert_eq!(Vec::from_iter(seen.properties()), [("manual", manual)]);
     assert!(seen.has_type("door") && seen.find("to").unwrap().id() == room);
-    assert_eq!(seen.owner(), Some(key_of(ALICE).identity()));
-    assert_eq!(seen.parent().unwrap().owner(), None);
+    assert_eq!(seen.guardian(), Some(key_of(ALICE).identity()));
+    assert_eq!(seen.parent().unwrap().guardian(), None);
 
     let anonymous = join(&mut sim, None);
     assert_eq!(sim.edit(anonymous).create_guarded(room, "mine"), Err(Error::NoIdentity));

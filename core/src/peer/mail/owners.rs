@@ -88,7 +88,7 @@ impl Owners {
         (id, signature): (EntityId, Signature),
         keeper: Contact,
     ) -> Result<(), DropReason> {
-        let owner = world.entity(id).and_then(|entity| entity.owner());
+        let owner = world.entity(id).and_then(|entity| entity.guardian());
         let Some(search) = self.searches.get_mut(&id) else { return Ok(()) };
         let Some((owner, challenge)) = owner.zip(search.challenge) else { return Ok(()) };
         let statement =

@@ -101,7 +101,7 @@ impl Dump {
             self.ephemeral += 1;
             return Ok(());
         }
-        self.guarded += usize::from(entries.remove("owner").is_some());
+        self.guarded += usize::from(entries.remove("guardian").is_some());
         let path = entries.remove("path");
         let path = path.as_ref().and_then(Json::as_str).or_invalid("an entity needs a path")?;
         let index = self.outline.declare(reading, path)?;

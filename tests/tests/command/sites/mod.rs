@@ -201,7 +201,7 @@ fn a_user_signs_at_a_site_that_she_names_and_not_at_one_that_a_link_names() {
     let mut home = alice.start("shell home --json");
     home.does("mk /hall");
     home.does(&format!("ln /hall far {url}/door"));
-    assert_eq!(home.does("owner /hall/far"), hers);
+    assert_eq!(home.does("guardian /hall/far"), hers);
 
     home.does("send /hall/far open");
     assert_eq!(keeper.does("recv 30")["identity"], Json::Null);

@@ -75,7 +75,7 @@ fn assert_furnished(peer: &Peer, name: &str) {
     assert_eq!(links, [("held by", hand.id().to_string()), ("far", URL.into())]);
     assert!(hand.position().distance(POSE.position) < 1e-4);
     assert!(hand.rotation().abs_diff_eq(POSE.rotation, 1e-3));
-    assert_eq!((door.pose(), door.owner()), (POSE, Some(key_of(1).identity())));
+    assert_eq!((door.pose(), door.guardian()), (POSE, Some(key_of(1).identity())));
 }
 
 fn sent_by(peer: &mut Peer, now: Instant) -> Vec<Vec<u8>> {

@@ -205,7 +205,7 @@ impl Scene {
 fn describe(entity: dive_core::Entity<'_>) -> String {
     let (place, groups) =
         ((entity.path(), entity.pose()), (entity.group(), entity.carried_group()));
-    format!("{:?}", (entity.owner(), place, groups, Vec::from_iter(entity.properties())))
+    format!("{:?}", (entity.guardian(), place, groups, Vec::from_iter(entity.properties())))
 }
 
 fn stolen(records: &[Record<'static>], id: EntityId, key: Key<'_>) -> Write<'static> {
