@@ -82,9 +82,7 @@ pub use following::Following;
 pub use host::{Host, join};
 pub use identity::{load_identity, load_identity_from};
 pub use names::{Announcement, NameHost, find_world, list_worlds, load_entries};
-pub use net::{
-    Conduit, Entrance, Interface, InterfaceChoice, SocketCounters, from_core as socket_address,
-};
+pub use net::{Interface, InterfaceChoice, SocketCounters, from_core as socket_address};
 pub use options::Options;
 pub use proxy_host::ProxyHost;
 pub use reactor::{Polled, Waker};
@@ -103,4 +101,4 @@ pub use user_key::UserKey;
 
 // These are for the command and the extras, and may change with any version.
 #[doc(hidden)]
-pub use self::{feed::Feed, identity::has_identity, outlet::Outlet, resolve::site_name};
+pub use self::{feed::Feed, identity::has_identity, net::{Conduit, Entrance}, outlet::Outlet, resolve::site_name};

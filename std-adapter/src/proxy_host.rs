@@ -68,6 +68,7 @@ impl ProxyHost {
     }
 
     /// A handle with which any thread can attach clients that come by a stream, and not by UDP.
+    #[doc(hidden)]
     pub fn entrance(&self) -> Entrance {
         self.entrance.clone()
     }

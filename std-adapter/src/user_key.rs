@@ -52,20 +52,18 @@ impl UserKey {
         Ok(base.ok_or(Error::NoConfigDirectory)?.join("dive"))
     }
 
-    /// The present key of this user's world called `name`. It reveals nothing about any other.
-    pub fn world_key(&self, name: &str) -> WorldKey {
-        self.last_change(name).map_or_else(|| self.first_key(name), |change| change.world_key(self))
-    }
-
     /// What a proxy needs to admit this user's worlds. It reveals nothing about their keys.
     pub fn master_token(&self) -> MasterToken {
         MasterToken::from_bytes(self.derive(MASTER_TOKEN_SALT, ""))
     }
 
-    /// The ticket of this user's sealed world called `name`, with its token.
+    /// The ticket of this user's sealed world called `name`, with its token. It reveals nothing
+    /// about any other.
     pub fn ticket(&self, name: &str) -> Result<Ticket, Error> {
         let first = Ticket::sealed(name, self.first_key(name))?;
-        Ok(self.add_token(Ticket::sealed(name, self.world_key(name))?.with_id_of(&first)))
+        let changed = self.last_change(name).map(|change| change.world_key(self));
+        let key = changed.unwrap_or_else(|| self.first_key(name));
+        Ok(self.add_token(Ticket::sealed(name, key)?.with_id_of(&first)))
     }
 
     fn first_key(&self, name: &str) -> WorldKey {

@@ -9,8 +9,7 @@ use dive_std::{Admission, Error, Ticket, UserKey, invite, invite_open, load_iden
 const KEY: &str = "00112233445566778899aabbccddeeff";
 
 fn lobby(directory: &Path) -> Ticket {
-    let key = UserKey::load_from(directory).unwrap();
-    Ticket::sealed("lobby", key.world_key("lobby")).unwrap()
+    UserKey::load_from(directory).unwrap().ticket("lobby").unwrap()
 }
 
 #[test]
@@ -44,9 +43,9 @@ fn world_keys_match_an_independent_hkdf() {
     fs::write(home.path().join("user.key"), format!("{KEY}{KEY}\r\n")).unwrap();
     // From Python's hmac module, following RFC 5869.
     let expected = "dive:b6f1a92c9e76922d36203f2851fec01c@lobby";
-    assert_eq!(lobby(home.path()).to_string(), expected);
+    assert_eq!(lobby(home.path()).key(), expected.parse::<Ticket>().unwrap().key());
     let key = UserKey::load_from(home.path()).unwrap();
-    assert_ne!(key.world_key("lobby"), key.world_key("Lobby"));
+    assert_ne!(lobby(home.path()).key(), key.ticket("Lobby").unwrap().key());
     let master = Admission::master_line(key.master_token());
     assert_eq!(master, "dive-token:34486bda6e759a0d6a441b07f6271372");
 }

@@ -161,7 +161,7 @@ impl Running {
             assert!(start.elapsed() < PATIENCE, "it made no key:\n{}", self.output());
             std::thread::sleep(Duration::from_millis(5));
         }
-        Ticket::sealed("lobby", UserKey::load_from(&folder).unwrap().world_key("lobby")).unwrap()
+        UserKey::load_from(&folder).unwrap().ticket("lobby").unwrap()
     }
 }
 

@@ -18,6 +18,7 @@ pub(crate) type Sample = SmallVec<[f64; 4]>;
 
 /// What of an entity a channel moves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Animated {
     /// Three numbers.
     Position,
@@ -40,6 +41,7 @@ impl Animated {
 
 /// How a value goes from one keyframe to the next.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Interpolation {
     /// Evenly, and for a rotation the shorter way round.
     #[default]

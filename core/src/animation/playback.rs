@@ -10,6 +10,7 @@ use crate::{Stamp, Value, WorldTime};
 
 /// What happens at the end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Looping {
     /// It ends there.
     #[default]

@@ -16,6 +16,7 @@ use crate::{Bounds, EntityId, Error, LinkId, Pose, Precision, Transform, Url, Va
 /// One entity of a list that is to be [loaded](crate::Editor::load). The first of the list stands
 /// for the entity that the rest go under, so it has no parent, name or group of its own.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Draft {
     /// The index of its parent, which comes earlier in the list. Siblings keep the list's order.
     pub parent: usize,

@@ -8,6 +8,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 /// How things stand on a [`Bridge`](super::Bridge)'s line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Condition {
     /// A tracker and the bridge's peer hear each other.
     Working,

@@ -32,12 +32,11 @@ use format::fixed_format;
 pub use format::parse_format;
 pub use inlet::{Inlet, Legend};
 pub use outlet::Outlet;
-pub use rtp::{read_rtp, write_rtp};
-pub use sdp::{read_sdp, write_sdp};
 
 // These are for the command's mixer, and may change with any version.
 #[doc(hidden)]
 pub use self::{
     outlet::aim,
-    sdp::{check_sdp_file, save_sdp},
+    rtp::{read_rtp, write_rtp},
+    sdp::{check_sdp_file, read_sdp, save_sdp, write_sdp},
 };

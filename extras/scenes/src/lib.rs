@@ -2,7 +2,7 @@
 //!
 //! Reading a [`Scene`] does all the I/O and all the checking, and touches no world. Loading it then
 //! gives a world its initial state, which loses to any edit. `docs/scenes.md` has the formats and
-//! the [vocabulary].
+//! `docs/types.md` the vocabulary.
 //!
 //! ```
 //! use dive_core::*;
@@ -37,6 +37,8 @@ mod model;
 mod reading;
 mod scene;
 mod source;
+// This is for the command, and may change with any version.
+#[doc(hidden)]
 pub mod vocabulary;
 mod world_file;
 

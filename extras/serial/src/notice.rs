@@ -39,7 +39,7 @@ impl fmt::Display for Notice {
                     f,
                     "bytes arrive on {device:?}, but no frames; is the tracker's baud rate {baud}?"
                 ),
-                Condition::Silent => write!(
+                _ => write!(
                     f,
                     "nothing arrives on {device:?}; is the tracker running, with baud rate {baud}?"
                 ),

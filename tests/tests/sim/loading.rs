@@ -39,10 +39,12 @@ fn names(sim: &Sim, host: Host) -> Vec<&str> {
 fn save(sim: &Sim, host: Host) -> Vec<Draft> {
     let entities: Vec<_> = sim.world(host).root().subtree().collect();
     let index = |id| entities.iter().position(|entity| entity.id() == id).unwrap();
-    let drafts = entities.iter().map(|entity| Draft {
-        id: Some(entity.id()),
-        properties: entity.properties().map(|(key, value)| (key.into(), value)).collect(),
-        ..Draft::new(entity.parent().map_or(0, |parent| index(parent.id())), entity.name())
+    let drafts = entities.iter().map(|entity| {
+        let parent = entity.parent().map_or(0, |parent| index(parent.id()));
+        let mut draft = Draft::new(parent, entity.name());
+        draft.id = Some(entity.id());
+        draft.properties = entity.properties().map(|(key, value)| (key.into(), value)).collect();
+        draft
     });
     drafts.collect()
 }

@@ -132,7 +132,8 @@ impl Reader<'_> {
                 let value = self.value(index, value)?;
                 let draft = &mut self.reading.drafts[index];
                 fields::set(draft, field, &value)?;
-                let alone = Draft { transform: draft.transform, ..Draft::new(0, "") };
+                let mut alone = Draft::new(0, "");
+                alone.transform = draft.transform;
                 alone.check().map_err(Error::invalid)
             }
         }
