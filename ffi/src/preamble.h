@@ -46,12 +46,14 @@
  *
  * THREADS
  *
- * The library installs no signal handler. Its only threads are a relay's, a store's, and one that
- * looks up the host of a scene's URL. A peer may move between threads, but only one may use it at a
- * time, even to read; another can interrupt its wait with dive_wake. Callbacks run only within
- * dive_dispatch, on its thread, with no lock held. Different peers are independent, and functions
- * that take no handle may be called from any thread. Call nothing from a signal handler, and do not
- * use a peer on both sides of a fork.
+ * The library installs no signal handler. It starts threads only for a relay, a store, an
+ * announcement, a site's connection, following a gateway or a link, and looking up a host's name.
+ *
+ * A peer may move between threads, but only one may use it at a time, even to read; another can
+ * interrupt its wait with dive_wake. Callbacks run only within dive_dispatch, on its thread, with
+ * no lock held. Different peers are independent, and functions that take no handle may be called
+ * from any thread. Call nothing from a signal handler, and do not use a peer on both sides of a
+ * fork.
  *
  * BUILDING
  *
@@ -59,7 +61,7 @@
  *
  * Define DIVE_NO_HOST for a library that was built without the host level.
  *
- * This file is generated from ffi/src: see docs/c.md. Licence: MIT OR Apache-2.0.
+ * This file is generated from ffi/src: see docs/testing.md. Licence: MIT OR Apache-2.0.
  */
 
 #ifndef DIVE_H

@@ -115,6 +115,16 @@ pub extern "C" fn dive_has_unsent(
     read(peer, |peer| give(unsent, || Ok(peer.has_unsent().into())))
 }
 
+/// Whether a peer has said that the world's key has changed, so that this one needs a new ticket. A
+/// host says so itself, with `DIVE_ERROR_KEY_CHANGED`.
+#[unsafe(no_mangle)]
+pub extern "C" fn dive_is_key_retired(
+    peer: Option<&dive_peer>,
+    retired: Option<&mut MaybeUninit<dive_bool>>,
+) -> dive_result {
+    read(peer, |peer| give(retired, || Ok(peer.is_key_retired().into())))
+}
+
 /// A number that grows whenever the replica changes.
 #[unsafe(no_mangle)]
 pub extern "C" fn dive_get_revision(

@@ -267,6 +267,9 @@ static void test_other_nulls(void) {
     REFUSED(NULL, dive_get_world_time(peer, NULL));
     REFUSED(NULL, dive_get_rate(peer, NULL));
     REFUSED(NULL, dive_has_unsent(peer, NULL));
+    REFUSED(NULL, dive_is_key_retired(peer, NULL));
+    OK(dive_is_key_retired(peer, &out.yes));
+    CHECK(!out.yes);
     REFUSED(NULL, dive_next_subscription(peer, NULL));
     REFUSED(NULL, dive_may_write(peer, ball, NULL));
 }

@@ -77,7 +77,7 @@ export interface Playhead {
 }
 
 export interface Standing {
-  status: "joining" | "catchingUp" | "caughtUp" | "incomplete" | "overBudget";
+  status: "joining" | "catchingUp" | "caughtUp" | "incomplete" | "overBudget" | "keyRetired";
   /** Whether every group in view has arrived. */
   settled: boolean;
   admitted: boolean;

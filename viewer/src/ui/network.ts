@@ -18,6 +18,7 @@ export function describeLine({ state, refusal }: Line): string {
 function describe(line: Line, { status, admitted, refusal }: Standing): [mood: string, text: string] {
   if (line.state !== "open") return ["bad", describeLine(line)];
   if (refusal) return ["bad", `The proxy refuses: ${refusal}`];
+  if (status === "keyRetired") return ["bad", "The world's key has changed: start dive view again"];
   if (status === "overBudget") return ["bad", "The world is too large for this page"];
   if (status === "incomplete") return ["bad", "Part of the world is missing"];
   if (!admitted) return ["busy", "Calling the proxy…"];

@@ -17,6 +17,7 @@ pub(crate) fn standing(peer: &Peer) -> Json {
     let proxy = peer.proxy_status(PROXY);
     json!({
         "status": match peer.status() {
+            _ if peer.is_key_retired() => "keyRetired",
             Status::Joining => "joining",
             Status::CaughtUp | Status::First => "caughtUp",
             Status::Incomplete => "incomplete",
