@@ -23,9 +23,19 @@ pub fn find_world(name: &str, options: &Options) -> Result<Option<Entry>, Error>
 /// Like [`find_world`], for a peer that will call the entry's proxies.
 pub(crate) fn locate(ticket: &Ticket, options: &Options) -> Result<Option<Entry>, Error> {
     // Each user has a token of their own for an open world.
-    match ticket.token().filter(|_| ticket.key().is_some()) {
-        Some(token) => Ok(run(Errand::Locate(Entry::new(ticket.name())?, token), options)?.pop()),
-        None => find_world(ticket.name(), options),
+    let name = ticket.name();
+    match (ticket.key(), ticket.token()) {
+        (None, _) => find_world(name, options),
+        (_, Some(token)) => Ok(run(Errand::Locate(Entry::new(name)?, token), options)?.pop()),
+        // Nothing could tell a server that answers by multicast from a stranger.
+        (_, None) => {
+            let mut options = options.clone();
+            options.names.retain(|server| server != Options::MULTICAST);
+            match options.names.is_empty() {
+                true => Err(Error::NamesUntrusted),
+                false => find_world(name, &options),
+            }
+        }
     }
 }
 
