@@ -160,10 +160,10 @@ pub enum Error {
     /// A certificate or a private key cannot be used or made.
     #[error("{path:?}: {cause}")]
     Certificate { path: PathBuf, cause: String },
-    /// The record of changed keys is damaged.
+    /// The record of changed keys is missing or damaged.
     #[error(
-        "{0:?} is damaged; restore it, since without it every world would go back to its first \
-         key, which members that were shut out still have"
+        "{0:?} is missing or damaged; restore it, since without it every world would go back to \
+         its first key, which members that were shut out still have"
     )]
     CorruptKeyChanges(PathBuf),
     /// The peer missed a change of key, and went on hearing others under the old one.

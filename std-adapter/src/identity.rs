@@ -19,7 +19,7 @@ pub fn load_identity() -> Result<IdentityKey, Error> {
 pub fn load_identity_from(directory: &Path) -> Result<IdentityKey, Error> {
     let path = directory.join(FILE_NAME);
     let secret = load_secret(directory, &path, ["make the identity key", "read the identity key"])?;
-    let key = secret.and_then(|secret| IdentityKey::from_bytes(secret).ok());
+    let key = secret.and_then(|(secret, _)| IdentityKey::from_bytes(secret).ok());
     key.ok_or(Error::CorruptIdentityKey(path))
 }
 

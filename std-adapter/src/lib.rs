@@ -21,7 +21,7 @@
 //! # Ok::<(), dive_std::Error>(())
 //! ```
 //!
-//! For other settings, give [`Host::join_with`] the ticket from [`invite`].
+//! For other settings, give [`Host::join_with`] a [`Config`] with the ticket from [`invite`].
 //!
 //! Where there is no multicast, [`Options::via`] names a proxy, which a [`ProxyHost`] runs.
 //!

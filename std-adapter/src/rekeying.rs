@@ -53,11 +53,13 @@ impl Change {
         Some(Self { salt, at: SystemTime::UNIX_EPOCH.checked_add(at)?, shut_out, world })
     }
 
-    /// Reads every change. A damaged file is an error, since the old keys would come back.
-    pub(crate) fn read_all(directory: &Path) -> Result<Vec<Self>, Error> {
+    /// Reads every change. A damaged or lost file is an error, since the old keys would come back.
+    pub(crate) fn read_all(directory: &Path, is_needed: bool) -> Result<Vec<Self>, Error> {
         let path = directory.join(FILE);
         let text = match read_at_most(&path, MAX_FILE) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                return if is_needed { Err(Error::CorruptKeyChanges(path)) } else { Ok(Vec::new()) };
+            }
             read => read.map_err(Error::file("read the changes of keys", &path))?,
         };
         let text = str::from_utf8(&text).ok().filter(|text| text.ends_with('\n'));
@@ -106,12 +108,14 @@ impl UserKey {
         let failed = || Error::file("record the change of key in", &path);
         let lock = private::file().create(true).truncate(false).open(directory.join(LOCK));
         let lock = lock.and_then(|file| file.lock().map(|()| file)).map_err(failed())?;
-        user.changes = Change::read_all(directory)?;
+        user.changes = Self::load_from(directory)?.changes;
         let mut salt = [0; 16];
         getrandom::fill(&mut salt).map_err(std::io::Error::from).map_err(failed())?;
         user.changes.push(Change { salt, at: SystemTime::now(), shut_out: shut_out.into(), world });
         let text: String = user.changes.iter().map(Change::to_string).collect();
         private::replace(&path, |file| file.write_all(text.as_bytes())).map_err(failed())?;
+        // The change stands even if the user key is read-only.
+        let _ = Self::note_changes(directory);
         thread::sleep(GRACE);
         drop(lock);
         user.ticket(name)
@@ -250,6 +254,8 @@ mod tests {
             fs::write(home.path().join(FILE), damaged).unwrap();
             assert!(matches!(load(), Err(Error::CorruptKeyChanges(_))));
         }
+        fs::remove_file(home.path().join(FILE)).unwrap();
+        assert!(matches!(load(), Err(Error::CorruptKeyChanges(_))));
         fs::write(home.path().join(FILE), text.split_inclusive('\n').next().unwrap()).unwrap();
         watch.look_at = Instant::now();
         assert!(watch.look(&history.ticket).is_none());

@@ -13,6 +13,8 @@ use crate::rekeying::Change;
 use crate::{Error, private};
 
 const FILE_NAME: &str = "user.key";
+/// A last line of that file, so that a copy of it alone cannot bring void keys back.
+const HAS_CHANGES: &str = "needs changed-keys";
 
 /// These keep apart what is derived from the same secret.
 const WORLD_KEY_SALT: &[u8] = b"dive world key 1";
@@ -34,12 +36,22 @@ impl UserKey {
         Self::load_from(&Self::directory()?)
     }
 
-    /// Reads the key in `directory`, making it at first use. An existing file is never changed.
+    /// Reads the key in `directory`, making it at first use. An existing file is never replaced.
     pub fn load_from(directory: &Path) -> Result<Self, Error> {
         let path = directory.join(FILE_NAME);
         let key = load_secret(directory, &path, ["make the user key", "read the user key"])?;
-        let secret = key.ok_or(Error::CorruptUserKey(path))?;
-        Ok(Self { secret, changes: Change::read_all(directory)? })
+        let (secret, has_changes) = key.ok_or(Error::CorruptUserKey(path))?;
+        Ok(Self { secret, changes: Change::read_all(directory, has_changes)? })
+    }
+
+    /// Notes in the key's file that there is now a record of changes.
+    pub(crate) fn note_changes(directory: &Path) -> io::Result<()> {
+        let path = directory.join(FILE_NAME);
+        if read_secret(&path)?.trim_ascii().ends_with(HAS_CHANGES.as_bytes()) {
+            return Ok(());
+        }
+        let mut file = File::options().append(true).open(path)?;
+        file.write_all(format!("\n{HAS_CHANGES}\n").as_bytes()).and_then(|()| file.sync_all())
     }
 
     /// Where the key lives: `dive` under `$XDG_CONFIG_HOME`, or else under the platform's
@@ -90,13 +102,13 @@ impl fmt::Debug for UserKey {
     }
 }
 
-/// Reads the 32 bytes in a key's file, making that if there is none. `None` means that it holds
-/// something else.
+/// Reads the 32 bytes in a key's file, making that if there is none, and whether [`HAS_CHANGES`]
+/// follows them. `None` means that it holds something else.
 pub(crate) fn load_secret(
     directory: &Path,
     path: &Path,
     [making, reading]: [&'static str; 2],
-) -> Result<Option<[u8; 32]>, Error> {
+) -> Result<Option<([u8; 32], bool)>, Error> {
     let text = match read_secret(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             create(directory, path).map_err(Error::file(making, path))?;
@@ -105,8 +117,10 @@ pub(crate) fn load_secret(
         other => other,
     };
     let (text, mut key) = (text.map_err(Error::file(reading, path))?, [0; 32]);
+    let before_note = text.trim_ascii().strip_suffix(HAS_CHANGES.as_bytes());
+    let digits = before_note.unwrap_or(&text).trim_ascii();
     // The decoder's own message would quote part of the file.
-    Ok(hex::decode_to_slice(text.trim_ascii(), &mut key).ok().map(|()| key))
+    Ok(hex::decode_to_slice(digits, &mut key).ok().map(|()| (key, before_note.is_some())))
 }
 
 /// Reads a file that should hold one short line.

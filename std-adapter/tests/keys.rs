@@ -113,3 +113,14 @@ fn mistakes_name_their_cause_and_never_the_key() {
         assert!(!message.contains(&KEY[4..12]), "{message}");
     }
 }
+
+#[test]
+fn a_released_record_of_changes_gives_the_same_ticket() {
+    let home = tempfile::tempdir().unwrap();
+    fs::write(home.path().join("user.key"), format!("{KEY}{KEY}\n\nneeds changed-keys\n")).unwrap();
+    fs::write(home.path().join("changed-keys"), format!("{KEY} 1798761600000000 {KEY} lobby\n"))
+        .unwrap();
+    // The key is from Python's hmac module.
+    let expected = "dive:5efeae0f82e0fe35ecbaad049e9b0df4@lobby";
+    assert_eq!(lobby(home.path()).to_string(), expected);
+}
