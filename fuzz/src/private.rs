@@ -86,7 +86,7 @@ pub(crate) fn manifest(ticket: &Ticket) -> Vec<u8> {
 
 pub(crate) fn read_manifest(bytes: &[u8]) -> bool {
     let text = accepted(Manifest::parse(bytes)).map(|manifest| manifest.to_text());
-    text.inspect(|text| assert!(text.contains("\nworld big room\n"), "{text}")).is_some()
+    text.inspect(|text| assert!(text.contains("\nworld big room#"), "{text}")).is_some()
 }
 
 /// A page's request, with the frames of a socket's message as its body.
