@@ -92,6 +92,8 @@ mod id;
 mod identity;
 #[cfg(feature = "alloc")]
 mod link;
+#[cfg(feature = "alloc")]
+mod monotonic;
 mod motion;
 mod name;
 mod pose;

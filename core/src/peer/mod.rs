@@ -57,7 +57,8 @@ use self::turns::{Turns, has_backlog};
 use self::volunteering::Volunteer;
 use crate::motion::History;
 use crate::replication::{Grabber, Groups, Replica, repair};
-use crate::transport::{Monotonic, Transport};
+use crate::monotonic::Monotonic;
+use crate::transport::Transport;
 use crate::wire::{Class, Frame, GripKind, MAX_DATAGRAM};
 use crate::world::Merger;
 use crate::{

@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 
 use super::{Config, Peer};
 use crate::replication::{Batch, apply};
-use crate::transport::Monotonic;
+use crate::monotonic::Monotonic;
 use crate::wire::{Epoch, Reader};
 use crate::world::{Ledger, Merger, Router, page_origin};
 use crate::{ConfigError, Counters, DropReason, Duration, Instant, Seed, WorldTime};

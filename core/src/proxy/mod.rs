@@ -30,7 +30,7 @@ use self::switch::Switch;
 use self::tree::{LINK_CALLS, Tree};
 use crate::bone::Dial;
 use crate::meter::{Meter, Reading};
-use crate::transport::Monotonic;
+use crate::monotonic::Monotonic;
 pub use crate::wire::Role;
 use crate::wire::{Cookie, Frame, Greeting, MAX_DATAGRAM, Refusal, Signal, is_proved, unbundle};
 use crate::{
