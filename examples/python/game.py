@@ -33,7 +33,7 @@ def main(world: str, name: str) -> None:
         # The GPS says where the player is, and the head tracker which way they face.
         me.links.set("orientation", peer.ensure_path(f"/heads/{name}"))
         ahead = me.create("ahead")
-        ahead.position = 0, 0, 2
+        ahead.position = 0, 0, -2
         threading.Thread(target=peer.run).start()
 
         for words in filter(None, map(str.split, sys.stdin)):

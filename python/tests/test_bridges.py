@@ -153,5 +153,5 @@ def test_opentrack_moves_a_head(bridge, keeper, room):
         client._sock.sendto(datagram, (client._address, client._port))
     assert "12 bytes" in errors.readline()
     head = keeper[room.path]
-    eventually(lambda: head.position == (0.1, 0.2, -0.3))
+    eventually(lambda: head.position == (-0.1, 0.2, 0.3))
     assert head.rotation == approx((0, -HALF, 0, HALF))

@@ -33,7 +33,7 @@ def test_the_arm_follows_its_joint_angles(start, keeper):
 def test_a_goal_scores_and_a_trap_costs(start, keeper):
     # The first player faces east.
     head = keeper.ensure_path("/heads/one")
-    head.rotation = 0, math.sqrt(0.5), 0, math.sqrt(0.5)
+    head.rotation = 0, -math.sqrt(0.5), 0, math.sqrt(0.5)
     one = example(start, "game.py", "one")
     for line in ["60 10", "", "goal", "60.0001 10", "trap"]:
         tell(one, line)
