@@ -19,14 +19,10 @@ const NAMES: [(&str, &str, &str); 8] = [
 ];
 /// For each of a world's axes, the letters for its own direction and the opposite.
 const DIRECTIONS: [[char; 2]; 3] = [['l', 'r'], ['u', 'd'], ['f', 'b']];
+
 /// So many metres in so many units. Dividing by 1,000 rounds better than multiplying by 0.001.
-const UNITS: [(&str, (f64, f64)); 5] = [
-    ("m", (1.0, 1.0)),
-    ("cm", (1.0, 100.0)),
-    ("mm", (1.0, 1_000.0)),
-    ("in", (254.0, 10_000.0)),
-    ("ft", (3_048.0, 10_000.0)),
-];
+pub(crate) type Unit = (f64, f64);
+pub(crate) const METRE: Unit = (1.0, 1.0);
 
 /// How a file's numbers relate to a world's. The default changes nothing.
 ///
@@ -40,7 +36,7 @@ const UNITS: [(&str, (f64, f64)); 5] = [
 pub struct Convention {
     /// For each of the file's axes, the world's that it lies along, and 1 or -1.
     axes: [(usize, f64); 3],
-    unit: (f64, f64),
+    unit: Unit,
     /// Whether a quaternion's scalar part comes first, if that was said.
     pub(crate) w_first: Option<bool>,
 }
@@ -63,7 +59,7 @@ pub enum ConventionError {
 
 impl Default for Convention {
     fn default() -> Self {
-        Self { axes: [(0, 1.0), (1, 1.0), (2, 1.0)], unit: (1.0, 1.0), w_first: None }
+        Self { axes: [(0, 1.0), (1, 1.0), (2, 1.0)], unit: METRE, w_first: None }
     }
 }
 
@@ -103,10 +99,20 @@ fn read_axes(letters: &str) -> Option<[(usize, f64); 3]> {
     (x.0 != y.0 && y.0 != z.0 && z.0 != x.0).then_some([x, y, z])
 }
 
-fn read_unit(word: &str) -> Option<(f64, f64)> {
+pub(crate) fn named_unit(word: &str) -> Option<Unit> {
+    Some(match word {
+        "m" | "metres" | "meters" => METRE,
+        "cm" | "centimetres" | "centimeters" => (1.0, 100.0),
+        "mm" | "millimetres" | "millimeters" => (1.0, 1_000.0),
+        "in" | "inches" => (254.0, 10_000.0),
+        "ft" | "feet" => (3_048.0, 10_000.0),
+        _ => return None,
+    })
+}
+
+fn read_unit(word: &str) -> Option<Unit> {
     let metres = word.parse().ok().filter(|&metres: &f64| metres.is_normal() && metres > 0.0);
-    let named = UNITS.iter().find(|(name, _)| *name == word).map(|&(_, unit)| unit);
-    named.or(metres.map(|metres| (metres, 1.0)))
+    named_unit(word).or(metres.map(|metres| (metres, 1.0)))
 }
 
 impl Convention {
@@ -156,12 +162,17 @@ impl Convention {
 impl Recording {
     /// Takes the recording's numbers to be in `convention`, and turns them into a world's.
     ///
-    /// A header's names for a quaternion's parts stand, and an order that contradicts them is an
-    /// error.
+    /// A header's unit, and its names for a quaternion's parts, stand. It is an error to contradict
+    /// them.
     pub fn convert(mut self, convention: &Convention) -> Result<Self, Error> {
         let reorders = match (convention.w_first, self.header_has_w_first) {
             (Some(said), Some(named)) if said != named => return Err(Error::QuaternionOrder),
             (said, _) => said == Some(true) && self.has_unnamed_quaternions,
+        };
+        let convention = match self.header_unit {
+            Some(named) if ![named, METRE].contains(&convention.unit) => return Err(Error::Unit),
+            Some(_) => Convention { unit: METRE, ..*convention },
+            None => *convention,
         };
         let (mut positions, mut rotations) = (Vec::new(), Vec::new());
         for change in &mut self.changes {

@@ -25,6 +25,9 @@ pub enum Error {
     /// A convention contradicts the file.
     #[error("the header names a quaternion's parts in another order; leave out wxyz and xyzw")]
     QuaternionOrder,
+    /// A convention's unit contradicts the file.
+    #[error("the header names another unit of length; give that one, or none")]
+    Unit,
     /// A converted position is not finite.
     #[error("a position is too large in that unit")]
     Overflow,
@@ -93,6 +96,8 @@ pub enum Fault {
     NumberedQuaternion(Excerpt),
     #[error("the time column {0} has an unknown unit; use s, ms, us or ns")]
     TimeUnit(Excerpt),
+    #[error("the column {0} has an unknown unit, or not that of the others; use m, cm, mm, in or ft")]
+    LengthUnit(Excerpt),
 
     #[error("there is no entity {0} at this point; it needs a row before this one")]
     NoSuchEntity(u64),

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use glam::{DVec3, Quat, Vec3};
 
+use crate::convention::Unit;
+
 /// One thing that a recording moves: a joint of a skeleton, or the only body of a trajectory.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Track {
@@ -87,6 +89,8 @@ pub struct Recording {
     pub(crate) ignored_columns: Vec<String>,
     /// Where a header has a quaternion's scalar part, if it names one.
     pub(crate) header_has_w_first: Option<bool>,
+    /// The unit that a header names, from which the positions have been converted.
+    pub(crate) header_unit: Option<Unit>,
     /// Whether rotations were read from four columns that had no names.
     pub(crate) has_unnamed_quaternions: bool,
 }
@@ -111,6 +115,7 @@ impl Recording {
             change_starts: Vec::new(),
             ignored_columns: Vec::new(),
             header_has_w_first: None,
+            header_unit: None,
             has_unnamed_quaternions: false,
         }
     }

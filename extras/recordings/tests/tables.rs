@@ -188,3 +188,19 @@ fn extensions_in_any_case() {
     let formats = ["a.BVH", "a.Csv", "a.txt", "a"].map(|name| Format::of(Path::new(name)));
     assert_eq!(formats, [Format::Bvh, Format::Csv, Format::Tum, Format::Tum]);
 }
+
+#[test]
+fn a_unit_in_the_header_is_converted_once() {
+    let metres = read("t,x,y,z\n0,1,2,3", Format::Csv);
+    for header in ["t,x (mm),y (mm),z (mm)", "t,x_mm,y_mm,z_mm", "t,Pos X [Millimeters],y,z"] {
+        let text = format!("{header}\n0,1000,2000,3000");
+        assert_eq!(read(&text, Format::Csv), metres, "{header}");
+        let file = Recording::parse(text.as_bytes(), Format::Csv).unwrap();
+        let convert = |words: &str| file.clone().convert(&words.parse().unwrap());
+        assert_eq!(convert("mm").unwrap(), file);
+        assert!(matches!(convert("cm"), Err(Error::Unit)));
+    }
+    for header in ["t,x_mm,y_cm,z_m", "t,x (px),y (px),z (px)"] {
+        assert_refused(&format!("{header}\n0,1,2,3"), Format::Csv, "unknown unit");
+    }
+}

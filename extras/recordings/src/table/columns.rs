@@ -2,6 +2,7 @@
 
 use super::tree::TreeColumns;
 use crate::Fault;
+use crate::convention::{Unit, named_unit};
 
 /// The quantities of a row, in TUM's order.
 pub(super) const QUANTITIES: [&str; 8] = ["time", "x", "y", "z", "qx", "qy", "qz", "qw"];
@@ -16,7 +17,7 @@ const POSITION_NAMES: [&str; 10] =
     ["", "t", "p", "pos", "position", "trans", "translation", "loc", "location", "prsr"];
 const ROTATION_NAMES: [&str; 9] =
     ["q", "quat", "quaternion", "r", "rot", "rotation", "ori", "orientation", "qrs"];
-const LENGTH_UNITS: [&str; 4] = ["", "m", "cm", "mm"];
+const LENGTH_UNITS: [&str; 6] = ["", "m", "cm", "mm", "in", "ft"];
 
 /// Where each quantity is in a row.
 pub(super) struct Columns {
@@ -24,6 +25,8 @@ pub(super) struct Columns {
     pub(super) time: usize,
     pub(super) ticks_per_second: f64,
     pub(super) position: Option<[usize; 3]>,
+    /// The position's, if the header names one.
+    pub(super) unit: Option<Unit>,
     pub(super) rotation: Option<[usize; 4]>,
     pub(super) tree: Option<TreeColumns>,
     pub(super) is_named: bool,
@@ -38,6 +41,7 @@ impl Columns {
             time: 0,
             ticks_per_second: 1.0,
             position: Some([1, 2, 3]),
+            unit: None,
             rotation: (count == 8).then_some([4, 5, 6, 7]),
             tree: None,
             is_named: false,
@@ -79,6 +83,7 @@ impl Columns {
             time,
             ticks_per_second,
             position,
+            unit: shared_unit(position.iter().flatten().map(|&column| &*names[column]))?,
             rotation,
             tree,
             is_named: true,
@@ -106,20 +111,42 @@ pub(super) fn quantity(name: &str) -> Option<usize> {
     if time_suffix(&stem).is_some() {
         return Some(TIME);
     }
-    let stem = WRAPPERS
-        .iter()
-        .fold(stem.as_str(), |stem, wrapper| stem.strip_prefix(wrapper).unwrap_or(stem));
-    let axis = |stem: &str, axes: &str, names: &[&str]| {
-        axes.chars().position(|axis| {
-            let rest = [stem.strip_suffix(axis), stem.strip_prefix(axis)];
-            rest.iter().flatten().any(|rest| names.contains(rest))
-        })
-    };
-    let position =
-        LENGTH_UNITS.iter().find_map(|unit| axis(stem.strip_suffix(unit)?, "xyz", &POSITION_NAMES));
+    let stem = unwrapped(&stem);
+    let position = position_axis(stem).map(|(axis, _)| axis);
     // A bare `w` counts, so that `time,x,y,z,w` is refused and not taken for a position.
     let rotation = axis(stem, "xyzw", &ROTATION_NAMES).or((stem == "w").then_some(3));
     position.map(|axis| POSITION + axis).or(rotation.map(|axis| ROTATION + axis))
+}
+
+fn unwrapped(stem: &str) -> &str {
+    WRAPPERS.iter().fold(stem, |stem, wrapper| stem.strip_prefix(wrapper).unwrap_or(stem))
+}
+
+fn axis(stem: &str, axes: &str, names: &[&str]) -> Option<usize> {
+    axes.chars().position(|axis| {
+        let rest = [stem.strip_suffix(axis), stem.strip_prefix(axis)];
+        rest.iter().flatten().any(|rest| names.contains(rest))
+    })
+}
+
+/// If `stem` names a coordinate, which, and the unit at its end, which may be empty.
+fn position_axis(stem: &str) -> Option<(usize, &'static str)> {
+    let with = |unit| Some((axis(stem.strip_suffix(unit)?, "xyz", &POSITION_NAMES)?, unit));
+    LENGTH_UNITS.into_iter().find_map(with)
+}
+
+/// The unit that any of the coordinates' names gives, and none contradicts.
+fn shared_unit<'a>(names: impl Iterator<Item = &'a str>) -> Result<Option<Unit>, Fault> {
+    let mut shared = None;
+    for name in names {
+        let (stem, in_brackets) = stem_and_unit(name);
+        let at_end = position_axis(unwrapped(&stem)).map_or("", |(_, unit)| unit);
+        for word in [&in_brackets, at_end].into_iter().filter(|word| !word.is_empty()) {
+            let unit = named_unit(word).filter(|&unit| shared.is_none_or(|other| other == unit));
+            shared = Some(unit.ok_or_else(|| Fault::LengthUnit(name.into()))?);
+        }
+    }
+    Ok(shared)
 }
 
 /// Some programs count the scalar part first and others last.

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use glam::{DVec3, Quat};
 
+use crate::convention::METRE;
 use crate::number::Numbers;
 use crate::{Error, Fault, Format, Line, MAX_LINE, Recording, Sample, Track};
 use cells::{Cells, Splitter};
@@ -54,6 +55,7 @@ impl Rows {
         let Columns { rotation, is_named, ref tree, .. } = layout.columns;
         let mut recording = Recording::new(Vec::from_iter(tree.is_none().then_some(track)));
         recording.header_has_w_first = rotation.filter(|_| is_named).map(|[x, .., w]| w < x);
+        recording.header_unit = layout.columns.unit;
         recording.has_unnamed_quaternions = !is_named;
         Self { layout, numbers: Numbers::default(), span: None, tree: Tree::new(), recording }
     }
@@ -79,7 +81,9 @@ impl Rows {
         let time = read(columns.time, time_name)?;
         let mut sample = Sample { position: None, rotation: None };
         if let Some([a, b, c]) = columns.position {
-            sample.position = Some(DVec3::new(read(a, x)?, read(b, y)?, read(c, z)?));
+            let (metres, units) = columns.unit.unwrap_or(METRE);
+            let position = DVec3::new(read(a, x)?, read(b, y)?, read(c, z)?);
+            sample.position = Some(position / units * metres);
         }
         if let Some([a, b, c, d]) = columns.rotation {
             let parts = [read(a, qx)?, read(b, qy)?, read(c, qz)?, read(d, qw)?];
