@@ -1,7 +1,7 @@
 """Simulated mobile robots that take waypoints by message.
 
     python robots.py WORLD &
-    dive ask WORLD /robots/red waypoint x=3 z=4
+    dive ask WORLD /robots/red waypoint x=1 z=2
 
 A robot visits its waypoints in order, and answers each when it gets there.
 """

@@ -139,12 +139,25 @@ def test_plain_osc_goes_out(bridge, peer, room, receiver):
     ball = room.ensure_path("toys/red ball")
     ball.position, ball.scale = (1, 2, 3), (2, 2, 2)
     ball.properties.update(size=[1, 0.5], large=bytes(9000), table={"a": 1}, name="x")
-    bridge("osc", "--to", f"127.0.0.1:{receiver.getsockname()[1]}", "--convention", "unity")
+    ball.properties["north"] = 5400000.321
+    to = f"127.0.0.1:{receiver.getsockname()[1]}"
+    _, errors = bridge("osc", "--to", to, "--convention", "unity")
+    assert "large does not fit" in errors.readline()
+    hear(receiver, ["/toys/red%20ball/north", 5400000.321])
     at = "/toys/red%20ball"
     hear(receiver, [f"{at}/pose", -1, 2, 3, *STILL], [f"{at}/size", 1, 0.5], [f"{at}/name", "x"])
     ball.scale = 1, 1, 1
     peer.say(ball, "kick", {"force": 3}).wait()
     hear(receiver, [f"{at}/scale", 1, 1, 1], [f"{at}/kick", 3])
+
+
+def test_a_sender_cannot_set_a_script(bridge, keeper, room):
+    client, errors = bridge("osc", "--listen", "127.0.0.1:0")
+    for key in ["script", "local_script"]:
+        client.send_message(f"/x/{key}", "dive_destroy /victim")
+        assert f"does not set the property {key}" in errors.readline()
+    client.send_message("/x/note", "last")
+    assert eventually(lambda: keeper.find(f"{room.path}/x")).properties == {"note": "last"}
 
 
 def test_opentrack_moves_a_head(bridge, keeper, room):

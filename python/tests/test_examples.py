@@ -60,5 +60,5 @@ def test_a_robot_drives_to_its_waypoint(start, keeper):
         return dict(json.loads(subprocess.check_output(command))["params"])
 
     assert "error" in ask("x=near")
-    assert ask("x=0.3", "z=0.4") == {"arrived": True}
-    eventually(lambda: robot.locate().position == approx((0.3, 0.1, 0.4), abs=0.011))
+    assert ask("x=1", "z=2") == {"arrived": True}
+    eventually(lambda: robot.locate().position == approx((1, 0.1, 2), abs=0.011))

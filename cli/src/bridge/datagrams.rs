@@ -86,8 +86,10 @@ impl Osc {
                 due = Instant::now().max(due + Duration::from_secs(1) / self.rate);
                 for datagram in outlet.next_frame(&mut session.host) {
                     // The next refresh makes good what is lost.
-                    if let Err(cause) = socket.send_to(&datagram, to) {
-                        notices.tell(format_args!("cannot send to {to}: {cause}"));
+                    match datagram.map(|datagram| socket.send_to(&datagram, to)) {
+                        Ok(Ok(_)) => {}
+                        Ok(Err(cause)) => notices.tell(format_args!("cannot send to {to}: {cause}")),
+                        Err(refusal) => notices.tell(format_args!("left out: {refusal}")),
                     }
                 }
             }

@@ -35,6 +35,12 @@ pub enum Refusal {
     /// The sender has used too many addresses.
     #[error("more than {MAX_ADDRESSES} different addresses have come")]
     TooManyAddresses,
+    /// A script can write anywhere, so a sender with no key may not set one.
+    #[error("a bridge does not set the property {0}")]
+    Script(String),
+    /// A message on its way out is too large.
+    #[error("{0} does not fit a datagram of 8 kB")]
+    TooLarge(String),
     /// The world refused it.
     #[error("{path}: {cause}")]
     World {
@@ -84,6 +90,9 @@ impl Writer {
     /// Counts each entity on the way too, since one address can make many.
     fn admit(&mut self, Change { steps, action }: &Change) -> Result<(), Refusal> {
         let key = if let Action::Property(key, _) = action { Some(key) } else { None };
+        if let Some(key) = key.filter(|key| matches!(key.as_str(), "script" | "local_script")) {
+            return Err(Refusal::Script(key.clone()));
+        }
         let address = |addresses: &HashSet<u64>, depth, key: Option<&String>| {
             addresses.hasher().hash_one((&steps[..depth], key))
         };

@@ -172,9 +172,11 @@ pub(crate) fn pose_arguments(pose: Pose, convention: &Convention) -> Vec<OscType
     position.into_iter().map(float).chain(rotation.map(OscType::Float)).collect()
 }
 
+/// Many receivers know only 32 bits, but those put a place on a map half a metre out.
 fn float(number: f64) -> OscType {
     let narrow = number as f32;
-    if narrow.is_finite() { OscType::Float(narrow) } else { OscType::Double(number) }
+    let is_near = (f64::from(narrow) - number).abs() <= 1e-3;
+    if is_near { OscType::Float(narrow) } else { OscType::Double(number) }
 }
 
 /// A list is the arguments themselves. OSC has no maps, and its strings hold no NUL.

@@ -8,7 +8,7 @@ use dive_recordings::Convention;
 use dive_std::Host;
 use rosc::{OscMessage, OscPacket, OscType};
 
-use crate::change::MAX_DEPTH;
+use crate::change::{MAX_DEPTH, Refusal};
 use crate::{osc, vmc};
 
 /// Nothing repairs OSC, and its receiver may start late, so all is sent again this often.
@@ -65,8 +65,9 @@ impl Outlet {
         Self { at: at.into(), dialect, sent, refreshed, began: Instant::now(), model }
     }
 
-    /// The datagrams for what has changed since the last call, or with VMC for all if any has.
-    pub fn next_frame(&mut self, host: &mut Host) -> Vec<Vec<u8>> {
+    /// The datagrams for what has changed since the last call, or with VMC for all if any has, and
+    /// what had to be left out.
+    pub fn next_frame(&mut self, host: &mut Host) -> Vec<Result<Vec<u8>, Refusal>> {
         let is_refresh = self.refreshed.is_none_or(|last| last.elapsed() >= REFRESH);
         if is_refresh {
             self.refreshed = Some(Instant::now());
@@ -149,17 +150,23 @@ impl Outlet {
     }
 }
 
-fn bundle(messages: Vec<OscMessage>) -> Vec<Vec<u8>> {
-    let mut bundles = Vec::<Vec<u8>>::new();
-    let encoded = messages.into_iter().flat_map(|m| rosc::encoder::encode(&OscPacket::Message(m)));
-    for bytes in encoded.filter(|bytes| bytes.len() <= MAX_MESSAGE) {
+fn bundle(messages: Vec<OscMessage>) -> Vec<Result<Vec<u8>, Refusal>> {
+    let (mut bundles, mut refusals) = (Vec::<Vec<u8>>::new(), Vec::new());
+    for packet in messages.into_iter().map(OscPacket::Message) {
+        let encoded = rosc::encoder::encode(&packet).ok().filter(|it| it.len() <= MAX_MESSAGE);
+        let Some(bytes) = encoded else {
+            if let OscPacket::Message(message) = packet {
+                refusals.push(Refusal::TooLarge(message.addr));
+            }
+            continue;
+        };
         let element = [&(bytes.len() as u32).to_be_bytes()[..], &bytes].concat();
         match bundles.last_mut().filter(|last| last.len() + element.len() <= MAX_BUNDLE) {
             Some(last) => last.extend(element),
             None => bundles.push([&osc::BUNDLE[..], &element].concat()),
         }
     }
-    bundles
+    bundles.into_iter().map(Ok).chain(refusals.into_iter().map(Err)).collect()
 }
 
 impl News<'_> {
