@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use dive_std::{EntityId, Feed, Host, StreamFormat, Waker};
 
-use crate::format::is_interlude;
+use crate::format::{is_interlude, is_same};
 use crate::rtp::is_rtcp;
 use crate::sdp::{blame, load_sdp};
 use crate::{Error, Notice, fixed_format, read_rtp};
@@ -28,12 +28,20 @@ pub enum Legend {
     File(PathBuf),
 }
 
+/// What a payload type stands for at its latest source.
+struct Meaning {
+    ssrc: u32,
+    /// `None` for what is not carried.
+    format: Option<StreamFormat>,
+    left_out: u16,
+}
+
 /// A UDP port whose RTP becomes an entity's stream.
 pub struct Inlet {
     feed: Feed,
     legend: Legend,
-    /// For each payload type: its latest source, and what it means there.
-    formats: BTreeMap<u8, (u32, StreamFormat)>,
+    /// By payload type.
+    meanings: BTreeMap<u8, Meaning>,
     current: Option<StreamFormat>,
     announce_at: Instant,
     told_of_junk: bool,
@@ -55,7 +63,7 @@ impl Inlet {
         Ok(Self {
             feed,
             legend,
-            formats: BTreeMap::new(),
+            meanings: BTreeMap::new(),
             current,
             announce_at: Instant::now(),
             told_of_junk: false,
@@ -77,11 +85,16 @@ impl Inlet {
         mut tell: impl FnMut(Notice),
     ) -> Result<(), Error> {
         for (from, datagram) in self.feed.arrivals() {
-            if let Some((payload_type, header, payload)) = read_rtp(&datagram) {
-                let format = self.format(payload_type, header.ssrc, &mut tell);
-                if !is_interlude(format) {
-                    host.streams().send(entity, format, header, payload)?;
-                    self.announce_at = Instant::now() + ANNOUNCE_EVERY;
+            if let Some((payload_type, mut header, payload)) = read_rtp(&datagram) {
+                // A gap would pass for a loss.
+                let others = self.meanings.values().filter(|it| it.ssrc == header.ssrc);
+                header.sequence = others.fold(header.sequence, |n, it| n.wrapping_sub(it.left_out));
+                match self.meaning(payload_type, header.ssrc, &mut tell) {
+                    Meaning { format: Some(format), .. } => {
+                        host.streams().send(entity, format, header, payload)?;
+                        self.announce_at = Instant::now() + ANNOUNCE_EVERY;
+                    }
+                    Meaning { left_out, .. } => *left_out = left_out.wrapping_add(1),
                 }
             } else if !is_rtcp(&datagram) && !mem::replace(&mut self.told_of_junk, true) {
                 tell(Notice::NotRtp(from));
@@ -98,20 +111,30 @@ impl Inlet {
         Ok(())
     }
 
-    fn format(&mut self, number: u8, ssrc: u32, tell: &mut impl FnMut(Notice)) -> &StreamFormat {
-        let known = self.formats.get(&number);
-        if known.is_none_or(|(source, _)| *source != ssrc) {
+    fn meaning(&mut self, number: u8, ssrc: u32, tell: &mut impl FnMut(Notice)) -> &mut Meaning {
+        let known = self.meanings.get(&number);
+        if known.is_none_or(|known| known.ssrc != ssrc) {
             let (format, trouble) = self.look_up(number);
-            if !is_interlude(&format) {
-                if known.is_none_or(|(_, old)| *old != format) {
+            let format = Some(format).filter(|it| !is_interlude(it) && !self.is_taken(it, ssrc));
+            if let Some(format) = &format {
+                if known.is_none_or(|old| old.format.as_ref() != Some(format)) {
                     trouble.into_iter().for_each(|error| tell(Notice::Undescribed(error)));
                     tell(Notice::Format(format.clone()));
                 }
                 self.current = Some(format.clone());
             }
-            self.formats.insert(number, (ssrc, format));
+            self.meanings.insert(number, Meaning { ssrc, format, left_out: 0 });
         }
-        &self.formats[&number].1
+        self.meanings.get_mut(&number).expect("it has just been looked up")
+    }
+
+    /// Whether the source sends the legend's one format under another number. This one is then
+    /// something else, such as keypad tones.
+    fn is_taken(&self, format: &StreamFormat, ssrc: u32) -> bool {
+        let mut sent = self.meanings.values().filter(|it| it.ssrc == ssrc).flat_map(|it| &it.format);
+        matches!(self.legend, Legend::Format(_))
+            && fixed_format(format.payload_type).is_none()
+            && sent.any(|other| is_same(other, format))
     }
 
     fn look_up(&self, payload_type: u8) -> (StreamFormat, Option<Error>) {
@@ -146,7 +169,7 @@ mod tests {
     use crate::{parse_format, write_rtp};
 
     #[test]
-    fn comfort_noise_is_neither_played_as_speech_nor_a_change_of_format() {
+    fn comfort_noise_and_tones_are_neither_played_as_speech_nor_a_change_of_format() {
         let relay = Relay::start(0.0, 0).unwrap();
         let config = Config::new(Ticket::open("test").unwrap());
         let mut host = Host::join_with(config, Options::relay(relay.address())).unwrap();
@@ -154,7 +177,7 @@ mod tests {
         let legend = Legend::Format(parse_format("pcmu").unwrap());
         let mut inlet = Inlet::open("127.0.0.1:0", legend, host.waker()).unwrap();
         let (socket, to) = Feed::aim(&inlet.address().to_string()).unwrap();
-        for payload_type in [0, 13, 0, 4] {
+        for payload_type in [0, 13, 101, 0, 4] {
             socket.send_to(&write_rtp(payload_type, RtpHeader::default(), &[1]), to).unwrap();
         }
         let (mut told, began) = (Vec::new(), Instant::now());
@@ -167,6 +190,7 @@ mod tests {
             inlet.pump(&mut host, radio, note).unwrap();
         }
         assert_eq!(told, ["PCMU", "G723"]);
+        assert_eq!([13, 101].map(|number| inlet.meanings[&number].left_out), [1, 1]);
         host.abandon();
     }
 }
