@@ -112,7 +112,7 @@ impl Reading {
     /// Counts bytes that are to become one value, before they are allocated.
     pub(crate) fn admit(&mut self, len: u64) -> Result<usize> {
         if len > MAX_DATA {
-            let message = format!("it takes {len} bytes, and a value can hold only 64 MiB");
+            let message = format!("it takes {len} bytes, and a value can hold only {MAX_DATA}");
             return Err(Error::new(ErrorKind::TooLarge, message));
         }
         self.unpacked.take(len).map(|()| len as usize)

@@ -34,17 +34,21 @@ pub enum Format {
 impl Format {
     /// The format that a file's extension names. Any but another format's means a world file.
     pub fn of(path: &Path) -> Result<Self> {
-        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let extension = extension_of(path);
         match &*extension {
             "glb" => Ok(Self::Glb),
             "gltf" => Ok(Self::Gltf),
             "json" | "jsonl" | "obj" | "3ds" | "wrl" | "wrz" | "vrml" | "x3d" | "fbx" | "stl"
-            | "ply" | "dae" | "usd" | "usdz" => Err(Error::invalid(format_args!(
+            | "ply" | "dae" | "usd" | "usdz" | "csv" | "tsv" | "tum" | "bvh" => Err(Error::invalid(format_args!(
                 "cannot export as .{extension}, only as .glb, .gltf or a world file (.toml)"
             ))),
             _ => Ok(Self::World),
         }
     }
+}
+
+fn extension_of(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 /// The content of a file.
@@ -74,8 +78,13 @@ pub fn encode(world: &World, top: EntityId, format: Format) -> Result<Encoded> {
 }
 
 /// Writes what is under `top` in the [format](Format::of) that `path` names, and returns the
-/// warnings. The file is replaced at once, or not at all.
+/// warnings. A `.toml`, `.glb` or `.gltf` file is replaced at once, or not at all, and no other is.
 pub fn export(world: &World, top: EntityId, path: &Path) -> Result<Vec<String>> {
+    let is_scene = matches!(&*extension_of(path), "toml" | "glb" | "gltf");
+    if !is_scene && path.metadata().is_ok_and(|old| old.is_file() && old.len() > 0) {
+        let why = format_args!("{} exists, and is no .toml, .glb or .gltf file", path.display());
+        return Err(Error::new(ErrorKind::File, why));
+    }
     let Encoded { bytes, warnings } = encode(world, top, Format::of(path)?)?;
     replace(path, &bytes).map(|()| warnings).map_err(|error| {
         Error::new(ErrorKind::File, error).within(format_args!("cannot write {}", path.display()))

@@ -8,7 +8,7 @@ use super::accessors::Accessors;
 use super::schema::{Image, Sampler, Whole};
 use super::terms::{self, FILTERS, PBR, SLOTS, TEXTURE_TRANSFORM, UNLIT, WRAPS};
 use super::{Importer, each, leniently, name_or};
-use crate::error::{Error, OrInvalid, Result};
+use crate::error::{Error, OrInvalid, Result, Warnings};
 use crate::json::{list, map};
 use crate::vocabulary::{IMAGE, MATERIAL, TEXTURE};
 
@@ -114,7 +114,7 @@ fn set_material(
         if name == UNLIT {
             reading.set(draft, "unlit", true);
         } else if terms::extends_material(name) {
-            kept.push((name.as_str(), with_slots(extension, textures)?));
+            kept.push((name.as_str(), with_slots(extension, textures, &reading.warnings)?));
         }
     }
     reading.set_some(draft, "extensions", (!kept.is_empty()).then(|| map(kept)));
@@ -122,13 +122,13 @@ fn set_material(
 }
 
 /// An extension's factors as they are, and its textures as a material's own are.
-fn with_slots(extension: &Json, textures: &[Value]) -> Result<Value> {
+fn with_slots(extension: &Json, textures: &[Value], warnings: &Warnings) -> Result<Value> {
     let mut entries = Vec::new();
     for (key, json) in extension.as_object().into_iter().flatten() {
         match key.as_str() {
             "extensions" => {}
             key if key.ends_with("Texture") => entries.push((key, slot(key, json, textures)?)),
-            key => entries.extend(leniently(json, 2).map(|value| (key, value))),
+            key => entries.extend(leniently(json, 2, warnings).map(|value| (key, value))),
         }
     }
     Ok(map(entries))

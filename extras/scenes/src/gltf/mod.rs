@@ -20,7 +20,7 @@ use serde_json::Value as Json;
 
 use self::accessors::Accessors;
 use self::schema::{Document, Preamble};
-use crate::error::{Error, Result, require};
+use crate::error::{Error, Result, Warnings, require};
 use crate::json::parsing_cost;
 use crate::reading::Reading;
 use crate::source::{File, Folder, Spelling};
@@ -87,14 +87,13 @@ fn check_support(reading: &Reading, preamble: &Preamble) -> Result<()> {
         )));
     }
     let known = [terms::LIGHTS, terms::TEXTURE_TRANSFORM, terms::WEBP, "KHR_mesh_quantization"];
-    let is_unknown = |name: &&str| !known.contains(name) && !terms::extends_material(name);
+    let is_unknown = |name: &&str| !known.contains(name) && !terms::is_drawn(name);
     let needed: Vec<_> =
         extensions_required.iter().map(String::as_str).filter(is_unknown).collect();
     require!(needed.is_empty(), "it requires an unsupported extension: {}", needed.join(", "));
     for name in extensions_used.iter().map(String::as_str).filter(is_unknown) {
-        reading
-            .warnings
-            .add(format_args!("the extension {name} is not supported, and is left out"));
+        let fate = if terms::extends_material(name) { "kept but not drawn" } else { "left out" };
+        reading.warnings.add(format_args!("the extension {name} is not supported, and is {fate}"));
     }
     Ok(())
 }
@@ -139,12 +138,13 @@ impl Importer<'_> {
     }
 
     fn set_extras(&mut self, index: usize, extras: Option<&Json>) {
-        self.reading.set_some(index, "extras", extras.and_then(|extras| leniently(extras, 0)));
+        let kept = extras.and_then(|extras| leniently(extras, 0, &self.reading.warnings));
+        self.reading.set_some(index, "extras", kept);
     }
 }
 
 /// Any JSON as a value, less what a value cannot hold: nulls, and whatever is nested too deeply.
-fn leniently(json: &Json, depth: usize) -> Option<Value> {
+fn leniently(json: &Json, depth: usize, warnings: &Warnings) -> Option<Value> {
     Some(match json {
         Json::Null => return None,
         Json::Array(_) | Json::Object(_) if depth == dive_core::wire::MAX_DEPTH => return None,
@@ -152,11 +152,17 @@ fn leniently(json: &Json, depth: usize) -> Option<Value> {
         Json::Number(number) => number.as_i64().map_or(number.as_f64()?.into(), Into::into),
         Json::String(text) => text.as_str().into(),
         Json::Array(items) => {
-            Value::List(items.iter().filter_map(|item| leniently(item, depth + 1)).collect())
+            // Leaving out only the item would give those after it other indices.
+            let items: Option<_> =
+                items.iter().map(|item| leniently(item, depth + 1, warnings)).collect();
+            if items.is_none() {
+                warnings.add("a list that holds a null, or is nested too deeply, is left out");
+            }
+            Value::List(items?)
         }
         Json::Object(entries) => {
             let entry =
-                |(key, json): (&String, _)| Some((key.clone(), leniently(json, depth + 1)?));
+                |(key, json): (&String, _)| Some((key.clone(), leniently(json, depth + 1, warnings)?));
             Value::Map(entries.iter().filter_map(entry).collect())
         }
     })

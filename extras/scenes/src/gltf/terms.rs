@@ -51,6 +51,13 @@ pub(crate) fn extends_material(name: &str) -> bool {
     name.starts_with("KHR_materials_") && name != "KHR_materials_variants"
 }
 
+/// Whether it is one of those that the vocabulary's materials are drawn with.
+pub(crate) fn is_drawn(name: &str) -> bool {
+    let drawn = "anisotropy clearcoat dispersion emissive_strength ior iridescence sheen specular \
+                 transmission unlit volume";
+    name.strip_prefix("KHR_materials_").is_some_and(|name| drawn.split(' ').any(|it| it == name))
+}
+
 /// What glTF calls the strength of the texture under `key`, if that has one.
 pub(crate) fn strength_of(key: &str) -> Option<&'static str> {
     let is_normal = key.to_ascii_lowercase().ends_with("normaltexture");

@@ -154,3 +154,14 @@ fn an_array_is_written_once_however_many_keys_and_primitives_use_it() {
     assert_eq!((json["accessors"].as_array().unwrap().len(), &*warnings), (4, ""));
     assert_eq!(json["meshes"][0]["primitives"][19]["targets"].as_array().unwrap().len(), 20);
 }
+
+#[test]
+fn only_a_scene_file_is_replaced() {
+    let folder = folder(&[("thesis.tex", b"mine"), ("user.key", b"mine"), ("old.TOML", b"mine")]);
+    let place = Place::new();
+    for (name, is_kept) in [("thesis.tex", true), ("user.key", true), ("old.TOML", false)] {
+        let path = folder.path().join(name);
+        let outcome = dive_scenes::export(place.0.world(), EntityId::ROOT, &path);
+        assert_eq!([outcome.is_err(), fs::read(&path).unwrap() == b"mine"], [is_kept; 2], "{name}");
+    }
+}

@@ -134,7 +134,7 @@ fn a_small_file_cannot_unpack_to_much() {
         let folder = folder(&[("e.gltf", json.to_string().as_bytes())]);
         Scene::open(folder.path().join("e.gltf"), Limits::new(1 << 20, Limits::default().time))
     };
-    assert_refused(file(u32::MAX, 1, 1), ErrorKind::TooLarge, "only 64 MiB");
+    assert_refused(file(u32::MAX, 1, 1), ErrorKind::TooLarge, "only 67108800");
     assert_refused(file(10_000, 100, 100), ErrorKind::TooLarge, "limit of 1 MiB");
     let shared = Place::of(&file(10_000, 1, 100).unwrap());
     let array = shared.reference("/e/assets/arrays/array0");
@@ -159,4 +159,20 @@ fn another_file_of_the_same_name_is_not_mixed_in() {
     assert_eq!(place.0.world().revision(), revision);
     other.load(&mut place.edit(), "/other").unwrap();
     assert_eq!(place.names("/other/e")[0], "spare");
+}
+
+#[test]
+fn what_would_come_out_wrong_is_refused_or_named() {
+    let parse = |key: &str, value: Json| {
+        let document = json!({"asset": {"version": "2.0"}, key: value});
+        Scene::parse("s.gltf", document.to_string().into())
+    };
+    let glossy = json!(["KHR_materials_pbrSpecularGlossiness"]);
+    assert_refused(parse("extensionsRequired", glossy.clone()), ErrorKind::Invalid, "Glossiness");
+    assert!(parse("extensionsUsed", glossy).unwrap().warnings()[0].contains("not drawn"));
+    assert!(parse("extensionsRequired", json!(["KHR_materials_ior"])).is_ok());
+
+    let holed = parse("materials", json!([{"extras": {"a": [1, null, 3], "b": 2}}])).unwrap();
+    assert!(holed.warnings()[0].contains("null"));
+    assert_eq!(Place::of(&holed).json("/s/assets/materials/material0", "extras"), json!({"b": 2}));
 }

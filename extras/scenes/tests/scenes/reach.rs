@@ -101,6 +101,7 @@ fn a_file_cannot_bring_a_key_beside_it_into_the_world() {
         ("attic.ticket", ticket.as_bytes()),
         ("tokens", token.as_bytes()),
         ("pki/alice.pem", b"-----BEGIN PRIVATE KEY-----\n"),
+        ("attic.store/world.redb", b"redb"),
         ("Library/dive/user.key", digits.as_bytes()),
     ];
     let folder = folder(&files);
