@@ -2,6 +2,8 @@
 
 use core::ffi::CStr;
 use core::panic::PanicInfo;
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::Relaxed;
 
 use cortex_m::peripheral::syst::SystClkSource;
 use semihosting::sys::arm_compat::sys_write0;
@@ -52,9 +54,15 @@ pub fn ticks() -> u32 {
     !TIMER_VALUE.read()
 }
 
-/// A coarse clock for smoltcp, which wraps only after 497 days.
+/// A coarse clock for smoltcp, which must not go back when the counter wraps after 497 days.
 pub fn milliseconds() -> i64 {
-    i64::from(HUNDREDTHS.read()) * 10
+    static LAST: AtomicU32 = AtomicU32::new(0);
+    static WRAPS: AtomicU32 = AtomicU32::new(0);
+    let now = HUNDREDTHS.read();
+    if now < LAST.swap(now, Relaxed) {
+        WRAPS.fetch_add(1, Relaxed);
+    }
+    (i64::from(WRAPS.load(Relaxed)) << 32 | i64::from(now)) * 10
 }
 
 pub fn sleep_for_up_to_a_millisecond() {
