@@ -59,10 +59,24 @@ impl Token {
 }
 
 fn print(line: impl ToString, json: bool) -> Result<()> {
+    #[cfg(unix)]
+    keep_private();
     let (line, mut out) = (line.to_string(), output::stdout());
     match json {
         true => output::json_line(&mut out, &line)?,
         false => writeln!(out, "{line}")?,
     }
     Ok(out.flush()?)
+}
+
+/// A shell makes the file that output is sent to readable by everyone.
+#[cfg(unix)]
+fn keep_private() {
+    use rustix::fs::{FileType, Mode, fchmod, fstat};
+
+    let out = std::io::stdout();
+    if fstat(&out).is_ok_and(|file| FileType::from_raw_mode(file.st_mode).is_file()) {
+        // A file system without modes refuses, and so does another user's file.
+        let _ = fchmod(&out, Mode::RUSR | Mode::WUSR);
+    }
 }

@@ -87,3 +87,17 @@ fn completions_and_manual_pages_know_commands_verbs_and_options() {
     let inner = page("dive-bridge-osc.1");
     assert!(inner.contains(r"\-\-listen") && inner.contains(env!("CARGO_PKG_VERSION")));
 }
+
+#[cfg(unix)]
+#[test]
+fn a_file_that_a_ticket_is_printed_to_becomes_private() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let config = tempfile::tempdir().unwrap();
+    let file = std::fs::File::create(config.path().join("ticket")).unwrap();
+    file.set_permissions(PermissionsExt::from_mode(0o644)).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_dive"));
+    command.env("XDG_CONFIG_HOME", config.path()).args(["invite", "lobby"]);
+    assert!(command.stdout(file.try_clone().unwrap()).status().unwrap().success());
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
