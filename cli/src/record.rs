@@ -73,5 +73,5 @@ impl Record {
 
 pub(crate) fn parse_seconds(text: &str) -> Result<Duration> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.context("expected a number that is not negative")
+    seconds.context("expected a number that is not negative, and below 1e19")
 }

@@ -107,7 +107,8 @@ impl FromStr for Admission {
 
     fn from_str(text: &str) -> Result<Self, TokenError> {
         let mut admission = Self::default();
-        let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
+        let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+        let lines = (1..).zip(lines.map(str::trim));
         for (number, line) in lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
             if line.starts_with(Ticket::PREFIX) {
                 return Err(TokenError::Ticket(number));

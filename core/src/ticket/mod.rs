@@ -65,7 +65,7 @@ pub enum TicketError {
     Key,
     /// The world's name is not allowed.
     #[error("bad world name: {0}")]
-    Name(#[from] NameError),
+    Name(NameError),
     /// The world's name holds a character that tickets and URLs use.
     #[error("a world's name cannot hold any of : / @ ? # or begin or end with a space")]
     Punctuation,
@@ -78,6 +78,13 @@ pub enum TicketError {
     /// A proxy is not a host and a port, or there are too many.
     #[error("a ticket names up to 8 proxies, each as HOST:PORT")]
     Proxy,
+}
+
+// Deriving this would make the cause a source too, and print it twice.
+impl From<NameError> for TicketError {
+    fn from(cause: NameError) -> Self {
+        Self::Name(cause)
+    }
 }
 
 impl Ticket {
