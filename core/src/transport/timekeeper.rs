@@ -15,6 +15,8 @@ const TAKE_OVER_AFTER: Duration = Duration::from_millis(3_200);
 /// A tick can be held up but not hurried. So a clock steps forward to meet one at once, and back
 /// by no more than this, which outruns 400 ppm of drift.
 const SLEW: Duration = Duration::from_micros(200);
+/// A tick that is this early means that a queue has drained since the distance was measured.
+const SURPRISE: Duration = Duration::from_millis(10);
 /// A peer that was not called for this long may have had its clock set.
 const SUSPICIOUS_PAUSE: Duration = Duration::from_secs(10);
 /// A new keeper is probed this many times in quick succession, to find the shortest round trip.
@@ -225,6 +227,9 @@ impl Timekeeper {
             let theirs = source.sent + distance.unwrap_or_default();
             let slew = distance.map_or(Duration::ZERO, |_| SLEW);
             self.anchor = (now, theirs.max(ours - slew));
+            if let Some(keeper) = self.keeper().filter(|_| theirs - ours > SURPRISE) {
+                keeper.probe_at = keeper.probe_at.min(now + probe_wait(dice, crowd, 0));
+            }
         }
         hello.keeper && !source.fresh
     }

@@ -1,5 +1,5 @@
 use dive_core::Duration;
-use dive_tests::sim::Clock;
+use dive_tests::sim::{Clock, Network};
 
 use super::*;
 
@@ -46,6 +46,17 @@ fn skewed_and_drifting_clocks_agree_within_a_millisecond() {
             assert!(spread(&mut sim) < 1_000, "seed {seed}, second {second}: {}", spread(&mut sim));
         }
     }
+}
+
+#[test]
+fn clocks_agree_again_soon_after_a_slow_path_clears() {
+    let mut sim = Sim::new(3);
+    sim.network = Network::uniform(ms(100));
+    sim.populate(16);
+    sim.run_for(secs(20));
+    sim.network = Network::lan();
+    sim.run_for(secs(3));
+    assert!(spread(&mut sim) < 1_000, "{}", spread(&mut sim));
 }
 
 #[test]
