@@ -212,7 +212,7 @@ impl Router<'_> {
 
     /// Keeps in view, for a while, every group from the root down to the children of `parent`.
     pub(crate) fn hold_lineage(&mut self, parent: Slot, now: WorldTime) {
-        let mut next = Some(parent);
+        let (mut next, mut has_passed_cut) = (Some(parent), false);
         // Homes that are out of view can form a cycle.
         for _ in 0..self.0.table.len() {
             let Some(slot) = next.filter(|&slot| slot != Slot::ROOT) else {
@@ -224,7 +224,9 @@ impl Router<'_> {
                 .chain([self.0.table.group_of(slot)])
                 .for_each(|group| self.hold(group, now));
             let row = &self.0.table[slot];
-            next = (row.has_home() && !row.is(Flags::CUT)).then_some(row.parent);
+            // A cycle shows only while all of it is in view, so this goes round it once.
+            let is_round = row.is(Flags::CUT) && core::mem::replace(&mut has_passed_cut, true);
+            next = (row.has_home() && !is_round).then_some(row.parent);
             // A parent that has been handed over can still be followed by its marker.
             let missing =
                 next.map(|parent| &self.0.table[parent]).filter(|parent| !parent.has_home());

@@ -5,7 +5,8 @@ use super::*;
 /// `simulate FIRST COUNT` runs any range of seeds.
 #[test]
 fn random_worlds_converge() {
-    for seed in 0..60 {
+    // In the last, a peer gives a group to the top of a cycle that it sees only just.
+    for seed in (0..60).chain([2_353]) {
         run(seed, None).unwrap();
     }
 }
