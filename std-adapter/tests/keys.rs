@@ -121,6 +121,7 @@ fn a_released_record_of_changes_gives_the_same_ticket() {
     fs::write(home.path().join("changed-keys"), format!("{KEY} 1798761600000000 {KEY} lobby\n"))
         .unwrap();
     // The key is from Python's hmac module.
-    let expected = "dive:5efeae0f82e0fe35ecbaad049e9b0df4@lobby";
+    let expected = "dive:5efeae0f82e0fe35ecbaad049e9b0df4@lobby\
+                    ?id=0353a41695b5763195e7210cace82da9&token=80a8af7a9433151a55ad519feb305e8c";
     assert_eq!(lobby(home.path()).to_string(), expected);
 }

@@ -216,3 +216,31 @@ impl Desk {
         self.waiting.is_empty()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn frames_are_as_they_were_released() {
+        use Message::*;
+        let hash = Entry::new("lobby").unwrap().hash();
+        let page = Page { after: Some(hash), is_last: true };
+        let mut body = Vec::new();
+        body.put(&(Hello, Challenge, Find(hash), Found, List(None), page));
+        body.put(&(Announce { stays: true }, Noted { stays: false }, Refusal(NameRefusal::Full)));
+        Entry::new("a").unwrap().with_proxy("b:1").unwrap().write("a", &mut body);
+
+        let mut desk = Desk::new(&Seed::from_device(b"names", 1).unwrap());
+        let passes = Passes { server: Cookie(1), client: Cookie(2) };
+        let to = Route::Channel(crate::Ticket::open("a").unwrap().channel(crate::GroupId::WORLD));
+        desk.send((to, passes), Some((Scope::Master, Token([3; 16]))), (Hello, &body));
+        let digits = desk.waiting[0].1.iter().map(|byte| alloc::format!("{byte:02x}"));
+        assert_eq!(
+            alloc::string::String::from_iter(digits),
+            "46010100000000000000020000000000000001017b45f7dab5b5cbcfa6e94451b7fe094a219060f5\
+             2c48bfc64acc6d2763622eb4bf0b7ef5a612238f44d5be297265411c411cb60e8634dce62788d0bf\
+             2196cdbfb02541879c81e485d3db0f41621d08894a15"
+        );
+    }
+}

@@ -132,6 +132,17 @@ mod tests {
             Message::Beat,
         ];
         all.extend(REFUSALS.map(Message::Refusal));
+        let mut released = Vec::new();
+        all.iter()
+            .filter(|it| !matches!(it, Message::Frame(_)))
+            .for_each(|it| it.write(&mut released));
+        assert_eq!(
+            hex::encode(released),
+            "0019010101010101010101010101010101010162696720726f6f6d00110202020202020202020202\
+             020202020202003303030303030303030303030303030303030000000000000003646976653a6f70\
+             656e4062696720726f6f6d3f7669613d613a31000105000107000204000002040100020402000204\
+             030002040400020405"
+        );
         for message in all {
             let mut bytes = Vec::new();
             message.write(&mut bytes);

@@ -1,6 +1,8 @@
 //! What released machines have sent, byte for byte. A folder is a version of the protocol, and its
 //! files never change: firmware in the field still sends them.
 
+mod bodies;
+mod manual;
 mod peer;
 mod tracker;
 

@@ -1,6 +1,8 @@
 //! Today's tracker works with today's peer, and says just what the released one said when it is told
 //! what that one was. So today's peer works with released firmware.
 //!
+//! To change what a tracker says, or when, first make this test run the released tracker's code.
+//!
 //! A line has the millisecond, `>` if the tracker sent the datagram or `<` if it got it, and the bytes.
 
 use dive_core::proxy::{Admission, Proxy, ProxyConfig, Remote, Route, Side};
