@@ -115,7 +115,8 @@ pub fn run(dive: &Path, length: Duration) -> bool {
         let quarters = Vec::from_iter(samples.chunks_exact(samples.len() / 4).take(4).map(most));
         println!("dive {words}: the most kB and descriptors in each quarter: {quarters:?}");
         is_flat &= quarters[3][0] <= quarters[1][0] * MEMORY_GROWTH;
-        is_flat &= quarters[3][1] <= quarters[1][1];
+        // A descriptor that is open only for a moment is not caught in every quarter.
+        is_flat &= quarters[3][1] <= quarters[0][1].max(quarters[1][1]);
     }
     let dump = |at: usize, via: &str| {
         command(&machines[at], &format!("dump soak {via}")).stdout(Stdio::piped()).output().unwrap()
