@@ -46,12 +46,14 @@
  *
  * THREADS
  *
- * The library installs no signal handler. Its only threads are a relay's, a store's, and one that
- * looks up the host of a scene's URL. A peer may move between threads, but only one may use it at a
- * time, even to read; another can interrupt its wait with dive_wake. Callbacks run only within
- * dive_dispatch, on its thread, with no lock held. Different peers are independent, and functions
- * that take no handle may be called from any thread. Call nothing from a signal handler, and do not
- * use a peer on both sides of a fork.
+ * The library installs no signal handler. It starts threads only for a relay, a store, an
+ * announcement, a site's connection, following a gateway or a link, and looking up a host's name.
+ *
+ * A peer may move between threads, but only one may use it at a time, even to read; another can
+ * interrupt its wait with dive_wake. Callbacks run only within dive_dispatch, on its thread, with
+ * no lock held. Different peers are independent, and functions that take no handle may be called
+ * from any thread. Call nothing from a signal handler, and do not use a peer on both sides of a
+ * fork.
  *
  * BUILDING
  *
@@ -59,7 +61,7 @@
  *
  * Define DIVE_NO_HOST for a library that was built without the host level.
  *
- * This file is generated from ffi/src: see docs/c.md. Licence: MIT OR Apache-2.0.
+ * This file is generated from ffi/src: see docs/testing.md. Licence: MIT OR Apache-2.0.
  */
 
 #ifndef DIVE_H
@@ -471,6 +473,18 @@ typedef struct {
  * ================================================================================================
  */
 
+/* A member of a world, with its replica. Either level makes one. */
+typedef struct dive_peer dive_peer;
+
+/* Frees a peer at once, as a crash would: writes that were not sent are lost. To keep them, use
+ * `dive_leave` instead (host level) or `dive_begin_leave` first (sans-IO). NULL does nothing. */
+void dive_free(dive_peer *peer);
+
+/* ================================================================================================
+ * How a peer stands
+ * ================================================================================================
+ */
+
 /* Status: looking for other peers. */
 #define DIVE_STATUS_JOINING 1
 
@@ -502,13 +516,6 @@ typedef struct {
  * it holds for others, so the world or one of its groups may end with it. */
 #define DIVE_FLUSH_STRANDED 4
 
-/* A member of a world, with its replica. Either level makes one. */
-typedef struct dive_peer dive_peer;
-
-/* Frees a peer at once, as a crash would: writes that were not sent are lost. To keep them, use
- * `dive_leave` instead (host level) or `dive_begin_leave` first (sans-IO). NULL does nothing. */
-void dive_free(dive_peer *peer);
-
 /* How much of the world the peer holds: a `DIVE_STATUS_` constant. */
 dive_result dive_get_status(const dive_peer *peer, uint32_t *status);
 
@@ -530,6 +537,10 @@ dive_result dive_get_rate(const dive_peer *peer, uint64_t *rate);
 /* Whether any write has yet to be sent. A writer that can choose its pace may wait for this to
  * end, since a write that is replaced before it leaves is never seen. */
 dive_result dive_has_unsent(const dive_peer *peer, dive_bool *unsent);
+
+/* Whether a peer has said that the world's key has changed, so that this one needs a new ticket. A
+ * host says so itself, with `DIVE_ERROR_KEY_CHANGED`. */
+dive_result dive_is_key_retired(const dive_peer *peer, dive_bool *retired);
 
 /* A number that grows whenever the replica changes. */
 dive_result dive_get_revision(const dive_peer *peer, uint64_t *revision);
@@ -2063,7 +2074,7 @@ dive_result dive_get_identity(const dive_peer *peer, dive_identity *identity);
 dive_result dive_create_guarded(dive_peer *peer, dive_id parent, const char *name, dive_id *id);
 
 /* Who guards an entity, or `DIVE_ERROR_NO_IDENTITY` if nobody does. */
-dive_result dive_get_guardian(const dive_peer *peer, dive_id id, dive_identity *owner);
+dive_result dive_get_guardian(const dive_peer *peer, dive_id id, dive_identity *guardian);
 
 /* Whether an id is a guarded entity's. */
 dive_bool dive_id_is_guarded(dive_id id);

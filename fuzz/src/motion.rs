@@ -108,7 +108,9 @@ fn bridge(datagram: &[u8], source: Source) -> Vec<Refusal> {
     assert!(host.world().root().children().all(|child| child.name() == "at"));
     for dialect in [Dialect::Plain(Convention::default()), Dialect::Vmc] {
         let mut back = Inlet::new(Source::Osc(Convention::default()), "/back");
-        for datagram in Outlet::new(&mut host, "/at", dialect).next_frame(&mut host).into_iter().flatten() {
+        for datagram in
+            Outlet::new(&mut host, "/at", dialect).next_frame(&mut host).into_iter().flatten()
+        {
             let refusals = back.receive(&datagram, &mut host);
             assert!(!refusals.iter().any(|it| matches!(it, Refusal::NotOsc(_))), "{refusals:?}");
         }

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use arbitrary::Arbitrary;
 use dive_core::{
-    DVec3, Duration, Entity, EntityId, Error, Instant, RestoreError, Restorer, MAX_DATAGRAM, Peer, Url,
-    Value,
+    DVec3, Duration, Entity, EntityId, Error, Instant, MAX_DATAGRAM, Peer, RestoreError, Restorer,
+    Url, Value,
 };
 
 use crate::loner::{assert_finite, config, key, seed};
@@ -72,7 +72,8 @@ fn load(pages: &Pages, boot: u64) -> Result<Peer, RestoreError> {
     (config.memory_budget, config.all_groups) = (BUDGET, true);
     config.patience = Duration::from_millis(100);
     let restorer = Restorer::new(config, seed(boot)).expect("the settings are in range");
-    let restorer = pages.iter().try_fold(restorer, |restorer, (key, page)| restorer.restore(key, page))?;
+    let restorer =
+        pages.iter().try_fold(restorer, |restorer, (key, page)| restorer.restore(key, page))?;
     Ok(restorer.start(Instant::ZERO, Duration::ZERO))
 }
 

@@ -212,7 +212,11 @@ impl Stage {
             }
             Step::Flush { leave, millis } => {
                 let timeout = Duration::from_millis(millis.near(500));
-                if leave { peer.begin_leave(*now, timeout) } else { peer.begin_flush(*now, timeout) }
+                if leave {
+                    peer.begin_leave(*now, timeout)
+                } else {
+                    peer.begin_flush(*now, timeout)
+                }
             }
             Step::Again { .. } => {}
             Step::ReadEvents(most) => self.subject.read_events(most.into()),

@@ -101,4 +101,10 @@ pub use user_key::UserKey;
 
 // These are for the command and the extras, and may change with any version.
 #[doc(hidden)]
-pub use self::{feed::Feed, identity::has_identity, net::{Conduit, Entrance}, outlet::Outlet, resolve::site_name};
+pub use self::{
+    feed::Feed,
+    identity::has_identity,
+    net::{Conduit, Entrance},
+    outlet::Outlet,
+    resolve::site_name,
+};

@@ -58,7 +58,11 @@ impl Change {
         let path = directory.join(FILE);
         let text = match read_at_most(&path, MAX_FILE) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                return if is_needed { Err(Error::CorruptKeyChanges(path)) } else { Ok(Vec::new()) };
+                return if is_needed {
+                    Err(Error::CorruptKeyChanges(path))
+                } else {
+                    Ok(Vec::new())
+                };
             }
             read => read.map_err(Error::file("read the changes of keys", &path))?,
         };

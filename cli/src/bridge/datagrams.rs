@@ -88,7 +88,9 @@ impl Osc {
                     // The next refresh makes good what is lost.
                     match datagram.map(|datagram| socket.send_to(&datagram, to)) {
                         Ok(Ok(_)) => {}
-                        Ok(Err(cause)) => notices.tell(format_args!("cannot send to {to}: {cause}")),
+                        Ok(Err(cause)) => {
+                            notices.tell(format_args!("cannot send to {to}: {cause}"))
+                        }
                         Err(refusal) => notices.tell(format_args!("left out: {refusal}")),
                     }
                 }

@@ -7,7 +7,7 @@ use dive_core::{
 };
 use dive_std::Host;
 
-use super::guard::{check_signed, guard, owner};
+use super::guard::{check_signed, guard, guardian};
 use super::talk::{Talk, compose, deliver};
 use super::{Post, Reply, Verb, holder, own};
 use crate::scenes;
@@ -96,7 +96,7 @@ impl Cursor {
                 made.with_context(|| format!("cannot guard {path}"))?;
             }
             Verb::Guardian(path) => {
-                return Ok(Reply::Value(owner(self.find(host.world(), path)?).into()));
+                return Ok(Reply::Value(guardian(self.find(host.world(), path)?).into()));
             }
             Verb::Own(path) => {
                 let id = self.find(host.world(), path)?.id();

@@ -18,7 +18,7 @@ pub(super) fn guard(
     let id = match cursor.find(editor.world(), path) {
         Ok(taken) => {
             ensure!(taken.guardian().is_some(), "it exists, and only a new entity can be guarded");
-            ensure!(editor.world().may_write(taken.id()), "{} guards it", owner(taken));
+            ensure!(editor.world().may_write(taken.id()), "{} guards it", guardian(taken));
             taken.id()
         }
         Err(_) => {

@@ -7,8 +7,8 @@ use alloc::vec::Vec;
 use super::entry::NameHash;
 use super::frame::{Desk, Frame, Message, Passes, Scope};
 use super::{Entry, NameRefusal};
-use crate::proxy::{Remote, Route, Side};
 use crate::monotonic::Monotonic;
+use crate::proxy::{Remote, Route, Side};
 use crate::wire::{Cookie, MAX_DATAGRAM, Malformed, Reader};
 use crate::{Address, Channel, Counters, DropReason, Duration, Instant, MasterToken, Seed, Token};
 

@@ -6,8 +6,8 @@ use super::directory::Directory;
 use super::entry::NameHash;
 use super::frame::{Desk, Frame, Message, PAGE_ROOM, Passes, Scope};
 use super::{Entry, NameRefusal};
-use crate::proxy::{Admission, Remote, Route};
 use crate::monotonic::Monotonic;
+use crate::proxy::{Admission, Remote, Route};
 use crate::wire::{MAX_DATAGRAM, Malformed, Reader, Role};
 use crate::{Counters, DropReason, Duration, Instant, Seed};
 

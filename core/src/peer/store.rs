@@ -4,8 +4,8 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use super::{Config, Peer};
-use crate::replication::{Batch, apply};
 use crate::monotonic::Monotonic;
+use crate::replication::{Batch, apply};
 use crate::wire::{Epoch, Reader};
 use crate::world::{Ledger, Merger, Router, page_origin};
 use crate::{ConfigError, Counters, DropReason, Duration, Instant, Seed, WorldTime};

@@ -131,7 +131,8 @@ impl Inlet {
     /// Whether the source sends the legend's one format under another number. This one is then
     /// something else, such as keypad tones.
     fn is_taken(&self, format: &StreamFormat, ssrc: u32) -> bool {
-        let mut sent = self.meanings.values().filter(|it| it.ssrc == ssrc).flat_map(|it| &it.format);
+        let mut sent =
+            self.meanings.values().filter(|it| it.ssrc == ssrc).flat_map(|it| &it.format);
         matches!(self.legend, Legend::Format(_))
             && fixed_format(format.payload_type).is_none()
             && sent.any(|other| is_same(other, format))

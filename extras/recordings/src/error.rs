@@ -96,7 +96,9 @@ pub enum Fault {
     NumberedQuaternion(Excerpt),
     #[error("the time column {0} has an unknown unit; use s, ms, us or ns")]
     TimeUnit(Excerpt),
-    #[error("the column {0} has an unknown unit, or not that of the others; use m, cm, mm, in or ft")]
+    #[error(
+        "the column {0} has an unknown unit, or not that of the others; use m, cm, mm, in or ft"
+    )]
     LengthUnit(Excerpt),
 
     #[error("there is no entity {0} at this point; it needs a row before this one")]

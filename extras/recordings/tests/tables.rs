@@ -200,7 +200,8 @@ fn a_unit_in_the_header_is_converted_once() {
         assert_eq!(convert("mm").unwrap(), file);
         assert!(matches!(convert("cm"), Err(Error::Unit)));
     }
-    for header in ["t,x_mm,y_cm,z_m", "t,x (px),y (px),z (px)"] {
-        assert_refused(&format!("{header}\n0,1,2,3"), Format::Csv, "unknown unit");
+    for (header, culprit) in [("t,x_mm,y_cm,z_m", "y_cm"), ("t,x (px),y,z", "x (px)")] {
+        let message = format!("line 1: the column {culprit:?} has an unknown unit");
+        assert_refused(&format!("{header}\n0,1,2,3"), Format::Csv, &message);
     }
 }

@@ -9,7 +9,7 @@
 //!
 //! let line = Line::open("/dev/ttyUSB0", 115_200)?;
 //! let mut host = dive_std::join("lab")?;
-//! let bridge = SerialBridge::start(line, &host, Options::default())?;
+//! let bridge = SerialBridge::start(line, &host, dive_std::Options::default())?;
 //! loop {
 //!     host.poll(Duration::from_millis(100))?;
 //!     bridge.follow(&host);

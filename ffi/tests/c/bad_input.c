@@ -213,6 +213,7 @@ static void test_null_peer(void) {
     REFUSED(NULL, dive_backdate(NULL, 0));
     REFUSED(NULL, dive_get_rate(NULL, &out.u64));
     REFUSED(NULL, dive_has_unsent(NULL, &out.yes));
+    REFUSED(NULL, dive_is_key_retired(NULL, &out.yes));
     REFUSED(NULL, dive_next_subscription(NULL, &out.subscription));
     REFUSED(NULL, dive_is_settled(NULL, &out.yes));
     REFUSED(NULL, dive_set_aura(NULL, 0, 0, 0, 1));
@@ -268,8 +269,6 @@ static void test_other_nulls(void) {
     REFUSED(NULL, dive_get_rate(peer, NULL));
     REFUSED(NULL, dive_has_unsent(peer, NULL));
     REFUSED(NULL, dive_is_key_retired(peer, NULL));
-    OK(dive_is_key_retired(peer, &out.yes));
-    CHECK(!out.yes);
     REFUSED(NULL, dive_next_subscription(peer, NULL));
     REFUSED(NULL, dive_may_write(peer, ball, NULL));
 }

@@ -270,6 +270,11 @@ static void test_clock_and_rate(void) {
     CHECK(is_near((double)(world_time() - before), FRAME, 100));
     OK(dive_get_rate(reader, &rate));
     CHECK(rate > 0 && rate <= 50000);
+    {
+        dive_bool is_retired = 1;
+        OK(dive_is_key_retired(reader, &is_retired));
+        CHECK(!is_retired);
+    }
 }
 
 static void test_presence(void) {

@@ -189,7 +189,8 @@ impl Model {
             };
             let carrier = entity.lineage().skip(1).find_map(group_under);
             let lost = entity.lineage().any(|above| above.id() == EntityId::LOST_AND_FOUND);
-            if !lost && entity.guardian().is_none() && entity.group() != carrier.unwrap_or_default() {
+            if !lost && entity.guardian().is_none() && entity.group() != carrier.unwrap_or_default()
+            {
                 return Err(format!(
                     "{entity:?} is not in the group that climbing finds, {carrier:?}"
                 ));

@@ -39,9 +39,11 @@ impl Format {
             "glb" => Ok(Self::Glb),
             "gltf" => Ok(Self::Gltf),
             "json" | "jsonl" | "obj" | "3ds" | "wrl" | "wrz" | "vrml" | "x3d" | "fbx" | "stl"
-            | "ply" | "dae" | "usd" | "usdz" | "csv" | "tsv" | "tum" | "bvh" => Err(Error::invalid(format_args!(
-                "cannot export as .{extension}, only as .glb, .gltf or a world file (.toml)"
-            ))),
+            | "ply" | "dae" | "usd" | "usdz" | "csv" | "tsv" | "tum" | "bvh" => {
+                Err(Error::invalid(format_args!(
+                    "cannot export as .{extension}, only as .glb, .gltf or a world file (.toml)"
+                )))
+            }
             _ => Ok(Self::World),
         }
     }

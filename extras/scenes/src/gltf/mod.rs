@@ -161,8 +161,9 @@ fn leniently(json: &Json, depth: usize, warnings: &Warnings) -> Option<Value> {
             Value::List(items?)
         }
         Json::Object(entries) => {
-            let entry =
-                |(key, json): (&String, _)| Some((key.clone(), leniently(json, depth + 1, warnings)?));
+            let entry = |(key, json): (&String, _)| {
+                Some((key.clone(), leniently(json, depth + 1, warnings)?))
+            };
             Value::Map(entries.iter().filter_map(entry).collect())
         }
     })

@@ -44,7 +44,10 @@ pub(super) fn refuse_key(file: File) -> Result<File> {
     let text = (file.bytes.len() <= LARGEST).then(|| str::from_utf8(&file.bytes).ok()).flatten();
     let mut lines = text.unwrap_or_default().split(['\n', '\r', '\u{feff}']).map(str::trim);
     match matches!(&*file.extension(), "key" | "redb") || lines.any(is_key) {
-        true => Err(Error::new(ErrorKind::Outside, "a scene cannot use a file that holds a key or a store")),
+        true => Err(Error::new(
+            ErrorKind::Outside,
+            "a scene cannot use a file that holds a key or a store",
+        )),
         false => Ok(file),
     }
 }
