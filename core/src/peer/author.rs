@@ -50,6 +50,8 @@ pub(super) struct Reckoner {
     pub(super) estimator: Estimator,
     /// When its last sample is to be sent as the final one, if no other has come.
     pub(super) rest_at: WorldTime,
+    /// A motion from another epoch does not show, but would if that epoch came back.
+    pub(super) has_sent_motion: bool,
     /// The stamp on its pose at that sample. If that changes, another peer has taken over.
     written: Stamp,
     /// Its scale at that sample, which another peer may change without taking over.
@@ -62,6 +64,7 @@ impl Reckoner {
             tolerance,
             estimator: Estimator::default(),
             rest_at: WorldTime::NEVER,
+            has_sent_motion: false,
             written: Stamp::UNWRITTEN,
             scale: Vec3::ONE,
         }

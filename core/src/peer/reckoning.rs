@@ -42,7 +42,10 @@ pub(super) fn observe(
     send(editor, slot, sample, motion)?;
     editor.groups.outbox(group).urgent = urgent;
     let entity = Entity::new(editor.world, slot);
-    editor.author.reckoners.entry(entity.id()).and_modify(|reckoner| reckoner.note_written(entity));
+    editor.author.reckoners.entry(entity.id()).and_modify(|reckoner| {
+        reckoner.note_written(entity);
+        reckoner.has_sent_motion = !motion.is_still();
+    });
     Ok(())
 }
 
@@ -75,8 +78,9 @@ pub(super) fn rest(editor: &mut Editor<'_>, id: EntityId) {
         return;
     };
     let slot = entity.slot();
-    let astray =
-        entity.transform() != sample || entity.motion().is_some_and(|motion| !motion.is_still());
+    let astray = core::mem::take(&mut reckoner.has_sent_motion)
+        || entity.transform() != sample
+        || entity.motion().is_some_and(|motion| !motion.is_still());
     if astray {
         // The pose itself needs no memory, so it goes even if the rest is refused.
         let _ = send(editor, slot, sample, Motion::default());

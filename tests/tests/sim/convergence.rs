@@ -5,8 +5,8 @@ use super::*;
 /// `simulate FIRST COUNT` runs any range of seeds.
 #[test]
 fn random_worlds_converge() {
-    // In the last, a peer gives a group to the top of a cycle that it sees only just.
-    for seed in (0..60).chain([2_353]) {
+    // In the last two, the top of a cycle is given a group, and a walker's old epoch comes back.
+    for seed in (0..60).chain([2_353, 8_236]) {
         run(seed, None).unwrap();
     }
 }
