@@ -38,6 +38,16 @@ pub struct Event {
     key: *const c_char,
 }
 
+#[repr(C)]
+#[derive(Default)]
+pub struct Message {
+    pub to: Id,
+    from: Id,
+    pub method: *const c_char,
+    /// From `kind` to `identity`, which stay zero.
+    rest: [u64; 15],
+}
+
 #[rustfmt::skip]
 unsafe extern "C" {
     pub fn dive_last_error() -> *const c_char;
@@ -59,6 +69,10 @@ unsafe extern "C" {
     pub fn dive_get_parent(peer: Handle, id: Id, parent: &mut Id) -> i32;
     pub fn dive_get_pose(peer: Handle, id: Id, pose: &mut Pose) -> i32;
     pub fn dive_count_entities(peer: Handle, count: &mut usize) -> i32;
+    pub fn dive_set_link(peer: Handle, id: Id, name: *const c_char, target: Id, url: *const c_char, link: *mut u64) -> i32;
+    pub fn dive_say(peer: Handle, message: &Message, size: usize, nonce: *mut u64) -> i32;
+    pub fn dive_set_listening(peer: Handle, listening: i32) -> i32;
+    pub fn dive_next_message(peer: Handle, message: &mut Message, size: usize) -> i32;
     pub fn dive_begin(peer: Handle) -> i32;
     pub fn dive_commit(peer: Handle) -> i32;
     pub fn dive_set_rotation(peer: Handle, id: Id, x: f32, y: f32, z: f32, w: f32) -> i32;

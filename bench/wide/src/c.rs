@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::CStr;
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 
 use anyhow::{Result, ensure};
 use bench_libdive::Api;
@@ -53,12 +53,35 @@ impl Calls for Peer {
                     call!(dive_find(peer, path.as_c(), &mut id));
                     ensure!(id == ids[*e], "a path leads to another entity");
                 }
+                Op::Link(e, to) => {
+                    call!(dive_set_link(
+                        peer,
+                        ids[*e],
+                        c"next".as_ptr(),
+                        ids[*to],
+                        null(),
+                        null_mut()
+                    ))
+                }
+                Op::Say(e) => {
+                    let mut message = Message::default();
+                    (message.to, message.method) = (ids[*e], c"poke".as_ptr());
+                    call!(dive_say(peer, &message, size_of::<Message>(), null_mut()));
+                }
                 Op::Begin => call!(dive_begin(peer)),
                 Op::Commit => call!(dive_commit(peer)),
                 Op::Dump => unreachable!("a dump has a frame to itself"),
             }
         }
         Ok(())
+    }
+
+    fn take_messages(&mut self, _: Instant) -> usize {
+        call!(dive_set_listening(self.handle, 1));
+        let mut message = Message::default();
+        // SAFETY: the handle is live, and the size is the message's.
+        let next = || unsafe { dive_next_message(self.handle, &mut message, size_of::<Message>()) };
+        std::iter::repeat_with(next).take_while(|&result| result == 0).count()
     }
 
     fn dump(&self, mut visit: impl FnMut(Id, &str, trials::Pose)) {

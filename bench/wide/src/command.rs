@@ -102,6 +102,8 @@ impl Shells {
                 let (path, text) = (model.path(*e), BASE64_STANDARD.encode(bytes));
                 writeln!(out, r#"set {path} {} {{"$bytes":"{text}"}}"#, &**key)?;
             }
+            Op::Link(e, to) => writeln!(out, "ln {} next {}", model.path(*e), model.path(*to))?,
+            Op::Say(e) => writeln!(out, "say {} poke", model.path(*e))?,
             Op::Find(_, path) => writeln!(out, "cd {}", &**path)?,
             Op::Dump => {
                 let mut dump = Dive::start("dump")?;

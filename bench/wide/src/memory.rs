@@ -28,6 +28,9 @@ pub trait Calls: Api {
     /// Takes steps other than dumps. `ids` has the entities so far, and gets the new ones.
     fn run(&mut self, steps: &[Op], ids: &mut Vec<Self::Id>, now: Instant) -> Result<()>;
 
+    /// Listens, and takes what has been said. Returns how many messages that was.
+    fn take_messages(&mut self, now: Instant) -> usize;
+
     fn dump(&self, visit: impl FnMut(Self::Id, &str, Pose));
 
     fn properties(&self, id: Self::Id) -> BTreeMap<String, Value>;
@@ -47,7 +50,7 @@ impl<P: Calls> Link<P> {
         let end = self.now + span;
         for _ in 0..MOST_TURNS {
             (0..self.peers.len()).for_each(|sender| self.send(sender));
-            self.events += self.peers[0].take_events().all;
+            self.events += self.peers[0].take_events().all + self.peers[0].take_messages(self.now);
             let next = self.peers.iter().map(P::deadline).fold(Instant::NEVER, Instant::min);
             if self.events >= events && next > end.max(self.now) {
                 self.now = end.max(self.now);

@@ -49,6 +49,10 @@ pub enum Op {
     Pose(usize, Pose),
     Turn(usize, [f32; 4]),
     Set(usize, Text, Value),
+    /// Gives the first entity a link to the second.
+    Link(usize, usize),
+    /// Says a message on the entity, which the receiver takes.
+    Say(usize),
     /// Looks the entity up by this path.
     Find(usize, Text),
     /// Reads every entity's path and pose, in the tree's order.
@@ -94,7 +98,7 @@ impl Model {
             Op::Set(entity, key, value) => {
                 self.0[*entity].properties.insert(key.to_string(), value.clone());
             }
-            Op::Find(..) | Op::Dump | Op::Begin | Op::Commit => {}
+            Op::Link(..) | Op::Say(_) | Op::Find(..) | Op::Dump | Op::Begin | Op::Commit => {}
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use bench_libdive::{from_pose, to_pose};
-use dive_core::{EntityId, Instant, Peer, Quat};
+use dive_core::{EntityId, Instant, Message, Peer, Quat};
 use trials::Pose;
 
 use crate::memory::Calls;
@@ -34,12 +34,23 @@ impl Calls for Peer {
                     let found = editor.world().find(path).map(|entity| entity.id());
                     ensure!(found == Some(ids[*e]), "a path leads to {found:?}");
                 }
+                Op::Link(e, to) => _ = editor.set_link(ids[*e], "next", ids[*to])?,
+                Op::Say(e) => {
+                    self.messenger(now).say(&Message::new(ids[*e], "poke"))?;
+                    editor = self.edit(now);
+                }
                 Op::Begin => editor.begin(),
                 Op::Commit => _ = editor.commit(),
                 Op::Dump => unreachable!("a dump has a frame to itself"),
             }
         }
         Ok(())
+    }
+
+    fn take_messages(&mut self, now: Instant) -> usize {
+        let mut messenger = self.messenger(now);
+        messenger.set_listening(true);
+        std::iter::from_fn(|| messenger.next_message()).count()
     }
 
     fn dump(&self, mut visit: impl FnMut(EntityId, &str, Pose)) {

@@ -14,6 +14,8 @@ use crate::model::{Home, Model, Op, ROOT, Text, Value};
 const STEPS: usize = 100_000;
 /// The most steps in a frame, unless every entity moves.
 const FRAME: usize = 10_000;
+/// The messages in a frame, which all fit the sender's backlog.
+const MESSAGES: usize = 500;
 const FAN_OUT: usize = 10;
 /// How many entities the chains have between them.
 const LINKS: usize = 10_000;
@@ -205,6 +207,13 @@ impl Script {
         self.end(Some("reparent"));
         self.destroy(children.split_off(size / 2));
         self.end(Some("destroy"));
+        for frame in children.chunks(MESSAGES) {
+            frame.iter().for_each(|&child| self.step(Op::Say(child)));
+            self.end_frame();
+        }
+        self.end(Some("a message"));
+        children.windows(2).for_each(|pair| self.step(Op::Link(pair[0], pair[1])));
+        self.end(Some("a link"));
         for key in 0..size {
             let value = Value::Int(self.rng.i64(..));
             self.step(Op::Set(parents[0], Text::new(format!("key{key:07}")), value));
@@ -289,6 +298,8 @@ impl Script {
             | Op::Pose(entity, _)
             | Op::Turn(entity, _)
             | Op::Set(entity, ..)
+            | Op::Link(entity, _)
+            | Op::Say(entity)
             | Op::Find(entity, _) => self.count(entity),
         }
         self.steps.push(op);

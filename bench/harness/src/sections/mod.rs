@@ -2,6 +2,7 @@
 
 mod catch_up;
 mod codec;
+mod features;
 mod motion;
 pub mod network;
 mod proxy;
@@ -38,6 +39,8 @@ pub enum Section {
     Store,
     /// Poses in bulk through the Python package, beside C; needs root
     Python,
+    /// Messages, links, guarding, scenes, the OSC bridge and scripts, from Python; needs root and Tcl
+    Features,
     /// The share of a core that mixing 64 Opus sources takes
     Soundscape,
     /// How the cost of other workloads grows with their size, through Rust, C and the command; needs root and the recordings
@@ -57,6 +60,7 @@ impl Section {
             Self::Motion => motion::rows(),
             Self::Store => store::rows(plan),
             Self::Python => python::rows(plan),
+            Self::Features => features::rows(plan),
             Self::Soundscape => soundscape::rows(plan),
             Self::Wide => wide::rows(plan),
             Self::Viewer => viewer::rows(plan),
