@@ -170,7 +170,7 @@ impl Router<'_> {
             // Only its owner corrects an ephemeral entity, so no two views can fight over it.
             let sure =
                 parent.is(Flags::VISIBLE | Flags::DEAD) || this.0.table[slot].id.is_ephemeral();
-            sure && this.is_misrouted(slot)
+            (sure || this.is_orphan(slot)) && this.is_misrouted(slot)
         };
         for slot in core::mem::take(&mut self.0.routing.misrouted) {
             if wrong(self, slot) {
@@ -279,6 +279,13 @@ impl Router<'_> {
         (self.claim(slot).stamp.max(row.home_stamp), cause)
     }
 
+    /// Whether it shows as lost, having waited in vain for its parent. Its group may have no
+    /// carrier left, and then other peers would never hear of it.
+    fn is_orphan(&self, slot: Slot) -> bool {
+        let row = &self.0.table[slot];
+        row.is(Flags::VISIBLE) && !self.0.table[row.parent].has_home()
+    }
+
     fn is_misrouted(&self, slot: Slot) -> bool {
         self.rightful_group(slot).is_some_and(|group| group != self.0.table.group_of(slot))
     }
@@ -290,7 +297,7 @@ impl Router<'_> {
         let is_anothers = self.0.is_foreign(row.id) || self.0.is_guarded_against(row.id);
         if !row.home_stamp.is_written() || is_anothers {
             None
-        } else if row.is(Flags::CUT) || parent.is(Flags::DEAD) {
+        } else if row.is(Flags::CUT) || parent.is(Flags::DEAD) || self.is_orphan(slot) {
             Some(GroupId::WORLD)
         } else {
             parent.has_home().then(|| self.0.group_under(row.parent))

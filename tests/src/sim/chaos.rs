@@ -93,7 +93,9 @@ impl Chaos {
 
     /// Digests heal anything in the end, so repair is judged by the time that it takes.
     fn lose_last_updates(&mut self) -> Result<(), String> {
-        self.sim.run_for(secs(12));
+        // Orphans that were hidden when the peers agreed show by then.
+        self.sim.run_for(secs(11));
+        self.converge((secs(1), secs(40)), "once orphans show")?;
         let lose_until = self.sim.sent(Class::Update).datagrams + 3;
         self.sim.network.loss = 1.0;
         // A client's updates go in frames, which are not counted.
@@ -106,7 +108,8 @@ impl Chaos {
             self.sim.run_for(Duration::ZERO);
         }
         self.sim.network.heal();
-        let limit = ms(500) + self.latency * 25;
+        let hops = 1 + self.sim.proxies.len() as u64;
+        let limit = ms(500) + self.latency * hops * 25;
         self.sim.run_for(limit);
         self.compare().map_err(|why| format!("soon after losing the last updates: {why}"))?;
         self.converge((ms(500), secs(30)), "in the end")

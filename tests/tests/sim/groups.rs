@@ -1,4 +1,4 @@
-use dive_core::{Aura, Bounds, DropReason, Error, FlushStatus, Grid};
+use dive_core::{Aura, Bounds, DropReason, Duration, Error, FlushStatus, Grid};
 use dive_tests::sim::crowd::Crowd;
 
 use super::*;
@@ -114,6 +114,27 @@ fn leaving_a_group_does_not_discard_the_only_copy() {
     assert!(sim.world(peer).find("/east/table/cup").is_some());
     sim.run_for(secs(2));
     assert!(!sim.listens(0, GroupId::named("east")));
+}
+
+#[test]
+fn an_orphan_in_a_group_with_no_carrier_reaches_later_peers() {
+    let mut sim = two_rooms(1);
+    let heir = sim.start();
+    sim.settle(heir);
+    sim.run_for(secs(2));
+    let (east, table) = (id(&sim, 0, "/east"), id(&sim, 0, "/east/table"));
+    sim.network.loss = 1.0;
+    let plate = sim.edit(0).create(table, "plate").unwrap();
+    sim.run_for(Duration::ZERO);
+    sim.network.loss = 0.0;
+    let crumb = sim.edit(0).create(plate, "crumb").unwrap();
+    sim.run_for(Duration::ZERO);
+    sim.crash(0);
+    sim.edit(heir).clear_group(east).unwrap();
+    sim.run_for(secs(120));
+    let late = sim.start();
+    sim.run_for(secs(30));
+    assert_eq!([heir, late].map(|host| id(&sim, host, "/lost+found/crumb")), [crumb; 2]);
 }
 
 #[test]
