@@ -6,12 +6,13 @@ use super::python;
 use crate::contender::build_product;
 use crate::plan::Plan;
 use crate::row::{Row, Target};
+use crate::sample::Sample;
 
 const DIVE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/release/dive");
 
 pub fn rows(plan: &Plan) -> Result<Vec<Row>> {
     build_product("dive-cli")?;
-    let row = |(job, [small, large])| {
+    let row = |(job, [small, large]): (String, [Sample; 2])| {
         let row = Row::new(format!("Python, 5,000 items: {job}"), "ns", large);
         row.beside("a tenth of it", small).target(Target::TimesOther(2.0))
     };

@@ -11,7 +11,7 @@ use crate::row::{Row, Target};
 use crate::sample::Sample;
 
 pub fn rows(plan: &Plan) -> Result<Vec<Row>> {
-    let row = |(job, [ours, c])| {
+    let row = |(job, [ours, c]): (String, [Sample; 2])| {
         let row = Row::new(format!("Python, {job}"), "ns", ours).beside("C", c);
         row.target(Target::TimesOther(2.0))
     };
