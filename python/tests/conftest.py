@@ -57,7 +57,9 @@ def start():
     programs = []
 
     def start(*command, **options):
-        programs.append(subprocess.Popen(list(map(str, command)), text=True, **options))
+        # A shell's background job ignores SIGINT, and so would all that it starts.
+        words = ["env", "--default-signal=INT", *map(str, command)]
+        programs.append(subprocess.Popen(words, text=True, **options))
         return programs[-1]
 
     yield start
