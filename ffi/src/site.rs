@@ -11,6 +11,7 @@ use libc::{c_char, size_t};
 use crate::boundary::{Buffer, give, string};
 use crate::host::{drive, look};
 use crate::id::dive_id;
+#[cfg(feature = "sites")]
 use crate::level::Level;
 use crate::peer::{dive_peer, entity};
 use crate::result::*;
