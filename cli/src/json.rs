@@ -170,7 +170,7 @@ impl<'a> From<Entity<'a>> for State<'a> {
             order: entity.order(),
             carried: entity.into(),
             ephemeral: entity.id().is_ephemeral(),
-            guardian: entity.guardian().map(|owner| owner.to_string()),
+            guardian: entity.guardian().map(|guardian| guardian.to_string()),
         }
     }
 }

@@ -28,9 +28,9 @@ pub enum Error {
     #[error("another peer holds the entity, and has to release it first")]
     Held,
     /// The entity, or one that would be destroyed with it, is guarded, and the peer does not have
-    /// its owner's identity.
+    /// its guardian's identity.
     #[cfg(feature = "alloc")]
-    #[error("a guarded entity can be changed only by its owner, who can be sent a message")]
+    #[error("a guarded entity can be changed only by its guardian, who can be sent a message")]
     Guarded,
     /// The peer has not been given an identity.
     #[cfg(feature = "alloc")]

@@ -17,8 +17,8 @@ pub struct EntityId {
     counter: u32,
 }
 
-/// The top two bits of a creator tell how its ids were made. Three is for guarded ids, which bind an
-/// owner's public key. Zero is for ephemeral ids, which set the next bit, and the built-in ones.
+/// The top two bits of a creator tell how its ids were made. Three is for guarded ids, which bind
+/// an owner's public key. Zero is for ephemeral ids, which set the next bit, and the built-in ones.
 const KIND_SHIFT: u32 = 62;
 const FRESH: u64 = 1 << KIND_SHIFT;
 const ENSURED: u64 = 2 << KIND_SHIFT;
@@ -62,7 +62,7 @@ impl EntityId {
         self.creator >= EPHEMERAL && self.creator < FRESH
     }
 
-    /// Whether only the entity's owner can change it, as its signatures prove.
+    /// Whether only the entity's guardian can change it, as its signatures prove.
     #[inline(always)]
     pub const fn is_guarded(self) -> bool {
         self.creator >= GUARDED

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::id::parse_hex;
 
-/// The public half of a user's [key](crate::IdentityKey). It names the owner of a guarded entity
+/// The public half of a user's [key](crate::IdentityKey). It names the guardian of a guarded entity
 /// and the sender of a message. Its text form is 64 hexadecimal digits.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Identity([u8; 32]);

@@ -1,8 +1,8 @@
 //! Identities and guarded entities
 //!
-//! A guarded entity can be changed only by peers that have its owner's key, whatever code the other
-//! members run. They get `DIVE_ERROR_GUARDED`, and can send the owner a message. A peer that has an
-//! identity also signs its messages.
+//! A guarded entity can be changed only by peers that have its guardian's key, whatever code the
+//! other members run. They get `DIVE_ERROR_GUARDED`, and can send the guardian a message. A peer
+//! that has an identity also signs its messages.
 //!
 //!   dive_load_identity(peer, NULL);
 //!   dive_create_guarded(peer, dive_root(), "door", &door);

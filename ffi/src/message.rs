@@ -226,8 +226,8 @@ unsafe fn take(
 
 /// Sends a message to the owner of its entity, or a reply to the peer that asked. The owner is the
 /// holder of the entity's grab, the maker of an ephemeral one, or a tracker with a mailbox. For a
-/// guarded entity it is a peer with its owner's identity that has made it or is listening. `nonce`
-/// may be NULL. After `DIVE_ERROR_BACKLOG`, poll and try again.
+/// guarded entity it is a peer with its guardian's identity that has made it or is listening.
+/// `nonce` may be NULL. After `DIVE_ERROR_BACKLOG`, poll and try again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dive_send(
     peer: Option<&mut dive_peer>,

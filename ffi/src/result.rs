@@ -98,7 +98,7 @@ pub const DIVE_ERROR_NO_DEFINITION: dive_result = 174;
 pub const DIVE_ERROR_BUILT_IN_TYPE: dive_result = 175;
 /// The channels of an animation are malformed.
 pub const DIVE_ERROR_ANIMATION: dive_result = 187;
-/// The entity is guarded, and the peer does not have its owner's identity.
+/// The entity is guarded, and the peer does not have its guardian's identity.
 pub const DIVE_ERROR_GUARDED: dive_result = 190;
 /// The peer has no identity, or the entity has no owner.
 pub const DIVE_ERROR_NO_IDENTITY: dive_result = 191;
@@ -235,7 +235,7 @@ pub extern "C" fn dive_result_text(result: dive_result) -> *const c_char {
         DIVE_ERROR_DISPATCHING => c"dive_dispatch cannot be called from within a callback",
         DIVE_ERROR_FREED => c"a callback freed the peer",
         #[cfg(feature = "peer")]
-        DIVE_ERROR_GUARDED => c"only its owner can change a guarded entity; send it a message",
+        DIVE_ERROR_GUARDED => c"only its guardian can change a guarded entity; send it a message",
         DIVE_ERROR_NO_IDENTITY => c"the peer has no identity, or the entity is not guarded",
         DIVE_ERROR_MALFORMED_IDENTITY => c"an identity is 64 hexadecimal digits",
         DIVE_ERROR_HELD => c"another peer holds the entity, and has to release it first",

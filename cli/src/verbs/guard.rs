@@ -32,7 +32,7 @@ pub(super) fn guard(
 }
 
 pub(super) fn guardian(entity: Entity<'_>) -> String {
-    entity.guardian().map_or("nobody".into(), |owner| owner.to_string())
+    entity.guardian().map_or("nobody".into(), |guardian| guardian.to_string())
 }
 
 /// Refuses a verb that would sign for a guarded entity which another's link has chosen.
@@ -83,9 +83,9 @@ fn check_links(cursor: &Cursor, host: &Host, path: &str, is_message: bool) -> Re
         }
         entity = next;
     }
-    let (me, owner) = (host.peer().identity(), entity.guardian());
-    let is_signed = owner.is_some() && (owner == me || is_message);
-    match links.iter().find(|&&(_, writer)| writer != owner && writer != me) {
+    let (me, guardian) = (host.peer().identity(), entity.guardian());
+    let is_signed = guardian.is_some() && (guardian == me || is_message);
+    match links.iter().find(|&&(_, writer)| writer != guardian && writer != me) {
         Some((step, _)) if is_signed => bail!(
             "{path} leads to the guarded entity {} by the link {step:?}, which others can point \
              anywhere; if you mean that entity, give its own path",

@@ -27,7 +27,8 @@ pub(super) struct Talk {
 }
 
 impl Talk {
-    /// Sends a message to its entity's owner, or if there is none and it is not guarded, to the listeners.
+    /// Sends a message to its entity's owner, or if there is none and it is not guarded, to the
+    /// listeners.
     pub(super) fn send(&mut self, host: &mut Host, message: &Message) -> Result<u64> {
         if message.to.is_guarded() {
             let sent = deliver(host, message, false);
@@ -51,9 +52,9 @@ impl Talk {
         deliver(host, message, true).context("nobody owns it, so it went to the listeners")
     }
 
-    /// Sends a message, and waits for the first reply. For a guarded entity only its owner's counts.
+    /// Sends a message and waits for the first reply: for a guarded entity, its guardian's.
     pub(super) fn ask(&mut self, host: &mut Host, message: &Message) -> Result<Heard> {
-        let owner = host.world().entity(message.to).and_then(|to| to.guardian());
+        let guardian = host.world().entity(message.to).and_then(|to| to.guardian());
         let nonce = self.send(host, message)?;
         let until_due = message.time.zip(host.world_time()).map(|(time, now)| time - now);
         let timeout = message.timeout + until_due.unwrap_or_default();
@@ -63,7 +64,7 @@ impl Talk {
             wait(host, left, |peer| peer.mailroom().has_reply(nonce))?;
             let reply = host.messenger().take_reply(nonce);
             let reply = reply.context("it was delivered, but no reply came in time")?;
-            if owner.is_none() || reply.identity == owner {
+            if guardian.is_none() || reply.identity == guardian {
                 return Ok(Heard::new(host.world(), reply));
             }
         }

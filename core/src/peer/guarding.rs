@@ -1,4 +1,4 @@
-//! Making and changing guarded entities, which takes their owner's key.
+//! Making and changing guarded entities, which takes their guardian's key.
 
 use alloc::vec::Vec;
 
@@ -9,7 +9,8 @@ use crate::{EntityId, Error, Identity, IdentityKey, Stamp};
 
 impl Peer {
     /// Has the peer act for a user from now on: it can make and change that user's
-    /// [guarded](Editor::create_guarded) entities, and signs its messages. At first it has no identity.
+    /// [guarded](Editor::create_guarded) entities, and signs its messages. At first it has no
+    /// identity.
     pub fn set_identity(&mut self, key: IdentityKey) {
         self.replica.world.notary.key = Some(key);
     }
@@ -21,11 +22,11 @@ impl Peer {
 }
 
 impl Editor<'_> {
-    /// Makes an entity that only peers with this peer's [identity](Peer::set_identity) can change or
-    /// destroy, whatever code the others run. What is made under it is not guarded for that.
+    /// Makes an entity that only peers with this peer's [identity](Peer::set_identity) can change
+    /// or destroy, whatever code the others run. What is made under it is not guarded for that.
     pub fn create_guarded(&mut self, parent: EntityId, name: &str) -> Result<EntityId, Error> {
         let group = self.group_for_child(parent, name)?;
-        let owner = self.world.notary.identity().ok_or(Error::NoIdentity)?;
+        let guardian = self.world.notary.identity().ok_or(Error::NoIdentity)?;
         self.check_clock()?;
         if parent.is_ephemeral() {
             return Err(Error::EphemeralParent);
@@ -33,7 +34,7 @@ impl Editor<'_> {
             return Err(Error::OverBudget);
         }
         let (salt, stamp) = (self.author.next_salt(), self.guarded_stamp(Stamp::UNWRITTEN));
-        let id = guarded_id(&self.world.notary.world, owner, salt);
+        let id = guarded_id(&self.world.notary.world, guardian, salt);
         let home = Change::Home(Home { parent, order: self.author.next_order(self.time), name });
         let claim = Claim { stamp, ..Claim::implicit(group) }.value();
         let mut deeds = Vec::new();

@@ -17,7 +17,7 @@ pub enum RestoreError {
     /// No peer wrote these bytes.
     #[error("a page is malformed")]
     Malformed,
-    /// A guarded entity's owner did not sign this, or not for [this world](crate::Ticket::full_name).
+    /// An entity's guardian did not sign this, or not for [this world](crate::Ticket::full_name).
     #[error("a page has a false signature")]
     Forged,
     /// The pages hold more than the peer may.
@@ -87,9 +87,9 @@ impl Restorer {
 }
 
 impl Peer {
-    /// Like [`begin_flush`](Self::begin_flush), but only a store's word counts, and it gives that once the
-    /// writes are on its disk. A peer that has written nothing asks about all that it holds. One
-    /// with a store of its own waits for that alone.
+    /// Like [`begin_flush`](Self::begin_flush), but only a store's word counts, and it gives that
+    /// once the writes are on its disk. A peer that has written nothing asks about all that it
+    /// holds. One with a store of its own waits for that alone.
     pub fn begin_flush_to_store(&mut self, now: Instant, timeout: Duration) {
         self.prepare_flush(now);
         if self.has_store() {

@@ -14,14 +14,14 @@ use crate::{EntityId, Identity, Stamp};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Signature(pub [[u8; 32]; 2]);
 
-/// What sets an owner's guarded ids apart: the incarnation that made one, and a count.
+/// What sets a guardian's guarded ids apart: the incarnation that made one, and a count.
 pub type Salt = [u8; 12];
 
-/// The owner's word for one value of one register.
+/// The guardian's word for one value of one register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Warrant {
     /// With the salt and the world's full name, this gives the entity's id.
-    pub owner: Identity,
+    pub guardian: Identity,
     /// The same in all of an entity's registers.
     pub salt: Salt,
     /// Of the world's full name, the id, the stamp, the key and the value.

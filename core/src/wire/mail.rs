@@ -156,7 +156,7 @@ pub enum Notice {
     Inquiry(#[serde(with = "id")] EntityId),
     /// The sender takes that entity's messages.
     Owner(#[serde(with = "id")] EntityId),
-    /// A call for a guarded entity's owner, with a number for it to sign.
+    /// A call for a guarded entity's guardian, with a number for it to sign.
     Challenge(#[serde(with = "id")] EntityId, u64),
     /// The sender has the owner's key, and takes that entity's messages.
     Keeper(#[serde(with = "id")] EntityId, Signature),

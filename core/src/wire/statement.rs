@@ -65,17 +65,17 @@ impl Statement {
     }
 }
 
-/// The id that nobody but `owner` can sign for. All its free bits are hash, since finding another
-/// key for it takes only as much work as they allow.
-pub fn guarded_id(world: &str, owner: Identity, salt: Salt) -> EntityId {
+/// The id that nobody but `guardian` can sign for. All its free bits are hash, since finding
+/// another key for it takes only as much work as they allow.
+pub fn guarded_id(world: &str, guardian: Identity, salt: Salt) -> EntityId {
     let hash: [u8; 32] =
-        Statement::new(b"dive1gid", world, &(owner, salt), &[]).0.finalize().into();
+        Statement::new(b"dive1gid", world, &(guardian, salt), &[]).0.finalize().into();
     let number = hash[..12].iter().fold(0, |number, &byte| number << 8 | u128::from(byte));
     EntityId::from_number(number).into_guarded()
 }
 
 impl Warrant {
-    /// Whether the entity's owner wrote this.
+    /// Whether the entity's guardian wrote this.
     pub fn vouches_for(
         self,
         world: &str,
@@ -83,8 +83,8 @@ impl Warrant {
         key: Key<'_>,
         value: &[u8],
     ) -> bool {
-        guarded_id(world, self.owner, self.salt) == id
+        guarded_id(world, self.guardian, self.salt) == id
             && Statement::of_write(world, (id, stamp), key, value)
-                .is_signed(self.owner, self.signature)
+                .is_signed(self.guardian, self.signature)
     }
 }

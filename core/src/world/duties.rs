@@ -1,4 +1,5 @@
-//! Who acts for which entity, and for which this peer is willing to. It is soft state, as grabs are.
+//! Who acts for which entity, and for which this peer is willing to. It is soft state, as grabs
+//! are.
 
 use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
@@ -96,8 +97,8 @@ impl World {
         own.map(|own| self.announce(kind, id, Grasp { stage: Stage::Released, ..own })).is_some()
     }
 
-    /// The grab or else the duty that an entity's messages follow. An ephemeral one's go to its maker,
-    /// and a guarded one's to its owner.
+    /// The grab or else the duty that an entity's messages follow. An ephemeral one's go to its
+    /// maker, and a guarded one's to its guardian.
     pub(crate) fn owning_grasp(&self, id: EntityId) -> Option<&Grasp> {
         let is_anybodys = !id.is_ephemeral() && !id.is_guarded();
         self.grabs.live(id).or_else(|| self.duties.grasps.live(id).filter(|_| is_anybodys))

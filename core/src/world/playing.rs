@@ -28,7 +28,8 @@ impl Mover<'_> {
 }
 
 impl<'a> Entity<'a> {
-    /// How far its [playback](crate::Editor::start_playback) has come at a world time, if it has one.
+    /// How far its [playback](crate::Editor::start_playback) has come at a world time, if it has
+    /// one.
     pub fn playhead(self, time: WorldTime) -> Option<Playhead> {
         Some(self.timeline()?.at(time))
     }
@@ -118,11 +119,11 @@ impl<'a> Entity<'a> {
         (movers, is_changing)
     }
 
-    /// An animation gives nobody a say over what only its maker or its owner may change.
+    /// An animation gives nobody a say over what only its maker or its guardian may change.
     fn may_animate(self, target: Self) -> bool {
         match target.guardian() {
             None => !target.id().is_ephemeral() || self.id().creator() == target.id().creator(),
-            owner => self.guardian() == owner,
+            guardian => self.guardian() == guardian,
         }
     }
 

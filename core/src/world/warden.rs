@@ -1,4 +1,4 @@
-//! Guarded entities, which only their owners can change.
+//! Guarded entities, which only their guardians can change.
 //!
 //! Their state is signed keyed registers. The home and the pose in a row are worked out from those,
 //! and are never sent, hashed or stored. A row has a home only once it has a signed claim too, so a
@@ -23,7 +23,7 @@ pub(crate) struct Notary {
 }
 
 impl Notary {
-    /// No clock gets this far, but a member can drive stamps on to their limit. An owner that
+    /// No clock gets this far, but a member can drive stamps on to their limit. An guardian that
     /// followed would sign a value that it could never replace.
     pub(crate) const FORGED_TIME: WorldTime = WorldTime::from_micros(1 << 61);
 
@@ -41,7 +41,7 @@ impl Notary {
     ) -> Option<Warrant> {
         let secret = self.key.as_ref()?;
         let signature = Statement::of_write(&self.world, stamped, key, value).sign(secret);
-        Some(Warrant { owner: secret.identity(), salt, signature })
+        Some(Warrant { guardian: secret.identity(), salt, signature })
     }
 
     /// Signs the claim of an entity of this peer's identity.
@@ -53,16 +53,16 @@ impl Notary {
 impl Entity<'_> {
     /// Who alone can change it, if it is [guarded](crate::Editor::create_guarded).
     pub fn guardian(self) -> Option<Identity> {
-        Some(self.world().warrant(self.slot())?.owner)
+        Some(self.world().warrant(self.slot())?.guardian)
     }
 }
 
 impl World {
-    /// The salt of a guarded entity whose owner is this peer's identity.
+    /// The salt of a guarded entity whose guardian is this peer's identity.
     #[inline(never)]
     pub(crate) fn own_salt(&self, id: EntityId) -> Option<Salt> {
         let warrant = self.warrant(self.table.find(id)?)?;
-        (Some(warrant.owner) == self.notary.identity()).then_some(warrant.salt)
+        (Some(warrant.guardian) == self.notary.identity()).then_some(warrant.salt)
     }
 
     /// Whether an entity is guarded by an identity other than this peer's.

@@ -14,7 +14,7 @@ pub(crate) fn check_open(entity: Entity<'_>) -> Result<(), &'static str> {
 /// False while somebody has grabbed it. That is no error, since users do so at any moment.
 pub(crate) fn may_write(entity: Entity<'_>) -> Result<bool, &'static str> {
     if entity.id().is_guarded() {
-        return Err("a script cannot change a guarded entity; send its owner a message");
+        return Err("a script cannot change a guarded entity; send its guardian a message");
     }
     check_open(entity).map(|()| entity.grab() == Grab::Free)
 }

@@ -18,13 +18,14 @@ pub enum StoreError {
     /// It keeps a world of the same name under another key, or one of the two is open.
     #[error("it keeps another world of the same name, which {0}")]
     OtherKey(&'static str),
-    /// It was adopted from the world of the same name that has this id, and holds what was signed there.
+    /// It was adopted from the world of the same name that has this id, and holds what was signed
+    /// there.
     #[error(
         "its guarded entities are signed for another world of the same name; \
          to go on with that one under this key, use tickets with the field id={0}"
     )]
     OtherId(String),
-    /// It holds what a guarded entity's owner did not sign.
+    /// It holds what a guarded entity's guardian did not sign.
     #[error("it is damaged (a signature is false); restore a backup, or move it aside")]
     Forged,
     /// It has this format, which is later than any that this version reads.

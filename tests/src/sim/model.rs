@@ -182,7 +182,7 @@ impl Model {
             return Err(format!("nobody made {stranger:?}"));
         }
         for entity in world.entities() {
-            // A guarded entity changes group only while a peer of its owner's is there to sign.
+            // A guarded entity changes group only while a peer of its guardian's is there to sign.
             let group_under = |above: Entity<'_>| {
                 let carried = above.carried_group().map(GroupId::named);
                 carried.or(above.guardian().map(|_| above.group()))

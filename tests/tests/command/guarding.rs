@@ -21,7 +21,7 @@ fn another_user_changes_a_guarded_entity_only_by_asking_its_owner() {
     for words in
         ["set @ticket /hall/door open true", "mv @ticket /hall/door /mine", "rm @ticket /hall"]
     {
-        bob.pipe(words, "").assert_failed("only by its owner");
+        bob.pipe(words, "").assert_failed("only by its guardian");
     }
     bob.pipe("guard @ticket /hall/door", "").assert_failed(&format!("{hers} guards it"));
     alice.pipe("guard lobby /hall", "").assert_failed("only a new entity");

@@ -139,7 +139,7 @@ fn signatures_follow_an_entity_between_groups_while_its_owner_is_away() {
     assert_eq!(paths(&sim, eastern), ["/east", "/west"]);
     assert_eq!(sim.world(western).entity(chest).unwrap().property("coins"), Some(3.into()));
 
-    // Only its owner can say that it has come along.
+    // Only its guardian can say that it has come along.
     sim.edit(1).move_to(cart, east, "cart").unwrap();
     sim.run_for(secs(15));
     assert_eq!(sim.world(1).entity(chest).unwrap().group(), GroupId::named("west"));

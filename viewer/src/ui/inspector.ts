@@ -116,7 +116,7 @@ class Sheet {
       : "";
     const theirs = peer.isEphemeral(entity)
       ? "It belongs to another peer, and goes with that."
-      : "It is guarded: only its owner can change it.";
+      : "It is guarded: only its guardian can change it.";
     setText(this.state, isHeld ? "Somebody is holding it." : isTheirs ? theirs : stub);
   }
 

@@ -1,8 +1,8 @@
 //! Messages, which are not state.
 //!
-//! A sender numbers them in *lanes*: one for each peer that it sends to, and one for each group that
-//! it speaks in. A recipient takes a lane's messages in order, and its receipts say which it has
-//! accepted and which it lacks.
+//! A sender numbers them in *lanes*: one for each peer that it sends to, and one for each group
+//! that it speaks in. A recipient takes a lane's messages in order, and its receipts say which it
+//! has accepted and which it lacks.
 
 mod agenda;
 mod courier;
@@ -60,7 +60,8 @@ impl Mailroom {
         self.inbox.tray.find(Some(nonce)).is_some()
     }
 
-    /// A number that grows whenever a message is delivered here, or one sent from here has an outcome.
+    /// A number that grows whenever a message is delivered here, or one sent from here has an
+    /// outcome.
     pub fn revision(&self) -> u64 {
         self.inbox.tray.readied + self.outbox.docket.settled
     }
@@ -224,10 +225,10 @@ pub struct Messenger<'a> {
 }
 
 impl Messenger<'_> {
-    /// Sends a message to the owner of its entity, or a reply to the peer that asked, and returns its
-    /// nonce. The owner is the holder of the entity's [grab](crate::Editor::own), the maker of an
-    /// ephemeral one, the peer with its [duty](crate::Entity::duty), or a tracker with a
-    /// [`Mailbox`](crate::Mailbox). For a guarded entity it is a peer with its owner's identity
+    /// Sends a message to the owner of its entity, or a reply to the peer that asked, and returns
+    /// its nonce. The owner is the holder of the entity's [grab](crate::Editor::own), the maker of
+    /// an ephemeral one, the peer with its [duty](crate::Entity::duty), or a tracker with a
+    /// [`Mailbox`](crate::Mailbox). For a guarded entity it is a peer with its guardian's identity
     /// that has made it or is [listening](Self::set_listening).
     ///
     /// After [`Error::Backlog`], try again when earlier messages have their outcomes.

@@ -28,7 +28,7 @@ struct Search {
     /// The nonce of the last message that waits for it, or may go by it if there is nobody.
     last: u64,
     lapses: Instant,
-    /// What a guarded entity's owner has been asked to sign, until it has.
+    /// What a guarded entity's guardian has been asked to sign, until it has.
     challenge: Option<u64>,
 }
 
@@ -81,19 +81,19 @@ impl Owners {
         }
     }
 
-    /// Believes a peer that has signed the challenge with the key of the entity's owner.
+    /// Believes a peer that has signed the challenge with the key of the entity's guardian.
     pub(super) fn on_keeper(
         &mut self,
         Desk { world, net, .. }: &Desk<'_>,
         (id, signature): (EntityId, Signature),
         keeper: Contact,
     ) -> Result<(), DropReason> {
-        let owner = world.entity(id).and_then(|entity| entity.guardian());
+        let guardian = world.entity(id).and_then(|entity| entity.guardian());
         let Some(search) = self.searches.get_mut(&id) else { return Ok(()) };
-        let Some((owner, challenge)) = owner.zip(search.challenge) else { return Ok(()) };
+        let Some((guardian, challenge)) = guardian.zip(search.challenge) else { return Ok(()) };
         let statement =
             Statement::of_keeper(&world.notary.world, (id, keeper.0), (net.me, challenge));
-        if !statement.is_signed(owner, signature) {
+        if !statement.is_signed(guardian, signature) {
             return Err(DropReason::Malformed);
         }
         search.challenge = None;

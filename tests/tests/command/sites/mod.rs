@@ -205,7 +205,9 @@ fn a_user_signs_at_a_site_that_she_names_and_not_at_one_that_a_link_names() {
 
     home.does("send /hall/far open");
     assert_eq!(keeper.does("recv 30")["identity"], Json::Null);
-    assert!(home.ask("set /hall/far open true")["error"].to_string().contains("only by its owner"));
+    assert!(
+        home.ask("set /hall/far open true")["error"].to_string().contains("only by its guardian")
+    );
     home.does(&format!("send {url}/door open"));
     assert_eq!(keeper.does("recv 30")["identity"], hers);
     home.does(&format!("set {url}/door open true"));
@@ -215,7 +217,7 @@ fn a_user_signs_at_a_site_that_she_names_and_not_at_one_that_a_link_names() {
     keeper.does(&format!("ln / bait {url}/door"));
     keeper.does("ln / hook /door");
     keeper.does("sync");
-    alice.pipe(&format!("set {url}/bait open false"), "").assert_failed("only by its owner");
+    alice.pipe(&format!("set {url}/bait open false"), "").assert_failed("only by its guardian");
     alice.pipe(&format!("set {url}/hook open false"), "").assert_failed("others can point");
 }
 

@@ -70,17 +70,17 @@ impl Scene {
             bytes.put(&warrant);
             plain(later, Change::Keyed(key, bytes.leak()))
         };
-        let signed = |(user, world): (u8, &str), owner, change: Change<'static>| {
+        let signed = |(user, world): (u8, &str), guardian, change: Change<'static>| {
             let mut value = Vec::new();
             let key = change.write_guarded(&mut value);
             let signature =
                 Statement::of_write(world, (door, later), key, &value).sign(&key_of(user));
-            with(Warrant { owner, signature, ..real }, change)
+            with(Warrant { guardian, signature, ..real }, change)
         };
         let (mallory, here) = (key_of(MALLORY).identity(), &*self.sim.config.ticket.full_name());
         let namesake = &*Ticket::sealed("sim", WorldKey::from_bytes([8; 16])).unwrap().full_name();
         let as_mallory = |change| signed((MALLORY, here), mallory, change);
-        let as_alice = |change| signed((MALLORY, here), real.owner, change);
+        let as_alice = |change| signed((MALLORY, here), real.guardian, change);
         let pose = Change::Pose(Position::new(DVec3::Z, Precision::EXACT).ok(), None);
         let home = Change::Home(Home { parent: EntityId::ROOT, order: 0, name: "mine" });
         let hall = GroupId::named("hall").to_number().to_be_bytes()[3..].to_vec().leak();
@@ -101,13 +101,16 @@ impl Scene {
             ("a claim to own it", as_mallory(claim)),
             ("a property signed by another", as_mallory(paint)),
             ("a death signed by another", as_mallory(death)),
-            ("a pose in the owner's name", as_alice(pose)),
-            ("a home in the owner's name", as_alice(home)),
-            ("a claim in the owner's name", as_alice(claim)),
-            ("a group in the owner's name", as_alice(carries)),
-            ("a death in the owner's name", as_alice(death)),
-            ("the owner's write in another world", signed((ALICE, "other"), real.owner, paint)),
-            ("the same in one of this name", signed((ALICE, namesake), real.owner, paint)),
+            ("a pose in the guardian's name", as_alice(pose)),
+            ("a home in the guardian's name", as_alice(home)),
+            ("a claim in the guardian's name", as_alice(claim)),
+            ("a group in the guardian's name", as_alice(carries)),
+            ("a death in the guardian's name", as_alice(death)),
+            (
+                "the guardian's write in another world",
+                signed((ALICE, "other"), real.guardian, paint),
+            ),
+            ("the same in one of this name", signed((ALICE, namesake), real.guardian, paint)),
             ("a signature on another value", with(real, paint)),
             ("a signature on another register", Write { stamp: colour.stamp, ..with(real, ajar) }),
             ("an old value under a later stamp", Write { stamp: later, ..colour }),
