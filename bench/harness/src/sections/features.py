@@ -29,13 +29,14 @@ class Lab:
         self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self.start("peer", "bench", "--scripts")
         self.writer, self.reader = (stack.enter_context(dive.join("bench")) for _ in range(2))
-        self.writer.load_identity()
         self.reader.set_listening(True)
 
     def start(self, *words: str) -> str:
         """Gives the line in which the command says that it is ready."""
         command = subprocess.Popen([COMMAND, *words], stderr=subprocess.PIPE, text=True)
-        self.stack.callback(command.terminate)
+        # One that lingered would hand its world to the next job.
+        self.stack.enter_context(command)
+        self.stack.callback(command.kill)
         self.commands.append(command)
         assert command.stderr
         return str(command.stderr.readline())
@@ -82,6 +83,11 @@ def message(lab: Lab, top: dive.Entity, size: int) -> Callable[[], None]:
     return lambda: lab.repeat(size, lambda n: lab.writer.say(top, "poke", {"n": n}), has)
 
 
+def signed_message(lab: Lab, top: dive.Entity, size: int) -> Callable[[], None]:
+    lab.writer.load_identity()
+    return message(lab, top, size)
+
+
 def link(lab: Lab, top: dive.Entity, size: int) -> Callable[[], None]:
     all_ = [top.create(str(n)) for n in range(size + 1)]
     seen = lab.share(all_[-1]).parent
@@ -94,6 +100,7 @@ def link(lab: Lab, top: dive.Entity, size: int) -> Callable[[], None]:
 
 
 def guarded_pose(lab: Lab, top: dive.Entity, size: int) -> Callable[[], None]:
+    lab.writer.load_identity()
     all_ = [top.create_guarded(str(n)) for n in range(BURST)]
     seen = [lab.share(entity) for entity in all_]
     return lambda: lab.repeat(
@@ -147,7 +154,8 @@ def measure(job: Job, size: int) -> float:
         return (lab.cpu_time() - before) / size
 
 
-JOBS: list[Job] = [message, link, guarded_pose, loaded_entity, osc_position, script_handler]
+JOBS: list[Job] = [message, signed_message, link, guarded_pose]
+JOBS += [loaded_entity, osc_position, script_handler]
 rows = [
     (job.__name__.replace("_", " "), *([measure(job, n) for _ in range(ROUNDS)] for n in SIZES))
     for job in JOBS
