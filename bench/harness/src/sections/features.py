@@ -14,7 +14,6 @@ from pathlib import Path
 import dive
 
 COMMAND, ROUNDS = sys.argv[1], int(sys.argv[2])
-SIZES = [500, 5_000]
 # A sender of OSC has no flow control, so every job waits for the reader this often.
 BURST = 50
 PATIENCE = 60
@@ -135,7 +134,6 @@ def osc_position(lab: Lab, top: dive.Entity, size: int) -> Callable[[], None]:
 
 
 def script_handler(lab: Lab, top: dive.Entity, size: int) -> Callable[[], None]:
-    # A script may give only 1,000 commands a second.
     count = f"if {{[incr ::n] % {BURST} == 0}} {{dive_set [dive_self] n $::n}}"
     top.properties["script"] = f"dive_register select {{{count}}}; dive_set [dive_self] n 0"
     seen = lab.share(top)
@@ -154,10 +152,11 @@ def measure(job: Job, size: int) -> float:
         return (lab.cpu_time() - before) / size
 
 
-JOBS: list[Job] = [message, signed_message, link, guarded_pose]
-JOBS += [loaded_entity, osc_position, script_handler]
-rows = [
-    (job.__name__.replace("_", " "), *([measure(job, n) for _ in range(ROUNDS)] for n in SIZES))
-    for job in JOBS
-]
-json.dump(rows, sys.stdout)
+def row(job: Job, size: int) -> tuple[str, list[float], list[float]]:
+    small, large = ([measure(job, n) for _ in range(ROUNDS)] for n in (size // 10, size))
+    return f"{job.__name__.replace('_', ' ')}, of {size}", small, large
+
+
+JOBS: list[Job] = [message, signed_message, link, guarded_pose, loaded_entity, osc_position]
+# A script is slowed to 1,000 handlers a second, and the waiting would be timed.
+json.dump([*(row(job, 5_000) for job in JOBS), row(script_handler, 500)], sys.stdout)

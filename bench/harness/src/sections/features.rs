@@ -13,7 +13,7 @@ const DIVE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/release/di
 pub fn rows(plan: &Plan) -> Result<Vec<Row>> {
     build_product("dive-cli")?;
     let row = |(job, [small, large]): (String, [Sample; 2])| {
-        let row = Row::new(format!("Python, 5,000 items: {job}"), "ns", large);
+        let row = Row::new(format!("Python, {job}"), "ns", large);
         row.beside("a tenth of it", small).target(Target::TimesOther(2.0))
     };
     let report = python::run(include_str!("features.py"), &[DIVE, &plan.rounds_or(3).to_string()])?;
