@@ -62,6 +62,9 @@ impl Feature for Trackers {
     }
 
     fn heal(&mut self, sim: &mut Sim) {
+        // A board that has just booted is behind by the latency, so a pose that it wrote at once
+        // would be concurrent with the last of its earlier life.
+        sim.run_for(secs(1));
         for board in &mut self.boards {
             if board.key != sim.config.ticket.key() {
                 board.reboot(sim, self.proxy);
