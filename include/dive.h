@@ -221,7 +221,7 @@ typedef int32_t dive_bool;
 /* The channels of an animation are malformed. */
 #define DIVE_ERROR_ANIMATION 187
 
-/* The entity is guarded, and the peer does not have its owner's identity. */
+/* The entity is guarded, and the peer does not have its guardian's identity. */
 #define DIVE_ERROR_GUARDED 190
 
 /* The peer has no identity, or the entity has no owner. */
@@ -2041,9 +2041,9 @@ dive_result dive_get_duty(const dive_peer *peer, dive_id id, uint32_t *duty, uin
 /* ================================================================================================
  * Identities and guarded entities
  *
- * A guarded entity can be changed only by peers that have its owner's key, whatever code the other
- * members run. They get `DIVE_ERROR_GUARDED`, and can send the owner a message. A peer that has an
- * identity also signs its messages.
+ * A guarded entity can be changed only by peers that have its guardian's key, whatever code the
+ * other members run. They get `DIVE_ERROR_GUARDED`, and can send the guardian a message. A peer
+ * that has an identity also signs its messages.
  *
  *   dive_load_identity(peer, NULL);
  *   dive_create_guarded(peer, dive_root(), "door", &door);
@@ -2174,8 +2174,8 @@ typedef struct {
 
 /* Sends a message to the owner of its entity, or a reply to the peer that asked. The owner is the
  * holder of the entity's grab, the maker of an ephemeral one, or a tracker with a mailbox. For a
- * guarded entity it is a peer with its owner's identity that has made it or is listening. `nonce`
- * may be NULL. After `DIVE_ERROR_BACKLOG`, poll and try again. */
+ * guarded entity it is a peer with its guardian's identity that has made it or is listening.
+ * `nonce` may be NULL. After `DIVE_ERROR_BACKLOG`, poll and try again. */
 dive_result dive_send(dive_peer *peer,
                       const dive_message *message,
                       size_t message_size,
