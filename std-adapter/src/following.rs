@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use dive_core::{Gateway, GatewayError, Status, Ticket};
 
+use crate::bounded::read_at_most;
 use crate::host::JOIN_STALL;
-use crate::user_key::read_at_most;
 use crate::{Error, Host, UserKey, invite, invite_open};
 
 /// The file of saved tickets, beside the user key.

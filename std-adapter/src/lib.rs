@@ -34,6 +34,7 @@
 //! until [`Host::deadline`], and then polls with a zero timeout.
 
 mod alarm;
+mod bounded;
 mod checkup;
 mod clock;
 mod entropy;
@@ -42,6 +43,7 @@ mod feed;
 mod following;
 mod host;
 mod identity;
+mod key_changes;
 mod names;
 mod net;
 mod options;
@@ -55,6 +57,7 @@ mod resolve;
 mod silence;
 #[cfg(feature = "sites")]
 mod site;
+mod site_name;
 #[cfg(feature = "store")]
 mod store;
 mod trouble;
@@ -81,12 +84,12 @@ pub use error::Error;
 pub use following::Following;
 pub use host::{Host, join};
 pub use identity::{load_identity, load_identity_from};
+pub use key_changes::Subject;
 pub use names::{Announcement, NameHost, find_world, list_worlds, load_entries};
-pub use net::{Interface, InterfaceChoice, SocketCounters, from_core as socket_address};
-pub use options::Options;
+pub use net::{Interface, SocketCounters, from_core as socket_address};
+pub use options::{InterfaceChoice, Options};
 pub use proxy_host::ProxyHost;
 pub use reactor::{Polled, Waker};
-pub use rekeying::Subject;
 pub use relay::Relay;
 pub use resolve::{invite, invite_open, resolve_admission};
 pub use silence::Silence;
@@ -106,5 +109,5 @@ pub use self::{
     identity::has_identity,
     net::{Conduit, Entrance},
     outlet::Outlet,
-    resolve::site_name,
+    site_name::site_name,
 };

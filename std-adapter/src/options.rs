@@ -1,15 +1,47 @@
 //! How a host reaches its world.
 
+use std::convert::Infallible;
+use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use dive_core::Channel;
-
-use crate::InterfaceChoice;
 
 /// IPv6 multicast scopes, from RFC 4291.
 const LINK_SCOPE: u8 = 2;
 const SITE_SCOPE: u8 = 5;
+
+/// The interface that the user asked for. Text parses as an address, or else as a name.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InterfaceChoice {
+    /// The best one at any moment, down to loopback.
+    #[default]
+    Automatic,
+    /// The one with this name, whatever its address.
+    Name(String),
+    /// The one that holds this address.
+    Address(IpAddr),
+}
+
+impl FromStr for InterfaceChoice {
+    type Err = Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Infallible> {
+        Ok(text.parse().map_or_else(|_| Self::Name(text.to_owned()), Self::Address))
+    }
+}
+
+impl fmt::Display for InterfaceChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Automatic => f.write_str("any interface"),
+            Self::Name(name) => write!(f, "interface {name:?}"),
+            Self::Address(address) => write!(f, "interface {address}"),
+        }
+    }
+}
 
 /// How a [`Host`](crate::Host) reaches its world. The default is IPv4 multicast on the local
 /// link of the best interface. Start from that, and change fields.

@@ -1,100 +1,25 @@
 //! Changing the key of one of the user's worlds, and noticing that it was changed.
-//!
-//! One file, beside the user key, has a line for each change. The line holds both what the new key
-//! derives from and who is shut out, so nobody can know of the one without the other.
 
 use std::fs::{File, TryLockError};
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
-use std::{fmt, fs, thread};
+use std::{fs, thread};
 
+use dive_core::Ticket;
 use dive_core::proxy::Admission;
-use dive_core::{MasterToken, Ticket, WorldKey};
 
-use crate::user_key::read_at_most;
+use crate::key_changes::{Change, FILE, Subject};
 use crate::{Error, UserKey, private};
 
-const FILE: &str = "changed-keys";
 /// It is held until a change has been waited out.
 const LOCK: &str = "changed-keys.lock";
-const MAX_FILE: u64 = 16 << 20;
-const NOBODY: &str = "-";
 
 /// How long after a change the old key may still be in honest use. Changing a key waits this out,
 /// and a replica that has taken anything under the old key since is not carried over.
 pub(crate) const GRACE: Duration = Duration::from_secs(2);
 /// How stale a running peer's knowledge of the file may be.
 pub(crate) const LOOK_EVERY: Duration = Duration::from_millis(100);
-
-/// Whom a certificate is for, as a hash of its subject. A renewed certificate has the same one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Subject(pub(crate) [u8; 16]);
-
-/// One line of the file.
-#[derive(Clone)]
-pub(crate) struct Change {
-    /// Random and not a count, so that losing the file never leads to a key that was used before.
-    salt: [u8; 16],
-    at: SystemTime,
-    shut_out: Vec<Subject>,
-    world: String,
-}
-
-impl Change {
-    fn parse(line: &str) -> Option<Self> {
-        let bytes = |digits: &str| hex::decode(digits).ok()?.try_into().ok();
-        let mut fields = line.splitn(4, ' ');
-        let salt = bytes(fields.next()?)?;
-        let at = Duration::from_micros(fields.next()?.parse().ok()?);
-        let subjects = fields.next()?.split(',').filter(|&digits| digits != NOBODY);
-        let shut_out = subjects.map(|digits| bytes(digits).map(Subject)).collect::<Option<_>>()?;
-        let world = Ticket::open(fields.next()?).ok()?.name().into();
-        Some(Self { salt, at: SystemTime::UNIX_EPOCH.checked_add(at)?, shut_out, world })
-    }
-
-    /// Reads every change. A damaged or lost file is an error, since the old keys would come back.
-    pub(crate) fn read_all(directory: &Path, is_needed: bool) -> Result<Vec<Self>, Error> {
-        let path = directory.join(FILE);
-        let text = match read_at_most(&path, MAX_FILE) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                return if is_needed {
-                    Err(Error::CorruptKeyChanges(path))
-                } else {
-                    Ok(Vec::new())
-                };
-            }
-            read => read.map_err(Error::file("read the changes of keys", &path))?,
-        };
-        let text = str::from_utf8(&text).ok().filter(|text| text.ends_with('\n'));
-        let lines = text.map(|text| text.trim_start_matches('\u{feff}').lines());
-        let changes =
-            lines.and_then(|all| all.filter(|l| !l.is_empty()).map(Self::parse).collect());
-        changes.ok_or(Error::CorruptKeyChanges(path))
-    }
-
-    pub(crate) fn world_key(&self, user: &UserKey) -> WorldKey {
-        WorldKey::from_bytes(self.derive(user, b"dive changed key 1"))
-    }
-
-    /// Not the user's master token, from which a proxy would derive the old token too.
-    pub(crate) fn master_token(&self, user: &UserKey) -> MasterToken {
-        MasterToken::from_bytes(self.derive(user, b"dive changed token 1"))
-    }
-
-    fn derive(&self, user: &UserKey, purpose: &[u8]) -> [u8; 16] {
-        user.derive(&[purpose, &self.salt].concat(), &self.world)
-    }
-}
-
-impl fmt::Display for Change {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let micros = self.at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_micros();
-        let subjects = Vec::from_iter(self.shut_out.iter().map(|subject| hex::encode(subject.0)));
-        let subjects = if subjects.is_empty() { NOBODY.into() } else { subjects.join(",") };
-        writeln!(f, "{} {micros} {subjects} {}", hex::encode(self.salt), self.world)
-    }
-}
 
 impl UserKey {
     /// Gives the world called `name`, of the user key in `directory`, a new key and a new token.
@@ -133,10 +58,6 @@ impl UserKey {
         let only = |name: &String| Admission::only_line_for(&self.ticket(name).ok()?);
         let master = Admission::master_line(self.master_token());
         Vec::from_iter([master].into_iter().chain(worlds.into_iter().filter_map(only))).join("\n")
-    }
-
-    pub(crate) fn last_change(&self, name: &str) -> Option<&Change> {
-        self.changes.iter().rfind(|change| change.world == name)
     }
 
     pub(crate) fn history(&self, name: &str) -> Result<History, Error> {

@@ -1,14 +1,13 @@
 //! From what a user calls a world to its ticket, and from a token file to whom it admits.
 
-use std::net::SocketAddr;
 use std::path::Path;
 
 use dive_core::proxy::Admission;
 use dive_core::{Ticket, Url, UrlError};
 
+use crate::bounded::{read_at_most, read_secret};
 #[cfg(feature = "sites")]
 use crate::site::ticket_from;
-use crate::user_key::{read_at_most, read_secret};
 use crate::{Error, UserKey};
 
 /// Room for some 200,000 worlds.
@@ -69,25 +68,6 @@ pub fn resolve_admission(tokens: Option<&Path>) -> Result<Admission, Error> {
     let text = read_at_most(path, MAX_TOKEN_FILE).map_err(Error::file("read the tokens", path))?;
     let admission = String::from_utf8_lossy(&text).parse();
     admission.map_err(|cause| Error::TokenFile { path: path.to_owned(), cause })
-}
-
-/// The `HOST:PORT` of a site that is given as `HOST[:PORT]`, or by a URL.
-pub fn site_name(site: &str) -> Result<String, Error> {
-    let has_scheme = Url::parse(site) != Err(UrlError::Scheme);
-    let url = format!(
-        "{}{}/world",
-        if has_scheme { "" } else { Url::SCHEME },
-        site.trim_end_matches('/')
-    );
-    Ok(site_of(Url::parse(&url)?))
-}
-
-pub(crate) fn site_of(url: Url<'_>) -> String {
-    let (host, port) = (url.host().to_ascii_lowercase(), url.port().unwrap_or(Url::PORT));
-    match host.parse() {
-        Ok(address) => SocketAddr::new(address, port).to_string(),
-        Err(_) => format!("{host}:{port}"),
-    }
 }
 
 #[cfg(not(feature = "sites"))]

@@ -1,7 +1,7 @@
 //! The secret from which one user's world keys and tokens derive.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
@@ -9,7 +9,8 @@ use dive_core::{MasterToken, Ticket, WorldKey};
 use hkdf::Hkdf;
 use sha2::Sha256;
 
-use crate::rekeying::Change;
+use crate::bounded::read_secret;
+use crate::key_changes::Change;
 use crate::{Error, private};
 
 const FILE_NAME: &str = "user.key";
@@ -19,9 +20,9 @@ const HAS_CHANGES: &str = "needs changed-keys";
 /// These keep apart what is derived from the same secret.
 const WORLD_KEY_SALT: &[u8] = b"dive world key 1";
 const MASTER_TOKEN_SALT: &[u8] = b"dive master token 1";
-
-/// More than a key or a ticket can need, and little enough to refuse a wrong file quickly.
-const MAX_SECRET_FILE: u64 = 4096;
+const CHANGED_KEY_SALT: &[u8] = b"dive changed key 1";
+/// A proxy would derive the old token too from the user's master token.
+const CHANGED_TOKEN_SALT: &[u8] = b"dive changed token 1";
 
 /// One user's secret. Programs that share it meet in sealed worlds by name alone.
 #[derive(Clone)]
@@ -73,7 +74,7 @@ impl UserKey {
     /// about any other.
     pub fn ticket(&self, name: &str) -> Result<Ticket, Error> {
         let first = Ticket::sealed(name, self.first_key(name))?;
-        let changed = self.last_change(name).map(|change| change.world_key(self));
+        let changed = self.derive_changed(CHANGED_KEY_SALT, name).map(WorldKey::from_bytes);
         let key = changed.unwrap_or_else(|| self.first_key(name));
         Ok(self.add_token(Ticket::sealed(name, key)?.with_id_of(&first)))
     }
@@ -83,11 +84,18 @@ impl UserKey {
     }
 
     pub(crate) fn add_token(&self, ticket: Ticket) -> Ticket {
-        let changed = self.last_change(ticket.name()).map(|change| change.master_token(self));
+        let changed =
+            self.derive_changed(CHANGED_TOKEN_SALT, ticket.name()).map(MasterToken::from_bytes);
         ticket.with_token_of(changed.unwrap_or_else(|| self.master_token()))
     }
 
-    pub(crate) fn derive(&self, salt: &[u8], name: &str) -> [u8; 16] {
+    /// From the last change of the world called `name`, if it has had any.
+    fn derive_changed(&self, purpose: &[u8], name: &str) -> Option<[u8; 16]> {
+        let change = self.changes.iter().rfind(|change| change.world == name)?;
+        Some(self.derive(&[purpose, &change.salt].concat(), name))
+    }
+
+    fn derive(&self, salt: &[u8], name: &str) -> [u8; 16] {
         let mut derived = [0; 16];
         Hkdf::<Sha256>::new(Some(salt), &self.secret)
             .expand(name.as_bytes(), &mut derived)
@@ -121,21 +129,6 @@ pub(crate) fn load_secret(
     let digits = before_note.unwrap_or(&text).trim_ascii();
     // The decoder's own message would quote part of the file.
     Ok(hex::decode_to_slice(digits, &mut key).ok().map(|()| (key, before_note.is_some())))
-}
-
-/// Reads a file that should hold one short line.
-pub(crate) fn read_secret(path: &Path) -> io::Result<Vec<u8>> {
-    read_at_most(path, MAX_SECRET_FILE)
-}
-
-pub(crate) fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let mut text = Vec::new();
-    let mut file = File::open(path)?.take(limit + 1);
-    file.read_to_end(&mut text)?;
-    match file.limit() {
-        0 => Err(ErrorKind::FileTooLarge.into()),
-        _ => Ok(text),
-    }
 }
 
 /// Puts a new key at `path`, whole or not at all, unless another process gets there first.

@@ -9,9 +9,9 @@ use dive_core::names::{Entry, NameServer, read_entries};
 use dive_core::proxy::Admission;
 
 use super::station::Station;
+use crate::bounded::read_at_most;
 use crate::net::Wide;
 use crate::reactor::Reactor;
-use crate::user_key::read_at_most;
 use crate::{Error, Interface, Options, Polled, Waker};
 
 /// Room for the most entries, each of the greatest length.

@@ -1,11 +1,9 @@
 //! Choosing the network interface that multicast uses.
 
-use std::convert::Infallible;
 use std::fmt;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr, SocketAddrV6};
-use std::str::FromStr;
 
-use crate::Error;
+use crate::{Error, InterfaceChoice};
 
 /// How container runtimes and hypervisors name links that end inside the machine.
 const VIRTUAL_PREFIXES: [&str; 12] = [
@@ -25,37 +23,6 @@ const VIRTUAL_PREFIXES: [&str; 12] = [
 
 /// Reserved for documentation, so only a default route leads there.
 const BEYOND_THE_LINK: Ipv6Addr = Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 1);
-
-/// The interface that the user asked for. Text parses as an address, or else as a name.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum InterfaceChoice {
-    /// The best one at any moment, down to loopback.
-    #[default]
-    Automatic,
-    /// The one with this name, whatever its address.
-    Name(String),
-    /// The one that holds this address.
-    Address(IpAddr),
-}
-
-impl FromStr for InterfaceChoice {
-    type Err = Infallible;
-
-    fn from_str(text: &str) -> Result<Self, Infallible> {
-        Ok(text.parse().map_or_else(|_| Self::Name(text.to_owned()), Self::Address))
-    }
-}
-
-impl fmt::Display for InterfaceChoice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Automatic => f.write_str("any interface"),
-            Self::Name(name) => write!(f, "interface {name:?}"),
-            Self::Address(address) => write!(f, "interface {address}"),
-        }
-    }
-}
 
 /// A network interface, and the address on it that a peer sends from.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -30,7 +30,7 @@ pub(crate) use self::conduit::is_conduit;
 #[cfg(any(feature = "sites", feature = "store"))]
 pub(crate) use self::conduit::lock;
 pub use self::conduit::{Conduit, Entrance};
-pub use self::interface::{Interface, InterfaceChoice};
+pub use self::interface::Interface;
 use self::link::Link;
 pub(crate) use self::link::speaker;
 pub(crate) use self::machine::Machine;
@@ -44,7 +44,7 @@ pub(crate) use self::socket::loopback;
 pub(crate) use self::wide::Wide;
 use crate::clock::Clock;
 use crate::reactor::{IDLE, Reactor};
-use crate::{Error, Options};
+use crate::{Error, InterfaceChoice, Options};
 
 /// Batches sent in one call, so that a backlog starves neither receiving nor the caller.
 const SEND_BATCHES: usize = 8;

@@ -18,7 +18,7 @@ use crate::Error;
 use crate::following::saved_ticket;
 use crate::net::callable;
 use crate::reactor::Reactor;
-use crate::resolve::site_of;
+use crate::site_name::site_of;
 
 /// For looking up the name, and then for connecting to its addresses.
 const CONNECT_TIME: Duration = Duration::from_secs(3);

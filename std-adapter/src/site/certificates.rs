@@ -17,8 +17,8 @@ use sha2::{Digest, Sha256};
 use webpki::{EndEntityCert, KeyUsage};
 
 use super::error::plain;
-use crate::resolve::site_name;
-use crate::user_key::read_at_most;
+use crate::bounded::read_at_most;
+use crate::site_name::site_name;
 use crate::{Error, Subject, UserKey, private};
 
 pub(super) const AUTHORITY_CERTIFICATE: &str = "authority.crt";

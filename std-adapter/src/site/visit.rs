@@ -8,7 +8,7 @@ use dive_core::{Config, Entity, EntityId, PathError, Status, Url};
 use super::call::check_chosen;
 use super::ticket_from;
 use crate::host::JOIN_STALL;
-use crate::resolve::site_of;
+use crate::site_name::site_of;
 use crate::{Error, Host, Options};
 
 /// Links between sites may form a cycle.

@@ -10,9 +10,9 @@ use dive_core::Ticket;
 use super::StoreError;
 use super::database::Database;
 use super::manifest::Manifest;
+use crate::bounded::read_secret;
 use crate::net::lock;
 use crate::private::{self, sync_directory as sync};
-use crate::user_key::read_secret;
 
 const LOCK: &str = "lock";
 const MANIFEST: &str = "manifest";

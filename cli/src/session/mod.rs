@@ -1,5 +1,7 @@
 //! Entering a world, running verbs there, and leaving it.
 
+mod far;
+
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -11,7 +13,6 @@ use crate::identity;
 use crate::output::note;
 use crate::signals::{self, SIGNAL_DELAY};
 use crate::troubles::{CHECK_EVERY, Troubles};
-use crate::urls;
 use crate::verbs::{Cursor, Reply, Syntax, Verb};
 
 /// How long a flush waits for an answer.
@@ -113,7 +114,7 @@ impl Session {
         cursor: &mut Cursor,
     ) -> Result<Reply<'_>> {
         self.end_visit();
-        let Some((far, operands)) = urls::visit(self, (syntax, operands), cursor)? else {
+        let Some((far, operands)) = far::visit(self, (syntax, operands), cursor)? else {
             return self.run(verb, cursor);
         };
         let (far, verb) = (self.far.insert(far.into()), Verb::new(syntax, &operands)?);
