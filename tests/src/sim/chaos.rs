@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use dive_core::wire::Class;
-use dive_core::{Duration, FlushStatus, GroupId, Precision, Ticket};
+use dive_core::{Duration, Entity, EntityId, FlushStatus, GroupId, Precision, Ticket};
 
 use super::features::{self, Feature};
 use super::gossip::Gossip;
@@ -95,6 +95,12 @@ impl Chaos {
     fn lose_last_updates(&mut self) -> Result<(), String> {
         // Orphans that were hidden when the peers agreed show by then.
         self.sim.run_for(secs(11));
+        // Two audits later they move to the world's group, which is no repair.
+        self.sim.run_until((secs(1), secs(11)), |sim| {
+            let homes = sim.hosts().into_iter();
+            let homes = homes.filter_map(|host| sim.world(host).entity(EntityId::LOST_AND_FOUND));
+            homes.flat_map(Entity::children).all(|orphan| orphan.group() == GroupId::WORLD)
+        });
         self.converge((secs(1), secs(40)), "once orphans show")?;
         let lose_until = self.sim.sent(Class::Update).datagrams + 3;
         self.sim.network.loss = 1.0;
