@@ -78,7 +78,8 @@ impl Router<'_> {
             from.filter(|&from| from != best.group)
                 .for_each(|from| ledger.on_regrouped(id, [from, best.group]));
         }
-        if best.group != via && (needed || known != Some(best) && wanted) {
+        let brings_state = holds_state && known.is_some_and(|known| known.group != best.group);
+        if brings_state || best.group != via && (needed || known != Some(best) && wanted) {
             self.0.shards.open(best.group).arrivals += 1;
         }
         if !id.is_ephemeral() {

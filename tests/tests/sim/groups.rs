@@ -117,6 +117,32 @@ fn leaving_a_group_does_not_discard_the_only_copy() {
 }
 
 #[test]
+fn a_write_that_moves_into_a_group_during_its_hand_over_is_handed_over_too() {
+    let mut sim = two_rooms(14);
+    build(&mut sim, 0, &["/west/chair"], &[]);
+    let (mover, heir) = (0, start_in(&mut sim, &["west"]));
+    let (leaver, author) = (start_in(&mut sim, &["east", "west"]), start_in(&mut sim, &["east"]));
+    let (cup, west) = (id(&sim, 0, "/east/table/cup"), id(&sim, 0, "/west"));
+    // Only the leaver hears the write. It hears of the move from the new group alone.
+    sim.network.filter = Box::new(move |packet| match packet.header.class {
+        Class::Confirm | Class::Digest => false,
+        _ if packet.from == author => packet.to == leaver,
+        _ => packet.from != mover || packet.header.group != GroupId::named("east"),
+    });
+    sim.edit(author).set_property(cup, "full", &true.into()).unwrap();
+    sim.run_for(ms(1));
+    sim.crash(author);
+    sim.call(leaver).0.leave_group(GroupId::named("west"));
+    sim.run_for(ms(500));
+    sim.edit(mover).move_to(cup, west, "cup").unwrap();
+    sim.run_for(ms(1));
+    sim.crash(mover);
+    sim.network.filter = Box::new(|_| true);
+    sim.run_for(secs(10));
+    assert_eq!(sim.world(heir).entity(cup).unwrap().property("full"), Some(true.into()));
+}
+
+#[test]
 fn an_orphan_in_a_group_with_no_carrier_reaches_later_peers() {
     let mut sim = two_rooms(1);
     let heir = sim.start();
