@@ -84,6 +84,7 @@ impl Peer {
         self.media.forget_old(now);
         world.forget_old(time);
         world.forget_lapsed(now);
+        world.departures.forget_old(now);
         self.groups.forget_silent(world, now);
         self.groups.forget_ended(world, now);
         self.author.reckoners.retain(|&id, _| world.row_of(id).is_some());

@@ -113,6 +113,13 @@ pub(super) fn count_owners(world: &World, group: GroupId) -> usize {
     world.shards.get(group).map_or(0, |shard| shard.owners().count()) + world.grabs.count_in(group)
 }
 
+/// Whether any of an owner's entities is back so soon that part of it may have been forgotten.
+pub(super) fn has_returned(world: &mut World, group: GroupId, owner: Incarnation) -> bool {
+    let held = entities_of(world, group, EntityId::first_ephemeral(owner).creator());
+    let ids: Vec<_> = held.filter(|&slot| world.has_home(slot)).map(|it| world.id_of(it)).collect();
+    ids.into_iter().filter(|&id| world.departures.take(id)).count() > 0
+}
+
 impl Tenants {
     /// Asks everyone at once, for a peer that has just joined.
     pub(super) fn ask_all(&mut self, at: Instant) {

@@ -5,6 +5,7 @@
 
 mod animations;
 mod budget;
+mod departures;
 mod directory;
 mod duties;
 mod entity;
@@ -65,6 +66,7 @@ pub(crate) use table::Slot;
 pub(crate) use warden::{Deed, Notary, Warden};
 
 use self::animations::Animations;
+use self::departures::Departures;
 use self::events::Events;
 use self::graveyard::Graveyard;
 use self::hindsight::Hindsight;
@@ -90,6 +92,7 @@ pub struct World {
     tree: Tree,
     pub(crate) shards: Shards,
     routing: Routing,
+    pub(crate) departures: Departures,
     events: Events,
     /// Set if the replica is stored.
     pub(crate) ledger: Option<Box<Ledger>>,
@@ -201,6 +204,7 @@ impl World {
             tree: Tree::new(hash_seed),
             shards: Shards::default(),
             routing: Routing::default(),
+            departures: Departures::default(),
             events: Events::default(),
             ledger: None,
             grabs: Grabs::new(me),

@@ -64,6 +64,9 @@ impl Router<'_> {
         }
         let in_view = self.0.shards.interest.wants(best.group);
         if id.is_ephemeral() && !in_view {
+            if row.is_some() {
+                self.0.departures.note(id);
+            }
             Reaper(self.0).purge(row.as_slice());
             return (None, row.is_some());
         }

@@ -135,3 +135,35 @@ fn a_member_that_has_just_left_does_not_repair_an_avatar_away() {
     sim.run_for(ms(100));
     assert_eq!(sim.world(1).entity(avatar).unwrap().position(), DVec3::X);
 }
+
+#[test]
+fn an_avatar_that_comes_back_into_view_is_whole_although_its_leaving_was_heard_late() {
+    let mut sim = Sim::with_peers(10, 2);
+    let [near, far] = ["near", "far"].map(|name| {
+        let room = sim.edit(0).ensure(EntityId::ROOT, name).unwrap();
+        sim.edit(0).set_group(room, name, None).unwrap();
+        room
+    });
+    let avatar = sim.edit(0).create_ephemeral(near, "me").unwrap();
+    sim.call(1).0.leave_group(GroupId::named("far"));
+    sim.run_for(secs(5));
+    let held = Rc::new(RefCell::new(Vec::new()));
+    let holder = held.clone();
+    sim.network.filter = Box::new(move |packet| {
+        if packet.header.class == Class::Update {
+            holder.borrow_mut().push(packet.bytes.to_vec());
+        }
+        false
+    });
+    for room in [far, near] {
+        sim.edit(0).move_to(avatar, room, "me").unwrap();
+        sim.run_for(ms(5));
+    }
+    sim.edit(0).set_property(avatar, "mood", &"glad".into()).unwrap();
+    sim.run_for(ms(5));
+    let [leaving, returning, mood] = held.take().try_into().unwrap();
+    sim.network.filter = Box::new(|_| true);
+    [mood, leaving, returning].iter().for_each(|update| sim.inject(0, 1, update));
+    sim.run_for(secs(3));
+    assert_eq!(sim.world(1).entity(avatar).unwrap().property("mood"), Some("glad".into()));
+}

@@ -3,7 +3,7 @@
 use super::Membership;
 use crate::replication::apply::apply;
 use crate::replication::catch_up::Status;
-use crate::replication::presence::count_owners;
+use crate::replication::presence::{count_owners, has_returned};
 use crate::replication::pull::{Donor, Errand};
 use crate::replication::{Replica, donor, repair};
 use crate::transport::{Envelope, Holding, Source, Transport, probe};
@@ -218,6 +218,9 @@ impl Membership {
         self.tenants.on_heard(net.now, peer, true);
         // A lease that an update has overtaken counts what is no longer so.
         if self.is_joined() && self.stream.inbound.next_of(peer) == Some(lease.next) {
+            if has_returned(world, self.group, peer) {
+                self.stream.inbound.spoil(peer, lease.next);
+            }
             let holding = match net.incoming.awaits((self.group, peer), lease.next) {
                 true => Holding::Soon,
                 false => self.stream.inbound.covers(peer, lease.since..lease.next),
