@@ -95,7 +95,7 @@ impl Row {
     /// The target in the row's unit, and what it follows from.
     fn limit(&self) -> Option<(f64, String)> {
         let (limit, reason) = match self.target? {
-            Target::AtMost(limit) | Target::AtLeast(limit) => (limit, limit.to_string()),
+            Target::AtMost(limit) | Target::AtLeast(limit) => (limit, (limit as f32).to_string()),
             Target::TimesOther(factor) | Target::AtLeastTimesOther(factor) => {
                 let limit = factor * self.best(&self.others)?.1.median;
                 (limit, format!("{} ({factor}×)", rounded(limit)))
