@@ -7,7 +7,7 @@ use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
 use super::outbox::Outbox;
-use crate::transport::{Envelope, Holding, Reach, Source, Transport};
+use crate::transport::{Envelope, Holding, Inbound, Reach, Source, Transport};
 use crate::wire::{Class, Crowd, Lease, Refresh};
 use crate::world::{Reaper, Slot, World};
 use crate::{Duration, EntityId, GroupId, Incarnation, Instant};
@@ -113,11 +113,12 @@ pub(super) fn count_owners(world: &World, group: GroupId) -> usize {
     world.shards.get(group).map_or(0, |shard| shard.owners().count()) + world.grabs.count_in(group)
 }
 
-/// Whether any of an owner's entities is back so soon that part of it may have been forgotten.
+/// Whether any of an owner's entities has come here so soon after it was forgotten elsewhere that
+/// part of it may be missing.
 pub(super) fn has_returned(world: &mut World, group: GroupId, owner: Incarnation) -> bool {
     let held = entities_of(world, group, EntityId::first_ephemeral(owner).creator());
     let ids: Vec<_> = held.filter(|&slot| world.has_home(slot)).map(|it| world.id_of(it)).collect();
-    ids.into_iter().filter(|&id| world.departures.take(id)).count() > 0
+    ids.into_iter().filter_map(|id| world.departures.take(id)).filter(|&it| it != group).count() > 0
 }
 
 impl Tenants {
@@ -194,7 +195,12 @@ impl Tenants {
     }
 
     /// Hides the entities of owners that have fallen silent.
-    pub(super) fn evict_silent(&mut self, world: &mut World, group: GroupId, now: Instant) {
+    pub(super) fn evict_silent(
+        &mut self,
+        (world, group): (&mut World, GroupId),
+        inbound: &mut Inbound,
+        now: Instant,
+    ) {
         let mut owners: Vec<_> =
             world.shards.get(group).into_iter().flat_map(|shard| shard.owners()).collect();
         owners.retain(|&owner| owner != world.my_ephemerals);
@@ -205,6 +211,7 @@ impl Tenants {
             if now - heard > SILENCE || now - leased > SILENCE * 4 {
                 let gone: Vec<_> = entities_of(world, group, owner).collect();
                 Reaper(world).purge(&gone);
+                inbound.spoil_all(|peer| EntityId::first_ephemeral(peer).creator() == owner);
             }
         }
     }

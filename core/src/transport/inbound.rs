@@ -159,6 +159,12 @@ impl Inbound {
         }
     }
 
+    /// Notes that something of what these senders have sent so far has been forgotten.
+    pub(crate) fn spoil_all(&mut self, is_concerned: impl Fn(Incarnation) -> bool) {
+        let streams = self.streams.iter_mut().filter(|(origin, _)| is_concerned(**origin));
+        streams.for_each(|(_, stream)| stream.whole_from = stream.next);
+    }
+
     pub(crate) fn on_thinned(&mut self, origin: Incarnation, end: u64) {
         if let Some(stream) = self.streams.get_mut(&origin) {
             stream.unthinned_from = stream.unthinned_from.max(end.min(stream.next));

@@ -83,8 +83,11 @@ impl Reaper<'_> {
     /// Forgets rows that live on elsewhere.
     pub(crate) fn purge(&mut self, slots: &[Slot]) {
         for &slot in slots {
-            let World { table, tree, events, shards, .. } = &mut *self.0;
+            let World { table, tree, events, shards, departures, .. } = &mut *self.0;
             let parent = table[slot].parent;
+            if table[slot].id.is_ephemeral() {
+                departures.note(table[slot].id, table.group_of(slot));
+            }
             if table[slot].is(Flags::MARKER) {
                 shards.markers.remove(&(table[slot].id, table.group_of(slot)));
             } else {

@@ -64,10 +64,10 @@ impl Router<'_> {
         }
         let in_view = self.0.shards.interest.wants(best.group);
         if id.is_ephemeral() && !in_view {
-            if row.is_some() {
-                self.0.departures.note(id);
-            }
             Reaper(self.0).purge(row.as_slice());
+            if row.is_some() {
+                self.0.departures.note(id, best.group);
+            }
             return (None, row.is_some());
         }
         let before = self.0.revision;

@@ -167,3 +167,77 @@ fn an_avatar_that_comes_back_into_view_is_whole_although_its_leaving_was_heard_l
     sim.run_for(secs(3));
     assert_eq!(sim.world(1).entity(avatar).unwrap().property("mood"), Some("glad".into()));
 }
+
+/// Two peers in two rooms, and an avatar of the first peer's in the far one.
+fn with_rooms(seed: u64) -> (Sim, EntityId, [EntityId; 2]) {
+    let mut sim = Sim::with_peers(seed, 2);
+    let rooms = ["near", "far"].map(|name| {
+        let room = sim.edit(0).ensure(EntityId::ROOT, name).unwrap();
+        sim.edit(0).set_group(room, name, None).unwrap();
+        room
+    });
+    let avatar = sim.edit(0).create_ephemeral(rooms[1], "me").unwrap();
+    sim.run_for(secs(5));
+    (sim, avatar, rooms)
+}
+
+fn cheer(sim: &mut Sim, avatar: EntityId) {
+    sim.edit(0).set_property(avatar, "mood", &"glad".into()).unwrap();
+    sim.run_for(ms(5));
+}
+
+fn is_seen_glad(sim: &Sim, avatar: EntityId) -> bool {
+    sim.world(1).entity(avatar).unwrap().property("mood") == Some("glad".into())
+}
+
+#[test]
+fn an_avatar_that_moved_while_its_owner_was_silent_comes_back_whole() {
+    for silence in [6, 24] {
+        let (mut sim, avatar, [_, far]) = with_rooms(11);
+        cheer(&mut sim, avatar);
+        sim.run_for(secs(2));
+        sim.network.partition(&[0], &[1]);
+        sim.run_for(secs(silence));
+        sim.edit(0).move_to(avatar, far, "myself").unwrap();
+        sim.run_for(ms(5));
+        sim.network.heal();
+        sim.run_for(secs(10));
+        assert!(is_seen_glad(&sim, avatar), "after {silence} s");
+    }
+}
+
+#[test]
+fn an_avatar_is_whole_in_a_group_that_is_joined_again_although_a_refresh_was_lost() {
+    let (mut sim, avatar, [_, far]) = with_rooms(12);
+    cheer(&mut sim, avatar);
+    sim.network.filter = Box::new(|packet| packet.header.class != Class::Refresh);
+    sim.call(1).0.leave_group(GroupId::named("far"));
+    sim.run_for(ms(5));
+    sim.call(1).0.join_group(GroupId::named("far"));
+    sim.edit(0).move_to(avatar, far, "myself").unwrap();
+    sim.run_for(ms(100));
+    sim.network.filter = Box::new(|_| true);
+    sim.run_for(secs(10));
+    assert!(is_seen_glad(&sim, avatar));
+}
+
+#[test]
+fn an_avatar_is_whole_although_it_was_forgotten_in_its_old_group_before_its_move_was_heard() {
+    // It is forgotten on leaving that group, or else on the owner's last lease there.
+    let whole = [true, false].map(|leaves| {
+        let (mut sim, avatar, [near, _]) = with_rooms(13);
+        sim.network.filter = Box::new(|_| false);
+        sim.edit(0).move_to(avatar, near, "me").unwrap();
+        sim.run_for(ms(5));
+        sim.network.filter = Box::new(|packet| packet.header.class != Class::Request);
+        cheer(&mut sim, avatar);
+        if leaves {
+            sim.call(1).0.leave_group(GroupId::named("far"));
+        }
+        sim.run_until((ms(1), secs(1)), |sim| sim.world(1).entity(avatar).is_none()).unwrap();
+        sim.network.filter = Box::new(|_| true);
+        sim.run_for(secs(10));
+        is_seen_glad(&sim, avatar)
+    });
+    assert_eq!(whole, [true; 2]);
+}

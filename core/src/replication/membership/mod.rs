@@ -64,7 +64,10 @@ impl Membership {
 
     /// Starts catching up at `start`. With `again`, this peer may hold what the others lack.
     pub(super) fn join(&mut self, start: Instant, again: bool) {
-        self.custody = None;
+        if self.custody.take().is_some() {
+            // A custodian keeps nothing ephemeral of what it hears.
+            self.stream.inbound.spoil_all(|_| true);
+        }
         self.catch_up.begin(start, again);
     }
 
@@ -347,6 +350,6 @@ impl Membership {
 
     pub(super) fn forget_silent(&mut self, world: &mut World, now: Instant) {
         self.stream.inbound.forget_silent(now);
-        self.tenants.evict_silent(world, self.group, now);
+        self.tenants.evict_silent((world, self.group), &mut self.stream.inbound, now);
     }
 }
