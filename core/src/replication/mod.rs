@@ -46,12 +46,14 @@ pub(crate) struct Replica {
     pub(crate) counters: Counters,
     /// Whether the peer will outlast the others' flushes, as visitors and leavers will not.
     pub(crate) staying: bool,
+    /// Whether it has confirmed a flush in any group.
+    has_vouched: bool,
 }
 
 impl Replica {
     pub(crate) fn new(world: World, staying: bool) -> Self {
         let (settled, saver, counters) = Default::default();
-        Self { world, settled, saver, newcomers: None, counters, staying }
+        Self { world, settled, saver, newcomers: None, counters, staying, has_vouched: false }
     }
 
     /// Whether others may take this peer's word, and its state.

@@ -168,7 +168,10 @@ impl Membership {
         if let (Some(custody), Some(shard)) = (&mut self.custody, shard) {
             custody.on_hand_over(shard.arrivals);
         }
-        let whole = lasting && (self.custody.is_some() || self.vouched && !replica.staying);
+        // What was confirmed in another group may since have moved here.
+        let has_arrivals = shard.is_some_and(|shard| shard.arrivals > 0);
+        let vouched = self.vouched || replica.has_vouched && has_arrivals;
+        let whole = lasting && (self.custody.is_some() || vouched && !replica.staying);
         // All that was written here has died, which the world's group confirms. This one may have
         // no members left.
         if !lasting && !self.has_unsent() {
@@ -230,7 +233,7 @@ impl Membership {
             _ if net.incoming.awaits((self.group, origin), flush.next) => {}
             Holding::Soon => {}
             Holding::All => {
-                self.vouched = true;
+                (self.vouched, replica.has_vouched) = (true, true);
                 self.custody.iter_mut().for_each(Custody::on_vouched);
                 let confirm = Confirm { origin, number };
                 if !flush.stored {
