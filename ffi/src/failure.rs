@@ -209,7 +209,8 @@ impl From<dive_std::Error> for Failure {
             InterfaceMissing { .. } | InterfaceUnusable { .. } | Multicast { .. } => {
                 DIVE_ERROR_INTERFACE
             }
-            Ticket(_) | TicketFile { .. } | TicketAsFile | TicketIsSealed(_) => DIVE_ERROR_TICKET,
+            Ticket(_) | TicketIsSealed(_) => DIVE_ERROR_TICKET,
+            TicketFile { .. } | TicketAsFile | TicketFileAsName(_) => DIVE_ERROR_TICKET,
             File { .. } | CorruptUserKey(_) | CorruptIdentityKey(_) | NoConfigDirectory => {
                 DIVE_ERROR_FILE
             }

@@ -78,6 +78,9 @@ pub enum Error {
     /// `@` was followed by a ticket.
     #[error("@ is for a file that holds a ticket; give a ticket itself without it")]
     TicketAsFile,
+    /// A world's name ended in `.ticket`, as a ticket's file does.
+    #[error("{0:?} is no name for a world; put @ before a file that holds a ticket")]
+    TicketFileAsName(String),
     /// An open world was asked for, with a sealed world's ticket.
     #[error("an open world was asked for, but the ticket is for the sealed world {0:?}")]
     TicketIsSealed(String),

@@ -15,7 +15,8 @@ const MAX_TOKEN_FILE: u64 = 16 << 20;
 
 /// The ticket for `world`, which is a name, a ticket, `@FILE` for a ticket in a file, or a URL.
 ///
-/// A name means this user's sealed world, for which the user key is read or made.
+/// A name means this user's sealed world, for which the user key is read or made. It cannot end in
+/// `.ticket`.
 ///
 /// A name also gets this user's token for proxies. A host that enters by name follows
 /// [changes of the key](UserKey::change_world_key).
@@ -40,6 +41,8 @@ fn resolve(world: &str, open: bool) -> Result<Ticket, Error> {
         Some(path) if path.starts_with(Ticket::PREFIX) => return Err(Error::TicketAsFile),
         Some(path) => read_ticket(Path::new(path))?,
         None if world.trim_ascii_start().starts_with(Ticket::PREFIX) => world.parse()?,
+        // Taken for a name, it would begin another world, where nobody ever comes.
+        None if world.ends_with(".ticket") => return Err(Error::TicketFileAsName(world.into())),
         None => {
             // This comes first so that a bad name leaves no new user key behind.
             let unsealed = Ticket::open(world)?;

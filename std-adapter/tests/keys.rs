@@ -103,6 +103,7 @@ fn mistakes_name_their_cause_and_never_the_key() {
         (format!("dive:{KEY}0@lobby"), "32 hexadecimal"),
         (format!("Dive:{KEY}@lobby"), "cannot hold"),
         (format!("@dive:{KEY}@lobby"), "without it"),
+        ("lobby.ticket".into(), "put @ before a file"),
         (file("cut", format!("dive:{KEY}")), "does not hold a ticket"),
         (file("huge", KEY.repeat(1000)), "too large"),
         ("@no\x1bfile".into(), "read the ticket \"no\\u{1b}file\""),
