@@ -57,6 +57,11 @@ impl Mix {
                 "{} exists; --force replaces it",
                 path.display()
             );
+            ensure!(
+                self.seconds.is_none_or(|seconds| seconds <= WavFile::LONGEST),
+                "a WAV file holds at most {} seconds",
+                WavFile::LONGEST.as_secs()
+            );
         }
         self.sdp.as_deref().map(check_sdp_file).transpose()?;
         let mut player = self.to.as_deref().map(|to| Player::new(to, self.bitrate)).transpose()?;

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter};
+use std::time::Duration;
 
 use hound::{SampleFormat, WavSpec, WavWriter};
 
@@ -15,6 +16,9 @@ const MOST_FRAMES: u32 = (u32::MAX - 1_024) / 4 - BLOCK_FRAMES as u32;
 pub struct WavFile(WavWriter<BufWriter<File>>);
 
 impl WavFile {
+    /// The longest mix that fits: a little over six hours.
+    pub const LONGEST: Duration = Duration::from_secs((MOST_FRAMES / RATE) as u64);
+
     /// Writes the header to an empty file.
     pub fn new(file: File) -> io::Result<Self> {
         let sample_format = SampleFormat::Int;
@@ -22,7 +26,7 @@ impl WavFile {
         WavWriter::new(BufWriter::new(file), spec).map(Self).map_err(io::Error::other)
     }
 
-    /// Adds a block. Past six hours there is no room, and the file stays as it is.
+    /// Adds a block. Past [`Self::LONGEST`] there is no room, and the file stays as it is.
     pub fn write(&mut self, block: &Block) -> io::Result<()> {
         if self.0.duration() > MOST_FRAMES {
             return Err(io::Error::other("a WAV file cannot be larger than 4 GiB"));

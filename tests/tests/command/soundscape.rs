@@ -107,6 +107,7 @@ fn a_stored_sound_is_heard_when_started_and_mistakes_are_named() {
         ("start lobby /bell speed=-1", "forwards"),
         ("stream mix lobby /ears --wav bell.wav", "--force"),
         ("stream mix lobby /ears --wav nowhere/mix.wav", "cannot write nowhere/mix.wav"),
+        ("stream mix lobby /ears --wav day.wav --seconds 22370", "at most 22369 seconds"),
     ] {
         user.pipe(words, "").assert_failed(cause);
     }
