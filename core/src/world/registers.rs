@@ -24,8 +24,10 @@ impl World {
         fixed_writes(&self.table, slot, parts, visit);
     }
 
+    /// A register to send. Its slot may by now hold an entity that only another peer may send.
     pub(crate) fn keyed_write<'a>(&'a self, place: &'a Place) -> Option<Write<'a>> {
-        let register = self.keyed.get(place)?;
+        let register =
+            self.keyed.get(place).filter(|_| !self.is_foreign(self.id_of(place.slot)))?;
         Some(keyed_write(&self.table, place, register))
     }
 

@@ -5,6 +5,7 @@ use core::ops::{Index, IndexMut};
 
 use compact_str::CompactString;
 
+use super::Parts;
 use super::directory::Directory;
 use super::ripples::Links;
 use crate::wire::{Position, PositionFormat, Rotation, RotationFormat};
@@ -80,7 +81,8 @@ pub(crate) struct Row {
     pub(crate) id: EntityId,
     pub(super) flags: Flags,
     formats: u8,
-    /// Belongs to whoever sends the world's changes, and stays with the slot when a row is freed.
+    /// Belongs to whoever sends the world's changes. Its [`Parts`] go with the row's registers, and
+    /// the rest stays with the slot.
     pub(crate) marks: u8,
     rotation: u128,
     position: [u64; 3],
@@ -288,7 +290,7 @@ impl Table {
     /// Forgets the row's registers and flags, and keeps its id.
     pub(super) fn clear(&mut self, slot: Slot) {
         self.name_bytes -= self[slot].name_on_heap();
-        self[slot] = Row::new(self[slot].id, self[slot].marks);
+        self[slot] = Row::new(self[slot].id, self[slot].marks & !Parts::all().bits());
     }
 
     pub(super) fn remove(&mut self, slot: Slot) {

@@ -241,3 +241,30 @@ fn an_avatar_is_whole_although_it_was_forgotten_in_its_old_group_before_its_move
     });
     assert_eq!(whole, [true; 2]);
 }
+
+#[test]
+fn an_avatar_is_not_sent_by_a_member_in_place_of_unsent_writes_that_died() {
+    let mut sim = Sim::with_peers(14, 2);
+    let held = Rc::new(RefCell::new(Vec::new()));
+    let holder = held.clone();
+    sim.network.filter = Box::new(move |packet| {
+        if packet.header.class == Class::Update {
+            holder.borrow_mut().push(packet.bytes.to_vec());
+        }
+        packet.from == 1
+    });
+    let avatar = sim.edit(0).create_ephemeral(EntityId::ROOT, "me").unwrap();
+    cheer(&mut sim, avatar);
+    sim.edit(0).destroy(avatar).unwrap();
+    sim.run_for(ms(5));
+    // The avatar arrives before the moth's writes are sent, and takes its row.
+    sim.inject(0, 1, &held.take()[0]);
+    let moth = sim.edit(1).create(EntityId::ROOT, "moth").unwrap();
+    sim.edit(1).set_property(moth, "mood", &"sad".into()).unwrap();
+    sim.edit(1).destroy(moth).unwrap();
+    events(&mut sim, 1);
+    let applied = sim.peer(0).counters().writes_applied;
+    sim.run_for(ms(5));
+    assert!(is_seen_glad(&sim, avatar) && sim.world(0).entity(avatar).is_none());
+    assert_eq!(sim.peer(0).counters().writes_applied, applied + 1, "only the moth's death");
+}
