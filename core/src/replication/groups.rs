@@ -124,6 +124,9 @@ impl Groups {
         if member.flush_status() != FlushStatus::Pending && self.flush.pending.remove(&group) {
             self.flush.failed |= member.flush_status() == FlushStatus::Unanswered;
             self.flush.stranded |= self.flush.last && member.failed_to_hand_over();
+            if self.has_left() {
+                self.hand_over_latecomers(replica, net);
+            }
         }
         Some(result)
     }
@@ -290,11 +293,7 @@ impl Groups {
             to_store,
             closes: net.now + timeout,
         };
-        for group in self.flush.pending.clone() {
-            self.with((replica, net), group, |member, replica, net| {
-                member.flush(replica, net, plea)
-            });
-        }
+        self.flush_pending(replica, net, plea);
     }
 
     /// Notes that the flush that has just begun is the peer's last.
@@ -326,6 +325,26 @@ impl Groups {
         self.with((replica, net), group, |member, replica, net| {
             plea.map(|plea| member.flush(replica, net, plea))
         });
+    }
+
+    /// A leaver's only copy of something may have moved to a group that it has flushed already.
+    #[cold]
+    fn hand_over_latecomers(&mut self, replica: &mut Replica, net: &mut Transport) {
+        let Flushing { timeout, to_store, closes, .. } = self.flush;
+        let is_behind = |member: &Membership| member.has_unflushed_arrivals(&replica.world);
+        let late = self.ids().filter(|&group| self.get(group).is_some_and(is_behind));
+        if net.now < closes {
+            self.flush.pending = late.collect();
+            self.flush_pending(replica, net, Plea { timeout, to_store, for_all: false });
+        }
+    }
+
+    fn flush_pending(&mut self, replica: &mut Replica, net: &mut Transport, plea: Plea) {
+        for group in self.flush.pending.clone() {
+            self.with((replica, net), group, |member, replica, net| {
+                member.flush(replica, net, plea)
+            });
+        }
     }
 
     pub(crate) fn flush_status(&self) -> FlushStatus {

@@ -143,19 +143,23 @@ fn a_write_that_moves_into_a_group_during_its_hand_over_is_handed_over_too() {
 }
 
 #[test]
-fn a_leaver_hands_over_a_write_that_it_confirmed_and_that_has_since_changed_group() {
-    let mut sim = two_rooms(15);
-    let (leaver, author) = (start_in(&mut sim, &["east", "west"]), start_in(&mut sim, &["east"]));
-    let (cup, west) = (id(&sim, 0, "/east/table/cup"), id(&sim, 0, "/west"));
-    sim.network.partition(&[author], &[0]);
-    sim.edit(author).set_property(cup, "full", &true.into()).unwrap();
-    assert_eq!(sim.flush(author, secs(1), true), FlushStatus::Confirmed);
-    sim.crash(author);
-    sim.edit(0).move_to(cup, west, "cup").unwrap();
-    sim.run_for(ms(10));
-    assert_eq!(sim.flush(leaver, secs(1), true), FlushStatus::Confirmed);
-    sim.crash(leaver);
-    assert_eq!(sim.world(0).entity(cup).unwrap().property("full"), Some(true.into()));
+fn a_leaver_hands_over_a_confirmed_write_that_changes_group_before_its_flush_or_during_it() {
+    for head_start in [ms(10), Duration::ZERO] {
+        let mut sim = two_rooms(15);
+        let leaver = start_in(&mut sim, &["east", "west"]);
+        let author = start_in(&mut sim, &["east"]);
+        let (cup, west) = (id(&sim, 0, "/east/table/cup"), id(&sim, 0, "/west"));
+        sim.network.partition(&[author], &[0]);
+        sim.edit(author).set_property(cup, "full", &true.into()).unwrap();
+        assert_eq!(sim.flush(author, secs(1), true), FlushStatus::Confirmed);
+        sim.crash(author);
+        sim.edit(0).move_to(cup, west, "cup").unwrap();
+        sim.run_for(head_start);
+        assert_eq!(sim.flush(leaver, secs(1), true), FlushStatus::Confirmed);
+        sim.crash(leaver);
+        let full = sim.world(0).entity(cup).unwrap().property("full");
+        assert_eq!(full, Some(true.into()), "{head_start:?}");
+    }
 }
 
 #[test]

@@ -35,6 +35,8 @@ pub(crate) struct Membership {
     greeter: Greeter,
     /// Whether another peer has left on this one's word, so that this may be the only copy.
     vouched: bool,
+    /// The count of arrivals that the latest flush covers.
+    flushed_arrivals: u64,
     /// Whether others rely on this peer's store for the group, so that only a store can take over.
     pub(super) entrusted: bool,
     /// When the agenda has it down for.
@@ -57,6 +59,7 @@ impl Membership {
             custody: Some(Custody::new(now)),
             greeter: Greeter::new(now),
             vouched: false,
+            flushed_arrivals: 0,
             entrusted: false,
             scheduled: Instant::NEVER,
         }
@@ -168,9 +171,9 @@ impl Membership {
         if let (Some(custody), Some(shard)) = (&mut self.custody, shard) {
             custody.on_hand_over(shard.arrivals);
         }
+        self.flushed_arrivals = shard.map_or(0, |shard| shard.arrivals);
         // What was confirmed in another group may since have moved here.
-        let has_arrivals = shard.is_some_and(|shard| shard.arrivals > 0);
-        let vouched = self.vouched || replica.has_vouched && has_arrivals;
+        let vouched = self.vouched || replica.has_vouched && self.flushed_arrivals > 0;
         let whole = lasting && (self.custody.is_some() || vouched && !replica.staying);
         // All that was written here has died, which the world's group confirms. This one may have
         // no members left.
@@ -181,6 +184,12 @@ impl Membership {
         let plea = Plea { for_all: plea.for_all && lasting, ..plea };
         let covers = (self.stream.outbox.lasting_writes, whole);
         self.flusher.begin(net, plea, covers, self.stream.all_sent());
+    }
+
+    /// Whether state may have come from outside the group that no finished flush covers.
+    pub(super) fn has_unflushed_arrivals(&self, world: &World) -> bool {
+        let shard = world.shards.get(self.group);
+        self.flusher.is_pending() || shard.is_some_and(|it| it.arrivals != self.flushed_arrivals)
     }
 
     /// The next update's number, once there is nothing but an answer for the flush to wait for.
