@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::net::{IpAddr, SocketAddr};
+use std::num::NonZeroU8;
 use std::path::Path;
 
 use dive_std::{EditError, Medium, StreamFormat};
@@ -59,7 +60,9 @@ fn format_in(media: &Media, medium: Medium, number: &str) -> Result<StreamFormat
             let channels = match (medium, &map.encoding_params) {
                 (Medium::Video, _) => 0,
                 (Medium::Audio, None) => 1,
-                (Medium::Audio, Some(count)) => count.parse().map_err(|_| "bad channel count")?,
+                (Medium::Audio, Some(count)) => {
+                    count.parse().map(NonZeroU8::get).map_err(|_| "bad channel count")?
+                }
             };
             let format = StreamFormat::audio(&map.encoding_name, map.clock_rate, channels);
             StreamFormat { medium, payload_type: map.payload_type, ..format }
@@ -184,6 +187,7 @@ mod tests {
             ("v=0\nm=audio 1 RTP/SAVP 0\n", "RTP/SAVP"),
             ("v=0\nm=audio 1 RTP/AVP 97\na=rtpmap:9 opus/48000/2\n", "97: it has no a=rtpmap"),
             ("v=0\nm=audio 1 RTP/AVP 97\na=rtpmap:97 L16/8000/many\n", "channel count"),
+            ("v=0\nm=audio 1 RTP/AVP 97\na=rtpmap:97 L16/8000/0\n", "channel count"),
             ("v=0\nm=audio 1 RTP/AVP 97\na=rtpmap:97 L16/0\n", "a clock rate"),
         ] {
             let error = read_sdp(text, 1).unwrap_err().to_string();
