@@ -184,7 +184,10 @@ impl Stage {
         assert_eq!(route, Route::To(remote(who)));
         let is_verified = answer[2..10] == bytes[2..10];
         assert!(is_verified || len <= 3 * bytes.len(), "the server amplifies");
-        assert!(!answer.windows(6).any(|text| text == b"hideaw" || text == b"hideou"), "a leak");
+        // An answer echoes the asker's cookie and hash, whatever they spell.
+        let has = |frame: &[u8], name: &[u8]| frame.windows(name.len()).any(|text| text == name);
+        let leaks = |name: &[u8; 6]| has(answer, name) && !has(bytes, name);
+        assert!(!leaks(b"hideaw") && !leaks(b"hideou"), "a leak");
         let is_sealed = answer[HEAD] != 0;
         assert!(who < FIRST_STRANGER || !is_sealed, "a stranger's frame was opened");
         self.last[who][1] = answer.into();

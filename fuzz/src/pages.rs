@@ -50,7 +50,7 @@ impl Damage {
         }
         let mut pages = Pages::from_iter(pages);
         let Ok(mut peer) = load(&pages, 2) else { return assert!(!self.harms.is_empty()) };
-        let world = peer.world();
+        let (world, damaged) = (peer.world(), pages.clone());
         assert!(peer.memory() <= BUDGET);
         assert_eq!(world.root().subtree().take(1 << 16).count(), world.entities().count() + 1);
         assert_finite(world, peer.world_time().unwrap_or_default());
@@ -58,7 +58,13 @@ impl Damage {
         let ids = Vec::from_iter(peer.world().entities().map(Entity::id).take(32));
         ids.iter().for_each(|&id| _ = peer.edit(now).set_property(id, "later", &true.into()));
         settle(&mut peer, now, &mut pages);
-        let again = load(&pages, 3).expect("what a peer has saved loads");
+        let again = match load(&pages, 3) {
+            // A false signature goes unchecked for as long as a copy in another page beats it.
+            Err((key, RestoreError::Forged)) if damaged.get(key) == pages.get(key) => {
+                return assert!(!self.harms.is_empty());
+            }
+            outcome => outcome.expect("what a peer has saved loads"),
+        };
         // Finding damage is the store's job. Records in the wrong page may be lost with that page.
         for id in ids.into_iter().filter(|_| self.harms.is_empty()) {
             let later = |peer: &Peer| peer.world().entity(id)?.property("later");
@@ -67,13 +73,15 @@ impl Damage {
     }
 }
 
-fn load(pages: &Pages, boot: u64) -> Result<Peer, RestoreError> {
+/// Fails with the key of the page that was refused.
+fn load(pages: &Pages, boot: u64) -> Result<Peer, (&Vec<u8>, RestoreError)> {
     let mut config = config();
     (config.memory_budget, config.all_groups) = (BUDGET, true);
     config.patience = Duration::from_millis(100);
     let restorer = Restorer::new(config, seed(boot)).expect("the settings are in range");
-    let restorer =
-        pages.iter().try_fold(restorer, |restorer, (key, page)| restorer.restore(key, page))?;
+    let restorer = pages.iter().try_fold(restorer, |restorer, (key, page)| {
+        restorer.restore(key, page).map_err(|error| (key, error))
+    })?;
     Ok(restorer.start(Instant::ZERO, Duration::ZERO))
 }
 
