@@ -69,12 +69,13 @@ pub fn run(dive: &Path, length: Duration) -> bool {
         command
     };
     let start = |at: usize, words: &str| Process(command(&machines[at], words).spawn().unwrap());
-    let watch = format!("watch soak {VIA}");
+    let [watch, herald] = ["watch", "shell"].map(|verb| format!("{verb} soak {VIA}"));
     let mut staying = [
         (0, "peer soak --store store"),
         (1, "peer soak"),
         (2, "proxy --listen 127.0.0.1:4000"),
         (2, watch.as_str()),
+        (2, herald.as_str()),
     ]
     .map(|(at, words)| (words, start(at, words), Vec::new()));
 
@@ -91,6 +92,10 @@ pub fn run(dive: &Path, length: Duration) -> bool {
             verbs += 1;
             writeln!(shell.0.stdin.as_ref().unwrap(), "{}", verb(&mut random)).unwrap();
         }
+        // This fills a listener's history of messages early, so that later growth is a leak.
+        // A shell listens too, and keeps what it has not read.
+        let [.., (_, herald, _)] = &staying;
+        writeln!(herald.0.stdin.as_ref().unwrap(), "say / tick\nsay / tock\nrecv").unwrap();
         if random.chance(0.04) {
             let mut shell = shells.swap_remove(random.below(shells.len()));
             if random.chance(0.5) {
